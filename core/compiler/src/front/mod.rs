@@ -1,0 +1,4 @@
+//! Readers of other languages into the IR.
+
+pub mod llvm;
+pub mod spirv;

@@ -1,0 +1,1 @@
+//! Control-flow graphs: dominators, loops and the structurizer.

@@ -1,0 +1,1 @@
+//! Untyped pointers into typed places.

@@ -1,0 +1,1 @@
+//! Program, graph and input generators of warpcheck.

@@ -1,0 +1,1 @@
+//! Targets, campaigns and the reducer of warpcheck.

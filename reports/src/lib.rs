@@ -1,0 +1,1 @@
+//! Finding records and report formats of warpcheck.

@@ -1,0 +1,3 @@
+//! The `warpcheck` command.
+
+fn main() {}
