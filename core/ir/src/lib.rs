@@ -6,27 +6,33 @@
 
 mod builder;
 pub mod device;
+mod dominators;
 mod edit;
 mod extension;
 mod func;
 pub mod launch;
+mod launch_check;
 mod module;
+mod needs;
 mod op;
 mod pool;
 mod query;
 pub mod spirv;
 mod types;
+mod verify;
 mod walk;
 
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 pub use self::builder::{Builder, Operand};
+pub use self::dominators::Dominators;
 pub use self::edit::{Copier, Source, Substitution};
 pub use self::extension::{Extension, ExtensionId, Foreign, ForeignId};
 pub use self::func::{
     Block, BlockData, Body, Def, Func, Inst, InstData, Merge, Value, ValueData, Values, Var,
     VarData,
 };
+pub use self::launch_check::LaunchError;
 pub use self::module::{
     Access, BufferDecl, Case, EntryPoint, FloatMode, FuncId, Global, GlobalData, GlobalKind, Mode,
     Module, Spec, SpecData,
@@ -41,4 +47,5 @@ pub use self::types::{
     Array, MAX_TYPE_DEPTH, Matrix, MatrixLayout, Member, Scalar, Space, Type, TypeData, TypeFacts,
     Types,
 };
+pub use self::verify::{Verified, VerifyError, VerifyErrors, verify};
 pub use self::walk::{Cursor, Event};

@@ -11,7 +11,7 @@ use std::num::NonZeroU32;
 use crate::extension::ExtensionId;
 use crate::func::{Block, Func, Inst, Value, Values};
 use crate::module::{FuncId, Module, Spec};
-use crate::op::{Builtin, Combine, Flag, Op, Prim, Rule, Scan};
+use crate::op::{Builtin, Combine, Flag, Op, Prim, Scan};
 use crate::pool::{Attrs, Const, Pool};
 use crate::types::{Scalar, Type};
 
@@ -233,25 +233,16 @@ impl<'m> Builder<'m> {
         self.value(Op::Prim(prim), args, ty.unwrap_or(Type::I32))
     }
 
-    /// The type that each literal among `operands` of `prim` would take.
-    pub(crate) fn literal_types(&self, prim: Prim, operands: &[Operand]) -> Vec<Option<Type>> {
-        let params = prim.signature().params;
-        let t = params.iter().zip(operands).find_map(|pair| match pair {
-            (Rule::Of(_) | Rule::Same, &Operand::Value(value)) => Some(self.ty(value)),
-            _ => None,
-        });
-        let wanted = |rule: Rule| match (rule, t) {
-            (Rule::Exactly(ty), _) => Some(ty),
-            (_, t) => rule.resolve(t?, t?),
-        };
-        (0..operands.len()).map(|index| wanted(*params.get(index)?)).collect()
-    }
-
     /// Like [`Builder::prim`], with literals allowed.
     pub fn prim_on(&mut self, prim: Prim, operands: &[Operand]) -> Value {
-        let wanted = self.literal_types(prim, operands);
-        let args: Values =
-            operands.iter().zip(wanted).map(|(&operand, ty)| self.operand(operand, ty)).collect();
+        let signature = prim.signature();
+        let t = signature.subject_type(operands.iter().map(|operand| match *operand {
+            Operand::Value(value) => Some(self.ty(value)),
+            _ => None,
+        }));
+        let args: Values = (0..operands.len())
+            .map(|index| self.operand(operands[index], signature.literal_type(index, t)))
+            .collect();
         self.prim(prim, &args)
     }
 

@@ -179,6 +179,20 @@ impl Signature {
         matches!(self.result, Rule::Like(_) | Rule::Other(_) | Rule::SameBits)
     }
 
+    /// `T`, from those operands whose types are known.
+    pub(crate) fn subject_type(self, known: impl Iterator<Item = Option<Type>>) -> Option<Type> {
+        let mut pairs = self.params.iter().zip(known);
+        pairs.find_map(|(rule, ty)| ty.filter(|_| matches!(rule, Rule::Of(_) | Rule::Same)))
+    }
+
+    /// The type that a literal takes as operand `index`.
+    pub(crate) fn literal_type(self, index: usize, t: Option<Type>) -> Option<Type> {
+        match *self.params.get(index)? {
+            Rule::Exactly(ty) => Some(ty),
+            rule => rule.resolve(t?, t?),
+        }
+    }
+
     /// `T` and the type of the last operand.
     fn anchors(self, args: &[Type]) -> (Type, Type) {
         let t = self.subject().and_then(|(index, _)| args.get(index));
