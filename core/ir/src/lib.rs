@@ -18,6 +18,7 @@ mod op;
 mod pool;
 mod query;
 pub mod spirv;
+pub mod text;
 mod types;
 mod verify;
 mod walk;
