@@ -1,0 +1,85 @@
+//! Files that are whole or absent, whenever the process dies and however full the disk is.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A file that could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileError {
+    /// The system refused to read it.
+    #[error("cannot read {}: {error}", path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        error: io::Error,
+    },
+    /// The system refused to write it. An earlier version of it is intact.
+    #[error("cannot write {}: {error}", path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        error: io::Error,
+    },
+    /// Its content is wrong.
+    #[error("{}: {message}", path.display())]
+    Invalid {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, and where.
+        message: String,
+    },
+}
+
+impl FileError {
+    /// Turns the failure to read `path` into an error.
+    pub fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::Read { path: path.into(), error }
+    }
+
+    /// Turns the failure to write `path` into an error.
+    pub fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |error| Self::Write { path: path.into(), error }
+    }
+
+    /// Says what is wrong with the content of `path`.
+    pub fn invalid(path: &Path, message: impl ToString) -> Self {
+        Self::Invalid { path: path.into(), message: message.to_string() }
+    }
+}
+
+/// Replaces `path` by a file that holds `bytes`, or leaves it as it was.
+pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), FileError> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::Builder::new()
+            .prefix(".partial-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder.unwrap_or(Path::new(".")))?;
+        file.as_file_mut().write_all(bytes.as_ref())?;
+        file.as_file().sync_data()?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(FileError::writing(path))
+}
+
+/// Replaces `path` by `value` as indented JSON, or leaves it as it was.
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), FileError> {
+    let json =
+        serde_json::to_string_pretty(value).map_err(|error| FileError::invalid(path, error))?;
+    write_atomic(path, json + "\n")
+}
+
+/// Reads a JSON file, which may start with a byte-order mark.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
+    let text = std::fs::read_to_string(path).map_err(FileError::reading(path))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| FileError::invalid(path, error))
+}

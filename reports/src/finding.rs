@@ -1,0 +1,159 @@
+//! The record of one group of failures with one cause.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+/// How a target failed.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    /// It computed another value, or made a defined program undefined.
+    #[default]
+    WrongResult,
+    /// It wrote something that is no valid SPIR-V.
+    InvalidOutput,
+    /// It died, or passed its memory limit.
+    Crash,
+    /// It passed its time limit, or printed without end.
+    Hang,
+}
+
+/// One value on which a target and the oracle disagree.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Difference {
+    /// The buffer's name.
+    pub buffer: String,
+    /// Bytes from its start.
+    pub offset: u32,
+    /// What the oracle allows.
+    pub expected: String,
+    /// What the target gave.
+    pub actual: String,
+}
+
+/// How often a case failed when it was run again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repeats {
+    /// Runs that failed.
+    pub failed: u32,
+    /// All runs.
+    pub runs: u32,
+}
+
+/// What another target makes of a finding's case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It gives the oracle's values.
+    #[strum(serialize = "agrees with the oracle")]
+    Agrees,
+    /// It fails too.
+    #[strum(serialize = "fails too")]
+    Fails,
+    /// It cannot run the case.
+    #[strum(serialize = "cannot run it")]
+    NoVerdict,
+}
+
+/// Another target that was asked about a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Witness {
+    /// Its name and version.
+    pub target: String,
+    /// Its answer.
+    pub verdict: Verdict,
+}
+
+/// Failures with one cause, and the smallest case that shows it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The kind and a hash of the cause. Runs that reduce to the same cause give the same id.
+    pub id: String,
+    /// How the target failed.
+    pub kind: Kind,
+    /// The target, as `--target` takes it.
+    pub target: String,
+    /// The stage at fault, as narrowly as it is known.
+    pub blame: String,
+    /// The fault is in warpcheck's own compiler.
+    pub ours: bool,
+    /// How many cases failed this way.
+    pub count: u64,
+    /// Its folder, relative to that of the summary.
+    pub dir: String,
+    /// SPIR-V instructions in the whole module of the reproducer.
+    pub instructions: u64,
+    /// Runs of the target that reduction took.
+    pub reduce_calls: u64,
+    /// One line for a bug tracker.
+    pub title: String,
+    /// The target's or the validator's own words.
+    pub message: String,
+    /// The message without what varies from case to case; empty for a plain wrong value.
+    pub signature: String,
+    /// The SPIR-V opcodes that the reduced case needs, apart from those that every case has.
+    pub shape: BTreeSet<String>,
+    /// The same for our IR, by the names that a known-bugs file uses.
+    pub ops: BTreeSet<String>,
+    /// The first values that differ.
+    pub differences: Vec<Difference>,
+    /// The reproducer in its most readable form.
+    pub program: String,
+    /// The control-flow graph of the reproducer, if it has one, as pairs of block names.
+    pub graph: Vec<(String, String)>,
+    /// Reduction ran to its end.
+    pub reduced: bool,
+    /// SPIR-V instructions before reduction.
+    pub original_instructions: u64,
+    /// The index of the first case that failed this way.
+    pub first_case: Option<u64>,
+    /// Seconds from the start of the run to that case.
+    pub found_after_seconds: f64,
+    /// How reliably the reproducer fails.
+    pub repeats: Repeats,
+    /// What other targets make of the reproducer.
+    pub witnesses: Vec<Witness>,
+    /// The name of the known bug that it matches; such a finding does not fail the run.
+    pub known: Option<String>,
+}
+
+impl Finding {
+    /// Whether both have one cause, as far as blame, message and shape tell.
+    ///
+    /// Messages decide where there are any. Wrong values have one cause if the same stage is to
+    /// blame and one reduced case needs nothing that the other does not.
+    pub fn same_cause(&self, other: &Self) -> bool {
+        if (self.kind, self.ours, &self.target) != (other.kind, other.ours, &other.target) {
+            return false;
+        }
+        if !self.signature.is_empty()
+            && !other.signature.is_empty()
+            && self.kind != Kind::WrongResult
+        {
+            return self.signature == other.signature;
+        }
+        let within = |small: &Self, large: &Self| {
+            !small.shape.is_empty() && small.shape.is_subset(&large.shape)
+        };
+        self.blame == other.blame
+            && (self.shape == other.shape || within(self, other) || within(other, self))
+    }
+}
