@@ -11,3 +11,4 @@ pub mod graph;
 pub mod link;
 pub mod passes;
 pub mod pointers;
+mod rewrite;

@@ -1,0 +1,189 @@
+//! Rewrites what SPIR-V cannot say into what it can. A module that needs nothing is not copied.
+//!
+//! No lowering adds undefined behaviour or a race, and lanes that met in the input still meet.
+
+mod arithmetic;
+mod bfloat;
+mod memory;
+mod traps;
+
+use std::borrow::Cow;
+
+use warpcheck_ir::device::{DeviceProfile, Feature};
+use warpcheck_ir::spirv::SpirvVersion;
+use warpcheck_ir::{
+    Block, Body, Builder, Builtin, Func, FuncId, GlobalKind, InstData, Mode, Module, Op, Scalar,
+    Type, verify,
+};
+
+use super::forms::{Form, form};
+use super::{EmitError, Style};
+use crate::rewrite::expand;
+
+/// How often the lowering of an extension op may itself use extension ops.
+const EXTENSION_DEPTH: usize = 16;
+
+/// Which lowerings a module needs.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Work {
+    extensions: bool,
+    pointers: bool,
+    graphs: bool,
+    bfloat: bool,
+    arithmetic: bool,
+    memory: bool,
+    traps: bool,
+    sizes: bool,
+}
+
+impl Work {
+    fn of(module: &Module, device: &DeviceProfile) -> Self {
+        let mut work = Self::default();
+        let lacks_bfloat = !device.has(Feature::ShaderBFloat16Type);
+        let mut see = |ty: Type| {
+            let facts = module.pool.types.facts(ty);
+            work.pointers |= facts.pointers;
+            work.bfloat |= lacks_bfloat && facts.holds(Scalar::BF16);
+        };
+        module.globals.values().for_each(|global| see(global.ty));
+        for func in module.funcs.values() {
+            func.values.values().for_each(|value| see(value.ty));
+            func.vars.values().for_each(|var| see(var.ty));
+            func.params.iter().chain(&func.result).for_each(|&ty| see(ty));
+        }
+        let entries = &module.entry_points;
+        let sizes_differ =
+            entries.iter().any(|entry| entry.workgroup_size != entries[0].workgroup_size);
+        for func in module.funcs.values() {
+            work.graphs |= matches!(func.body, Body::Cfg(_));
+            for data in func.all_insts().map(|inst| &func[inst]) {
+                match data.op {
+                    Op::Prim(prim) => work.arithmetic |= form(prim) == Form::Lowered,
+                    Op::Extension(_) => work.extensions = true,
+                    Op::Trap(..) | Op::Resume(_) => work.traps = true,
+                    Op::Builtin(Builtin::WorkgroupSize) => work.sizes |= sizes_differ,
+                    _ => {}
+                }
+                work.memory |= memory::needs_lowering(module, func, data, device);
+            }
+        }
+        work
+    }
+}
+
+pub(super) fn lower<'m>(
+    module: &'m Module,
+    style: &Style,
+    device: &DeviceProfile,
+) -> Result<Cow<'m, Module>, EmitError> {
+    let mut work = Work::of(module, device);
+    if work == Work::default() {
+        return Ok(Cow::Borrowed(module));
+    }
+    let mut module = module.clone();
+    if work.extensions {
+        lower_extensions(&mut module)?;
+        work = Work::of(&module, device);
+    }
+    if work.pointers {
+        Err(EmitError::Unsupported("pointers".into()))?;
+        work = Work::of(&module, device);
+    }
+    if work.sizes {
+        pass_workgroup_size(&mut module);
+    }
+    if work.graphs {
+        let may_keep = style.keep_graphs && !work.traps && !work.memory;
+        structurize(&mut module, may_keep, style)?;
+    }
+    if work.traps {
+        traps::lower(&mut module);
+    }
+    if work.bfloat {
+        bfloat::lower(&mut module, device)?;
+    }
+    for func in module.funcs.keys() {
+        if work.arithmetic {
+            arithmetic::lower(&mut module, func);
+        }
+        if work.memory {
+            memory::lower(&mut module, func, device)?;
+        }
+    }
+    Ok(Cow::Owned(module))
+}
+
+fn lower_extensions(module: &mut Module) -> Result<(), EmitError> {
+    let is_extension = |data: &InstData| matches!(data.op, Op::Extension(_));
+    for _ in 0..EXTENSION_DEPTH {
+        for func in module.funcs.keys() {
+            expand(module, func, is_extension, |b, _, data| {
+                let Op::Extension(id) = data.op else { return None };
+                let extension = b.module().extensions[id].clone();
+                Some(extension.lower(b, &data.args))
+            });
+        }
+        verify(module).map_err(|errors| {
+            EmitError::Invalid(format!("an extension op was lowered to invalid code: {errors}"))
+        })?;
+        if !module.funcs.values().any(|func| func.all_insts().any(|inst| is_extension(&func[inst])))
+        {
+            return Ok(());
+        }
+    }
+    Err(EmitError::Invalid("an extension op is lowered to itself".into()))
+}
+
+/// Where entry points differ in size, each leaves its own in a private variable.
+fn pass_workgroup_size(module: &mut Module) {
+    let ty = Builtin::WorkgroupSize.ty();
+    let size = module.add_global("workgroup_size", ty, GlobalKind::Private(None));
+    for func in module.funcs.keys() {
+        let is_size = |data: &InstData| data.op == Op::Builtin(Builtin::WorkgroupSize);
+        expand(module, func, is_size, |b, _, _| Some(b.load(size, &[])));
+    }
+    for entry in module.entry_points.clone() {
+        let mut b = Builder::new(module, entry.func);
+        let block = b.block();
+        let code = std::mem::take(&mut b.func_mut()[block].insts);
+        let sides = entry.workgroup_size.map(|side| b.word(side));
+        let value = b.construct(ty, &sides);
+        b.store(size, &[], value);
+        code.into_iter().for_each(|inst| b.append(inst));
+    }
+}
+
+/// Structurizes every graph but those that are to be written as they are.
+fn structurize(module: &mut Module, may_keep: bool, style: &Style) -> Result<(), EmitError> {
+    let maximal =
+        module.entry_points.iter().any(|entry| entry.modes.contains(&Mode::MaximalReconvergence));
+    let distinct_targets = maximal || style.version >= SpirvVersion::V1_6;
+    let kept: Vec<(FuncId, Body)> = module
+        .funcs
+        .iter_mut()
+        .filter(|(_, func)| may_keep && is_writable_graph(func, distinct_targets))
+        .map(|(id, func)| (id, std::mem::replace(&mut func.body, Body::Import)))
+        .collect();
+    if module.funcs.values().any(|func| matches!(func.body, Body::Cfg(_))) {
+        return Err(EmitError::Unsupported("graph bodies".into()));
+    }
+    kept.into_iter().for_each(|(id, body)| module.funcs[id].body = body);
+    Ok(())
+}
+
+/// Whether `func` is a marked graph whose every block can be one block of SPIR-V.
+fn is_writable_graph(func: &Func, distinct_targets: bool) -> bool {
+    let Body::Cfg(blocks) = &func.body else { return false };
+    let fits = |&block: &Block| {
+        let Some(end) = func.terminator(block) else { return false };
+        let mut edges: Vec<_> = func.edges(end).collect();
+        edges.sort_unstable();
+        // A phi has one value for each predecessor, however many edges come from it.
+        let may_repeat = !(distinct_targets && func[end].op == Op::Branch);
+        edges
+            .windows(2)
+            .all(|pair| pair[0].0 != pair[1].0 || (may_repeat && pair[0].1 == pair[1].1))
+            && func[block].insts.iter().all(|&inst| !func[inst].op.has_regions())
+    };
+    blocks.iter().any(|&block| func[block].merge.is_some()) && blocks.iter().all(fits)
+}

@@ -1,0 +1,136 @@
+//! The module's variables: buffers, push constants, workgroup and private memory, and built-ins.
+
+use rspirv::spirv::{Capability, Decoration, Op as Spv, StorageClass};
+use strum::VariantArray;
+use warpcheck_ir::device::Feature;
+use warpcheck_ir::spirv::SpirvVersion;
+use warpcheck_ir::{
+    Access, BufferDecl, Builtin, ConstData, Global, GlobalData, GlobalKind, Member, Scalar, Space,
+    TypeData,
+};
+
+use super::{Id, Writer};
+use crate::back::forms;
+
+/// A global's variable.
+#[derive(Clone, Copy)]
+pub(super) struct Declared {
+    pub(super) id: Id,
+    pub(super) class: StorageClass,
+    /// The `Block` struct, if the host sees this memory.
+    pub(super) block: Option<Id>,
+}
+
+impl Writer<'_> {
+    pub(super) fn global(&mut self, global: Global) -> Declared {
+        if let Some(declared) = self.globals[global] {
+            return declared;
+        }
+        let data = &self.module.globals[global];
+        let class = match data.space() {
+            Space::Storage if self.target.buffer_block => StorageClass::Uniform,
+            Space::Storage => {
+                self.extension_before(SpirvVersion::V1_3, "SPV_KHR_storage_buffer_storage_class");
+                StorageClass::StorageBuffer
+            }
+            Space::Uniform => StorageClass::Uniform,
+            Space::Push => StorageClass::PushConstant,
+            Space::Workgroup => StorageClass::Workgroup,
+            Space::Private | Space::Function => StorageClass::Private,
+        };
+        let block =
+            matches!(data.kind, GlobalKind::Buffer(_) | GlobalKind::Push).then(|| self.block(data));
+        let mut ty = block.unwrap_or_else(|| self.ty(data.ty));
+        if let Some(count) = data.buffer().and_then(|buffer| buffer.count) {
+            let length = self.word(count);
+            ty = self.declare_ty(Spv::TypeArray, &[ty, length]);
+        }
+        let initial = match data.kind {
+            GlobalKind::Private(Some(initial))
+                if !matches!(self.module.pool[initial], ConstData::Undef(_)) =>
+            {
+                Some(self.constant(initial, self.signed))
+            }
+            GlobalKind::Workgroup { zeroed: true } => {
+                self.require(Feature::ShaderZeroInitializeWorkgroupMemory);
+                Some(self.null(ty))
+            }
+            _ => None,
+        };
+        let pointer = self.pointer_ty(class, ty);
+        let operands: Vec<u32> = std::iter::once(class as u32).chain(initial).collect();
+        let id = self.declare(Spv::Variable, pointer, &operands);
+        if let Some(buffer) = data.buffer() {
+            self.decorate(id, Decoration::DescriptorSet, &[buffer.slot.set]);
+            self.decorate(id, Decoration::Binding, &[buffer.slot.binding]);
+            if buffer.aliased {
+                self.decorate(id, Decoration::Aliased, &[]);
+            }
+        }
+        self.name(id, &data.name);
+        self.decorate_from(id, data.attrs);
+        *self.globals[global].insert(Declared { id, class, block })
+    }
+
+    /// The struct that the global is, or that is wrapped around it.
+    fn block(&mut self, data: &GlobalData) -> Id {
+        let types = &self.module.pool.types;
+        let wrapper = [Member { ty: data.ty, offset: 0, matrix: None }];
+        let members =
+            if let TypeData::Struct(members) = types.get(data.ty) { members } else { &wrapper };
+        let block = self.struct_ty(members, true);
+        let storage = data.space() == Space::Storage;
+        let kind = if storage && self.target.buffer_block {
+            Decoration::BufferBlock
+        } else {
+            Decoration::Block
+        };
+        self.decorate(block, kind, &[]);
+        if let Some(BufferDecl { access, coherent, .. }) = data.buffer().filter(|_| storage) {
+            let qualifiers = [
+                (access == Access::Read, Decoration::NonWritable),
+                (access == Access::Output, Decoration::NonReadable),
+                (coherent && !self.target.vulkan_memory_model, Decoration::Coherent),
+            ];
+            for (_, qualifier) in qualifiers.into_iter().filter(|&(applies, _)| applies) {
+                (0..members.len())
+                    .for_each(|index| self.decorate_member(block, index, qualifier, &[]));
+            }
+        }
+        let held = Scalar::VARIANTS.iter().filter(|&&scalar| types.facts(data.ty).holds(scalar));
+        held.for_each(|&scalar| self.narrow_storage(scalar, data.space()));
+        block
+    }
+
+    fn narrow_storage(&mut self, scalar: Scalar, space: Space) {
+        let Some(feature) = scalar.storage_feature(space) else { return };
+        self.require(feature);
+        self.capability(match (scalar.bits(), space) {
+            (8, Space::Uniform) => Capability::UniformAndStorageBuffer8BitAccess,
+            (8, Space::Push) => Capability::StoragePushConstant8,
+            (8, _) => Capability::StorageBuffer8BitAccess,
+            (_, Space::Uniform) => Capability::UniformAndStorageBuffer16BitAccess,
+            (_, Space::Push) => Capability::StoragePushConstant16,
+            _ => Capability::StorageBuffer16BitAccess,
+        });
+        if scalar.bits() == 8 {
+            self.extension_before(SpirvVersion::V1_5, "SPV_KHR_8bit_storage");
+        } else {
+            self.extension_before(SpirvVersion::V1_3, "SPV_KHR_16bit_storage");
+        }
+    }
+
+    /// The unsigned input variable that holds `builtin`.
+    pub(super) fn builtin(&mut self, builtin: Builtin) -> Id {
+        if let Some(&id) = self.builtins.get(&builtin) {
+            return id;
+        }
+        let ty = self.signed_ty(builtin.ty(), false);
+        let pointer = self.pointer_ty(StorageClass::Input, ty);
+        let id = self.declare(Spv::Variable, pointer, &[StorageClass::Input as u32]);
+        self.decorate(id, Decoration::BuiltIn, &[forms::builtin(builtin) as u32]);
+        self.name(id, builtin.into());
+        self.builtins.insert(builtin, id);
+        id
+    }
+}
