@@ -1,0 +1,113 @@
+//! What a caller asks of the generator.
+
+use std::collections::BTreeSet;
+
+use warpcheck_ir::device::{DeviceProfile, Feature};
+
+use crate::dice::Dice;
+
+/// The part of the language that a program dwells on. All have integers and control flow.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::Display,
+    strum::EnumString,
+    strum::EnumIter,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Profile {
+    /// Booleans and 32-bit integers, alone and in vectors.
+    Int,
+    /// Loops, switches, calls, early exits, traps and several dispatches.
+    Control,
+    /// Arrays, structs, explicit layouts and accesses that may alias.
+    Memory,
+    /// 8-, 16- and 64-bit integers.
+    Narrow,
+    /// Floats of every width, in both of the modes below.
+    Float,
+    /// Floats whose every bit is promised, and which steer branches.
+    FloatExact,
+    /// Floats that are compared within the error that Vulkan allows.
+    FloatBounded,
+    /// Workgroup memory, barriers and asynchronous copies.
+    Workgroup,
+    /// Atomics in buffers and workgroup memory.
+    Atomic,
+    /// Subgroup operations.
+    Subgroup,
+    /// Any of these in one program.
+    Mixed,
+}
+
+impl Profile {
+    /// How often a campaign with no profile draws each one.
+    const SHARES: &[(Self, u32)] = &[
+        (Self::Int, 18),
+        (Self::Control, 22),
+        (Self::Memory, 12),
+        (Self::Narrow, 10),
+        (Self::Float, 4),
+        (Self::FloatExact, 4),
+        (Self::FloatBounded, 2),
+        (Self::Workgroup, 5),
+        (Self::Atomic, 5),
+        (Self::Subgroup, 8),
+        (Self::Mixed, 10),
+    ];
+
+    pub(crate) fn draw(dice: &mut Dice<'_, '_>, config: &Config) -> Self {
+        let usable = Self::SHARES.iter().filter(|(profile, _)| {
+            !config.avoids(profile.into()) && (*profile != Self::Subgroup || config.has_subgroups())
+        });
+        dice.weighted(&usable.copied().collect::<Vec<_>>()).unwrap_or(Self::Int)
+    }
+}
+
+/// Everything that a case depends on besides its bytes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// What the target can run.
+    pub device: DeviceProfile,
+    /// `None` draws one for each program.
+    pub profile: Option<Profile>,
+    /// About how many IR instructions a program has; `None` draws a size for each.
+    pub size: Option<u32>,
+    /// The least number of invocations, each with inputs of its own.
+    pub invocations: u32,
+    /// Names of ops, scalar types, shapes and profiles to leave out. An op that addressing and guards
+    /// need, such as `add`, can still occur there.
+    pub avoid: BTreeSet<String>,
+}
+
+impl Config {
+    /// Programs of every profile and of mixed sizes, with 1,024 invocations or more.
+    pub fn new(device: DeviceProfile) -> Self {
+        Self { device, profile: None, size: None, invocations: 1024, avoid: BTreeSet::new() }
+    }
+
+    pub(crate) fn avoids(&self, name: &str) -> bool {
+        self.avoid.contains(name)
+    }
+
+    /// Whether lanes can be numbered without knowing how the device maps invocations to them.
+    pub(crate) fn has_subgroups(&self) -> bool {
+        let device = &self.device;
+        let fixed = device.min_subgroup_size == device.max_subgroup_size;
+        device.has(Feature::SubgroupBasic)
+            && device.has(Feature::ComputeFullSubgroups)
+            && (fixed || device.has(Feature::SubgroupSizeControl))
+            && (4..=device.limits.workgroup_invocations).contains(&device.subgroup_size)
+            && !["subgroup", "lane_id", "subgroup_id"].iter().any(|name| self.avoids(name))
+    }
+}

@@ -1,0 +1,297 @@
+//! The choices that hold for a whole program.
+//!
+//! Each program draws its own subset of ops and shapes, with its own weights. Programs that repeat a
+//! few things reach interactions that programs with a little of everything do not.
+
+use std::collections::BTreeSet;
+
+use warpcheck_ir::device::Feature;
+use warpcheck_ir::{FloatMode, Mode, Prim, Scalar};
+
+use crate::config::{Config, Profile};
+use crate::dice::Dice;
+use crate::shapes::{self, Shape};
+
+/// A part of the language. Every shape belongs to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Theme {
+    Integer,
+    Control,
+    Composite,
+    Memory,
+    /// Traps, and several dispatches.
+    Unusual,
+    Narrow,
+    ExactFloat,
+    BoundedFloat,
+    Workgroup,
+    Atomic,
+    Subgroup,
+    /// Code on both sides of the conditions under which optimisations are legal.
+    Optimiser,
+}
+
+impl Profile {
+    /// For each theme: in how many of 100 programs it occurs, and how much it weighs there.
+    fn themes(self) -> &'static [(Theme, u32, u32)] {
+        use Theme as T;
+        match self {
+            Self::Int => &[
+                (T::Integer, 100, 8),
+                (T::Control, 75, 2),
+                (T::Composite, 40, 2),
+                (T::Memory, 30, 1),
+            ],
+            Self::Control => &[
+                (T::Integer, 100, 2),
+                (T::Control, 100, 8),
+                (T::Composite, 25, 1),
+                (T::Memory, 40, 2),
+                (T::Unusual, 15, 4),
+            ],
+            Self::Memory => &[
+                (T::Integer, 100, 1),
+                (T::Control, 85, 3),
+                (T::Composite, 90, 5),
+                (T::Memory, 100, 8),
+                (T::Narrow, 25, 1),
+                (T::ExactFloat, 25, 1),
+            ],
+            Self::Narrow => &[
+                (T::Integer, 100, 8),
+                (T::Narrow, 100, 8),
+                (T::Control, 70, 2),
+                (T::Composite, 50, 2),
+                (T::Memory, 50, 2),
+            ],
+            Self::Float => &[
+                (T::Integer, 100, 1),
+                (T::ExactFloat, 100, 8),
+                (T::BoundedFloat, 100, 6),
+                (T::Control, 70, 2),
+                (T::Composite, 50, 2),
+                (T::Memory, 40, 1),
+                (T::Narrow, 25, 1),
+            ],
+            Self::FloatExact => &[
+                (T::Integer, 100, 1),
+                (T::ExactFloat, 100, 10),
+                (T::Control, 80, 2),
+                (T::Composite, 50, 2),
+                (T::Memory, 40, 1),
+                (T::Narrow, 25, 1),
+            ],
+            Self::FloatBounded => {
+                &[(T::Integer, 100, 1), (T::BoundedFloat, 100, 12), (T::Control, 50, 1)]
+            }
+            Self::Workgroup => &[
+                (T::Integer, 100, 2),
+                (T::Workgroup, 100, 10),
+                (T::Control, 90, 3),
+                (T::Memory, 40, 1),
+                (T::Composite, 30, 1),
+                (T::Atomic, 30, 2),
+                (T::Narrow, 25, 1),
+            ],
+            Self::Atomic => &[
+                (T::Integer, 100, 2),
+                (T::Atomic, 100, 10),
+                (T::Control, 90, 3),
+                (T::Workgroup, 50, 3),
+                (T::Narrow, 25, 1),
+            ],
+            Self::Subgroup => &[
+                (T::Integer, 100, 2),
+                (T::Subgroup, 100, 10),
+                (T::Control, 90, 3),
+                (T::Workgroup, 25, 2),
+                (T::Narrow, 35, 1),
+                (T::ExactFloat, 25, 1),
+            ],
+            Self::Mixed => &[
+                (T::Integer, 100, 3),
+                (T::Control, 90, 3),
+                (T::Composite, 60, 2),
+                (T::Memory, 60, 2),
+                (T::Unusual, 25, 2),
+                (T::Narrow, 50, 2),
+                (T::ExactFloat, 40, 2),
+                (T::BoundedFloat, 20, 2),
+                (T::Workgroup, 35, 3),
+                (T::Atomic, 35, 3),
+                (T::Subgroup, 30, 3),
+            ],
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Plan<'c> {
+    pub config: &'c Config,
+    pub profile: Profile,
+    /// About how many instructions to make.
+    pub size: u32,
+    pub shapes: Vec<(&'static Shape, u32)>,
+    /// The integer types to compute with; `i32` is always among them.
+    pub ints: Vec<Scalar>,
+    /// The float types to compute with.
+    pub floats: Vec<Scalar>,
+    /// The integer ops that this program favours.
+    pub int_ops: Vec<Prim>,
+    /// In how many of 100 draws a type is a vector.
+    pub vectors: u32,
+    /// In how many of 100 draws an operand is a constant.
+    pub constants: u32,
+    /// In how many of 100 draws a constant is small rather than an edge or random.
+    pub small_constants: u32,
+    /// The deepest nesting of control flow.
+    pub depth: u32,
+    pub workgroup_size: [u32; 3],
+    pub groups: [u32; 3],
+    pub modes: BTreeSet<Mode>,
+    themes: BTreeSet<Theme>,
+}
+
+impl<'c> Plan<'c> {
+    pub fn draw(dice: &mut Dice<'_, '_>, config: &'c Config, profile: Profile) -> Self {
+        let mut weights = [profile.themes(), &[(Theme::Optimiser, 35, 4)]].concat();
+        weights.retain(|&(theme, percent, _)| {
+            dice.chance(percent) && (theme != Theme::Subgroup || config.has_subgroups())
+        });
+        let mut plan = Self {
+            config,
+            profile,
+            size: config.size.unwrap_or_else(|| dice.pick([40, 70, 100, 140, 180, 240, 320, 450])),
+            shapes: Vec::new(),
+            ints: vec![Scalar::I32],
+            floats: Vec::new(),
+            int_ops: Vec::new(),
+            vectors: if config.avoids("vector") { 0 } else { dice.pick([0, 0, 10, 25, 60]) },
+            constants: dice.pick([15, 30, 45, 60]),
+            small_constants: dice.pick([20, 50, 85]),
+            depth: dice.pick([2, 3, 3, 4, 6]).min(config.device.limits.nesting / 4),
+            workgroup_size: [1; 3],
+            groups: [1; 3],
+            modes: BTreeSet::new(),
+            themes: weights.iter().map(|&(theme, ..)| theme).collect(),
+        };
+        for shape in shapes::all().filter(|shape| !config.avoids(shape.name)) {
+            if let Some(&(.., weight)) = weights.iter().find(|(theme, ..)| *theme == shape.theme) {
+                plan.shapes.push((shape, weight * shape.weight * dice.pick([1, 0, 0, 1, 2, 5])));
+            }
+        }
+        let share = dice.pick([100, 50, 25, 12]);
+        plan.int_ops = shapes::INT_OPS
+            .iter()
+            .filter(|&&(prim, common)| plan.allows(prim) && dice.chance(share + common))
+            .map(|&(prim, _)| prim)
+            .collect();
+        plan.draw_types(dice);
+        plan.draw_modes(dice);
+        plan.draw_grid(dice);
+        plan
+    }
+
+    pub fn has(&self, theme: Theme) -> bool {
+        self.themes.contains(&theme)
+    }
+
+    /// Whether the device has `feature` and the caller has not ruled it out.
+    pub fn supports(&self, feature: Feature) -> bool {
+        self.config.device.has(feature) && !self.config.avoids(feature.into())
+    }
+
+    pub fn allows(&self, prim: Prim) -> bool {
+        !self.config.avoids(prim.name())
+    }
+
+    pub fn workgroup_invocations(&self) -> u32 {
+        self.workgroup_size.iter().product()
+    }
+
+    pub fn workgroups(&self) -> u32 {
+        self.groups.iter().product()
+    }
+
+    pub fn invocations(&self) -> u32 {
+        self.workgroup_invocations() * self.workgroups()
+    }
+
+    fn draw_types(&mut self, dice: &mut Dice<'_, '_>) {
+        let mut some_of = |scalars: &[Scalar]| {
+            let usable = |scalar: &Scalar| {
+                scalar.feature().is_none_or(|feature| self.supports(feature))
+                    && !self.config.avoids(&scalar.to_string())
+            };
+            let mut chosen: Vec<Scalar> = scalars.iter().copied().filter(usable).collect();
+            dice.shuffle(&mut chosen);
+            chosen.truncate(dice.within(1..=3) as usize);
+            chosen
+        };
+        let narrow = if self.has(Theme::Narrow) {
+            some_of(&[Scalar::I8, Scalar::I16, Scalar::I64])
+        } else {
+            Vec::new()
+        };
+        if self.has(Theme::ExactFloat) || self.has(Theme::BoundedFloat) {
+            self.floats = some_of(&[Scalar::F32, Scalar::F32, Scalar::F16, Scalar::F64]);
+        }
+        self.ints.extend(narrow);
+    }
+
+    fn draw_modes(&mut self, dice: &mut Dice<'_, '_>) {
+        let mut wanted = Vec::new();
+        for mode in [FloatMode::RoundNearest, FloatMode::PreserveSpecials] {
+            // A device may need all widths to agree, so all get the mode or none does.
+            if self.has(Theme::ExactFloat) && dice.chance(60) {
+                wanted.extend(
+                    self.floats
+                        .iter()
+                        .chain([&Scalar::F32])
+                        .map(|&scalar| Mode::Float(mode, scalar)),
+                );
+            }
+        }
+        if self.has(Theme::Subgroup) {
+            wanted.extend(dice.pick([
+                None,
+                Some(Mode::MaximalReconvergence),
+                Some(Mode::MaximalReconvergence),
+                Some(Mode::SubgroupUniformControlFlow),
+            ]));
+        }
+        self.modes = wanted
+            .into_iter()
+            .filter(|mode| mode.feature().is_some_and(|feature| self.supports(feature)))
+            .collect();
+    }
+
+    fn draw_grid(&mut self, dice: &mut Dice<'_, '_>) {
+        let device = &self.config.device;
+        self.workgroup_size = if self.has(Theme::Subgroup) {
+            let most = device.limits.workgroup_invocations.min(128) / device.subgroup_size;
+            [device.subgroup_size * dice.pick([1, 2, 4, 8]).min(most.max(1)), 1, 1]
+        } else {
+            dice.pick([
+                [64, 1, 1],
+                [64, 1, 1],
+                [64, 1, 1],
+                [32, 1, 1],
+                [128, 1, 1],
+                [8, 8, 1],
+                [4, 4, 4],
+                [16, 2, 2],
+                [7, 3, 1],
+                [50, 1, 1],
+                [1, 16, 2],
+            ])
+        };
+        let needed = self.config.invocations.max(1).div_ceil(self.workgroup_invocations());
+        let [y, z] = if needed < 8 {
+            [1, 1]
+        } else {
+            dice.pick([[1, 1], [1, 1], [1, 1], [2, 1], [2, 2], [1, 4]])
+        };
+        self.groups = [needed.div_ceil(y * z), y, z];
+    }
+}
