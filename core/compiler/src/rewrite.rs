@@ -1,6 +1,6 @@
-//! The two edits that lowerings share: replacing instructions, and replacing types.
+//! The edits that lowerings share: replacing instructions, and replacing types.
 //!
-//! Both take time linear in the module.
+//! Each takes time linear in the module.
 
 use rustc_hash::FxHashMap;
 use warpcheck_ir::{
@@ -29,9 +29,10 @@ pub(crate) fn expand(
                 continue;
             }
             let data = b.func()[inst].clone();
+            let first_new = b.func().insts.next_key();
             b.locate(data.attrs, data.line);
             if let (Some(new), Some(&old)) = (expand(&mut b, inst, &data), data.results.first()) {
-                if b.func().def_inst(new).is_some_and(|def| def > inst) {
+                if b.func().def_inst(new).is_some_and(|def| def >= first_new) {
                     b.func_mut()[new].attrs = b.func()[old].attrs;
                 }
                 substitution.insert(old, new);
@@ -39,6 +40,15 @@ pub(crate) fn expand(
         }
     }
     substitution.apply(&mut module.funcs[func]);
+}
+
+/// Puts what `build` builds at the very start of `func`.
+pub(crate) fn prepend(module: &mut Module, func: FuncId, build: impl FnOnce(&mut Builder<'_>)) {
+    let mut b = Builder::new(module, func);
+    let block = b.block();
+    let code = std::mem::take(&mut b.func_mut()[block].insts);
+    build(&mut b);
+    b.func_mut()[block].insts.extend(code);
 }
 
 /// A replacement of types that are no aggregates, carried into aggregates and constants.

@@ -12,7 +12,7 @@ const MAX_ARMS: u32 = 256;
 
 /// For an access that picks a buffer in a way that the device cannot: which operand does so, and
 /// the number of buffers.
-fn buffer_choice(
+pub(super) fn buffer_choice(
     module: &Module,
     func: &Func,
     data: &InstData,
@@ -27,25 +27,12 @@ fn buffer_choice(
     (!native && func.as_const(data.args[operand]).is_none()).then_some((operand, count))
 }
 
-pub(super) fn needs_lowering(
-    module: &Module,
-    func: &Func,
-    data: &InstData,
-    device: &DeviceProfile,
-) -> bool {
-    matches!(data.op, Op::AsyncCopy { .. }) || buffer_choice(module, func, data, device).is_some()
-}
-
-pub(super) fn lower(
-    module: &mut Module,
-    func: FuncId,
-    device: &DeviceProfile,
-) -> Result<(), EmitError> {
-    // A copy may happen at any time before its wait, so it happens at once.
+/// A copy may happen at any time before its wait, so it happens at once.
+pub(super) fn lower_copies(module: &mut Module, func: FuncId) {
     expand(
         module,
         func,
-        |data| matches!(data.op, Op::AsyncCopy { .. }),
+        |data| matches!(data.op, Op::AsyncCopy { .. } | Op::AsyncWait(_)),
         |b, _, data| {
             let Op::AsyncCopy { to, from, .. } = data.op else { return None };
             b.times(data.args[2], &[], |b, index, _| {
@@ -57,7 +44,13 @@ pub(super) fn lower(
             None
         },
     );
+}
 
+pub(super) fn lower_buffer_arrays(
+    module: &mut Module,
+    func: FuncId,
+    device: &DeviceProfile,
+) -> Result<(), EmitError> {
     let code = &module.funcs[func];
     let mut ops = FxHashSet::default();
     for data in code.all_insts().map(|inst| &code[inst]) {

@@ -12,13 +12,14 @@ use std::borrow::Cow;
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::spirv::SpirvVersion;
 use warpcheck_ir::{
-    Block, Body, Builder, Builtin, Func, FuncId, GlobalKind, InstData, Mode, Module, Op, Scalar,
-    Type, verify,
+    Block, Body, Builtin, Func, FuncId, GlobalKind, InstData, Mode, Module, Op, Scalar, Type,
+    verify,
 };
 
 use super::forms::{Form, form};
 use super::{EmitError, Style};
-use crate::rewrite::expand;
+use crate::pointers::PointerError;
+use crate::rewrite::{expand, prepend};
 
 /// How often the lowering of an extension op may itself use extension ops.
 const EXTENSION_DEPTH: usize = 16;
@@ -31,7 +32,8 @@ struct Work {
     graphs: bool,
     bfloat: bool,
     arithmetic: bool,
-    memory: bool,
+    copies: bool,
+    buffer_arrays: bool,
     traps: bool,
     sizes: bool,
 }
@@ -59,12 +61,13 @@ impl Work {
             for data in func.all_insts().map(|inst| &func[inst]) {
                 match data.op {
                     Op::Prim(prim) => work.arithmetic |= form(prim) == Form::Lowered,
+                    Op::AsyncCopy { .. } | Op::AsyncWait(_) => work.copies = true,
                     Op::Extension(_) => work.extensions = true,
                     Op::Trap(..) | Op::Resume(_) => work.traps = true,
                     Op::Builtin(Builtin::WorkgroupSize) => work.sizes |= sizes_differ,
                     _ => {}
                 }
-                work.memory |= memory::needs_lowering(module, func, data, device);
+                work.buffer_arrays |= memory::buffer_choice(module, func, data, device).is_some();
             }
         }
         work
@@ -85,19 +88,26 @@ pub(super) fn lower<'m>(
         lower_extensions(&mut module)?;
         work = Work::of(&module, device);
     }
+    if work.copies {
+        module.funcs.keys().for_each(|func| memory::lower_copies(&mut module, func));
+    }
+    // Traps go first, so that pointers may give their log another type.
+    if work.traps {
+        crate::graph::structurize(&mut module);
+        traps::lower(&mut module);
+    }
     if work.pointers {
-        Err(EmitError::Unsupported("pointers".into()))?;
+        crate::pointers::lower_for(&mut module, device).map_err(|error| match error {
+            PointerError::Unsupported(what) => EmitError::Unsupported(what),
+            PointerError::OverLimit(what) => EmitError::OverLimit(what),
+        })?;
         work = Work::of(&module, device);
     }
     if work.sizes {
         pass_workgroup_size(&mut module);
     }
     if work.graphs {
-        let may_keep = style.keep_graphs && !work.traps && !work.memory;
-        structurize(&mut module, may_keep, style)?;
-    }
-    if work.traps {
-        traps::lower(&mut module);
+        structurize(&mut module, style.keep_graphs && !work.buffer_arrays, style);
     }
     if work.bfloat {
         bfloat::lower(&mut module, device)?;
@@ -106,8 +116,8 @@ pub(super) fn lower<'m>(
         if work.arithmetic {
             arithmetic::lower(&mut module, func);
         }
-        if work.memory {
-            memory::lower(&mut module, func, device)?;
+        if work.buffer_arrays {
+            memory::lower_buffer_arrays(&mut module, func, device)?;
         }
     }
     Ok(Cow::Owned(module))
@@ -143,18 +153,16 @@ fn pass_workgroup_size(module: &mut Module) {
         expand(module, func, is_size, |b, _, _| Some(b.load(size, &[])));
     }
     for entry in module.entry_points.clone() {
-        let mut b = Builder::new(module, entry.func);
-        let block = b.block();
-        let code = std::mem::take(&mut b.func_mut()[block].insts);
-        let sides = entry.workgroup_size.map(|side| b.word(side));
-        let value = b.construct(ty, &sides);
-        b.store(size, &[], value);
-        code.into_iter().for_each(|inst| b.append(inst));
+        prepend(module, entry.func, |b| {
+            let sides = entry.workgroup_size.map(|side| b.word(side));
+            let value = b.construct(ty, &sides);
+            b.store(size, &[], value);
+        });
     }
 }
 
 /// Structurizes every graph but those that are to be written as they are.
-fn structurize(module: &mut Module, may_keep: bool, style: &Style) -> Result<(), EmitError> {
+fn structurize(module: &mut Module, may_keep: bool, style: &Style) {
     let maximal =
         module.entry_points.iter().any(|entry| entry.modes.contains(&Mode::MaximalReconvergence));
     let distinct_targets = maximal || style.version >= SpirvVersion::V1_6;
@@ -164,11 +172,8 @@ fn structurize(module: &mut Module, may_keep: bool, style: &Style) -> Result<(),
         .filter(|(_, func)| may_keep && is_writable_graph(func, distinct_targets))
         .map(|(id, func)| (id, std::mem::replace(&mut func.body, Body::Import)))
         .collect();
-    if module.funcs.values().any(|func| matches!(func.body, Body::Cfg(_))) {
-        return Err(EmitError::Unsupported("graph bodies".into()));
-    }
+    crate::graph::structurize(module);
     kept.into_iter().for_each(|(id, body)| module.funcs[id].body = body);
-    Ok(())
 }
 
 /// Whether `func` is a marked graph whose every block can be one block of SPIR-V.

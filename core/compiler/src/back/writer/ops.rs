@@ -139,8 +139,6 @@ impl Code<'_, '_> {
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Length(_) => self.access(data),
             Op::Barrier(scope, semantics) => return self.barrier(Some(scope), semantics),
             Op::Fence(semantics) => return self.barrier(None, semantics),
-            // The copy was made when it was started.
-            Op::AsyncWait(_) => None,
             Op::Call(callee) => Some(Val { id: self.call(callee, &data.args), signed: plain }),
             Op::Foreign(foreign) => self.foreign(foreign, data),
             Op::Return => {
@@ -151,6 +149,7 @@ impl Code<'_, '_> {
             Op::Address(_)
             | Op::Offset(_)
             | Op::AsyncCopy { .. }
+            | Op::AsyncWait(_)
             | Op::Extension(_)
             | Op::Trap(..)
             | Op::Resume(_)
