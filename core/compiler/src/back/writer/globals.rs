@@ -10,7 +10,7 @@ use warpcheck_ir::{
 };
 
 use super::{Id, Writer};
-use crate::back::forms;
+use crate::back::{EmitError, forms};
 
 /// A global's variable.
 #[derive(Clone, Copy)]
@@ -67,6 +67,12 @@ impl Writer<'_> {
                 self.decorate(id, Decoration::Aliased, &[]);
             }
         }
+        if !self.is_library() && crate::link::is_imported(&self.module.pool, data) {
+            self.fail(EmitError::Invalid(format!(
+                "`{}` is imported, and no linked module exports it",
+                data.name
+            )));
+        }
         self.name(id, &data.name);
         self.decorate_from(id, data.attrs);
         *self.globals[global].insert(Declared { id, class, block })
@@ -79,6 +85,7 @@ impl Writer<'_> {
         let members =
             if let TypeData::Struct(members) = types.get(data.ty) { members } else { &wrapper };
         let block = self.struct_ty(members, true);
+        self.name_from(block, data.attrs);
         let storage = data.space() == Space::Storage;
         let kind = if storage && self.target.buffer_block {
             Decoration::BufferBlock

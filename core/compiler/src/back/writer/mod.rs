@@ -215,7 +215,11 @@ impl<'a> Writer<'a> {
     /// Gives `id` the decorations in `attrs`.
     fn decorate_from(&mut self, id: Id, attrs: Attrs) {
         for decoration in &self.module.pool[attrs].decorations {
-            self.annotations.put_all(Spv::Decorate as u32, &[&[id], decoration]);
+            if self.is_library()
+                || decoration.first() != Some(&(Decoration::LinkageAttributes as u32))
+            {
+                self.annotations.put_all(Spv::Decorate as u32, &[&[id], decoration]);
+            }
         }
     }
 
