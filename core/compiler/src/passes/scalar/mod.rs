@@ -1,0 +1,10 @@
+//! Passes on values.
+
+mod arithmetic;
+mod composites;
+pub(super) mod dead_code;
+pub(super) mod fold;
+pub(super) mod numbering;
+pub(super) mod propagate;
+pub(super) mod simplify;
+pub(super) mod strength;
