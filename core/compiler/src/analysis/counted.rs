@@ -78,7 +78,8 @@ impl Counted {
         let holds = Outcomes::of(self.test)?;
         let limit = Range::exactly(self.scalar, code.bits(self.limit)?);
         let next = |index: &u64| Some(index.wrapping_add(step) & self.scalar.mask());
-        let runs = |&index: &u64| Outcomes::between(Range::exactly(self.scalar, index), limit).has(holds);
+        let runs =
+            |&index: &u64| Outcomes::between(Range::exactly(self.scalar, index), limit).has(holds);
         let all: Vec<u64> =
             std::iter::successors(Some(start), next).take_while(runs).take(most + 1).collect();
         (all.len() <= most).then_some(all)

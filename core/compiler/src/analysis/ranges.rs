@@ -82,12 +82,10 @@ impl Ranges {
     fn decide(&self, code: Code<'_>, inst: Inst) -> Option<bool> {
         let args = &code.func[inst].args;
         match code.func[inst].op {
-            Op::If => {
-                self.int(code, args[0]).only().map(|bits| bits == 1).or_else(|| {
-                    let (test, a, b) = code.binary(args[0])?;
-                    self.compare(code, test, a, b)
-                })
-            }
+            Op::If => self.int(code, args[0]).only().map(|bits| bits == 1).or_else(|| {
+                let (test, a, b) = code.binary(args[0])?;
+                self.compare(code, test, a, b)
+            }),
             Op::For(test) => self.compare(code, test, args[0], args[1]),
             _ => None,
         }
@@ -163,7 +161,8 @@ impl Ranges {
         let yields = |&arm: &Block| Some(code.end(arm)).filter(|end| end.0 == Op::Yield);
         for (slot, &result) in data.results.iter().enumerate() {
             let ends = data.blocks.iter().filter_map(yields);
-            self.values[result] = ends.filter_map(|end| self.get(code, end.1[slot])).reduce(Range::union);
+            self.values[result] =
+                ends.filter_map(|end| self.get(code, end.1[slot])).reduce(Range::union);
         }
         if let (Op::If, &[yes, no]) = (data.op, &data.blocks[..])
             && yields(&yes).is_some() != yields(&no).is_some()

@@ -20,7 +20,8 @@ impl Uniformity {
             let (value, holds) = match (data.op, &data.results[..]) {
                 (Op::For(_), _) => (code.func[data.blocks[0]].params[0], uniform(&data.args[..3])),
                 (Op::Builtin(builtin), &[result]) => {
-                    let shared = [Builtin::WorkgroupId, Builtin::WorkgroupCount, Builtin::WorkgroupSize];
+                    let shared =
+                        [Builtin::WorkgroupId, Builtin::WorkgroupCount, Builtin::WorkgroupSize];
                     (result, shared.contains(&builtin))
                 }
                 (Op::Load(root), &[result]) => {

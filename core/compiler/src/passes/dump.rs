@@ -49,7 +49,8 @@ impl Dump {
         for (at, (title, code)) in self.0.iter().enumerate() {
             page += &format!("<details open><summary>{at}. {title}</summary><pre>");
             for line in code.lines() {
-                let lacks = |other: usize| gists.get(other).is_some_and(|all| !all.contains(&gist(line)));
+                let lacks =
+                    |other: usize| gists.get(other).is_some_and(|all| !all.contains(&gist(line)));
                 let tag = if at.checked_sub(1).is_some_and(lacks) { "ins" } else { "span" };
                 let class = if lacks(at + 1) { " class=\"gone\"" } else { "" };
                 page += &format!("<{tag}{class}>{}</{tag}>\n", escape(line));

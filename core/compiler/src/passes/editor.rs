@@ -220,7 +220,11 @@ impl<'e> Editor<'e> {
     }
 
     /// Builds a region that yields what `fill` gives, unless `fill` ends it.
-    pub fn region(&mut self, params: &[Value], fill: impl FnOnce(&mut Self, &[Value]) -> Values) -> Block {
+    pub fn region(
+        &mut self,
+        params: &[Value],
+        fill: impl FnOnce(&mut Self, &[Value]) -> Values,
+    ) -> Block {
         let (outer, types) = (self.b.block(), self.func().types(params));
         let block = self.b.new_block(&types);
         self.b.switch_to(block);
@@ -234,7 +238,13 @@ impl<'e> Editor<'e> {
     }
 
     /// Appends a structured op whose results have the types of `like`, and gives them.
-    pub fn structured(&mut self, op: Op, args: &[Value], like: &[Value], regions: &[Block]) -> Values {
+    pub fn structured(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        like: &[Value],
+        regions: &[Block],
+    ) -> Values {
         let inst = self.b.push(op, args, &self.func().types(like), regions);
         self.func()[inst].results.clone()
     }
@@ -270,7 +280,8 @@ impl<'e> Editor<'e> {
                     (inst, 0)
                 }
                 None => {
-                    let Some((owner, region)) = self.frames.pop().and_then(|frame| frame.owner) else {
+                    let Some((owner, region)) = self.frames.pop().and_then(|frame| frame.owner)
+                    else {
                         break;
                     };
                     pass.leave();

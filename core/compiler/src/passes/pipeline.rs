@@ -199,6 +199,8 @@ impl Pipeline {
 
 /// Turns pointers into typed places and graphs into structured bodies.
 fn prepare(module: &mut Module) -> Result<(), Error> {
+    crate::pointers::lower(module)
+        .map_err(|error| Error::Prepare { message: error.to_string() })?;
     crate::graph::structurize(module);
     Ok(())
 }

@@ -86,7 +86,8 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{:<20} {:>7}  declined", "pass", "fired")?;
         self.tallies().try_for_each(|(pass, tally)| {
-            let reasons: Vec<_> = tally.declined.iter().map(|(why, n)| format!("{why} {n}")).collect();
+            let reasons: Vec<_> =
+                tally.declined.iter().map(|(why, n)| format!("{why} {n}")).collect();
             let row = format!("{:<20} {:>7}  {}", pass.name(), tally.fired, reasons.join(", "));
             writeln!(f, "{}", row.trim_end())
         })

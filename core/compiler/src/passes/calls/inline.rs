@@ -1,7 +1,9 @@
 //! Inlining, from the entry points down, so that code is copied once for each place that it ends up
 //! in. The first copy of a function is free; further ones come out of the pipeline's budget.
 
-use warpcheck_ir::{Body, Copier, Event, Flag, Func, FuncId, Inst, Module, Op, SecondaryMap, Source};
+use warpcheck_ir::{
+    Body, Copier, Event, Flag, Func, FuncId, Inst, Module, Op, SecondaryMap, Source,
+};
 
 use super::returns::{self, has_early_return};
 use crate::passes::Decline;
@@ -19,7 +21,8 @@ struct Callee {
 }
 
 fn measure(func: &Func) -> Callee {
-    let (mut callee, mut depth) = (Callee { returns_early: has_early_return(func), ..Callee::default() }, 0);
+    let (mut callee, mut depth) =
+        (Callee { returns_early: has_early_return(func), ..Callee::default() }, 0);
     for event in func.walk() {
         match event {
             Event::Inst(_) => callee.size += 1,
@@ -54,7 +57,9 @@ pub fn run(module: &mut Module, session: &mut Session<'_>) {
     session.planted = planted;
     let before = session.tally.fired;
     for &id in order.iter().rev() {
-        let Some(mut editor) = Editor::new(module, id, session).filter(|_| needed[id]) else { continue };
+        let Some(mut editor) = Editor::new(module, id, session).filter(|_| needed[id]) else {
+            continue;
+        };
         editor.each_inst(|editor, inst| {
             let Op::Call(id) = editor.func()[inst].op else { return Ok(Edit::Keep) };
             inline(editor, inst, id, &mut callees[id]).inspect_err(|_| needed[id] = true)

@@ -79,7 +79,8 @@ impl Rewrite for Removal {
     }
 
     fn after(&mut self, editor: &mut Editor<'_>, inst: Inst) -> Verdict {
-        let (Some((_, true)), Some(done)) = (self.loops.pop_if(|open| open.0 == inst), self.done) else {
+        let (Some((_, true)), Some(done)) = (self.loops.pop_if(|open| open.0 == inst), self.done)
+        else {
             return Ok(Edit::Keep);
         };
         editor.b.append(inst);

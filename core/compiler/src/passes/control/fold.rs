@@ -19,6 +19,10 @@ pub(super) fn arm_for(code: Code<'_>, inst: Inst, bits: u64) -> usize {
     lists.iter().position(|list| list.contains(&bits)).unwrap_or(lists.len())
 }
 
+fn is_empty(code: Code<'_>, arm: Block) -> bool {
+    code.straight(arm).is_empty() && code.end(arm) == (Op::Yield, &[][..])
+}
+
 fn fold(editor: &mut Editor<'_>, inst: Inst) -> Verdict {
     if !matches!(editor.func()[inst].op, Op::If | Op::Switch(_)) {
         return Ok(Edit::Keep);
@@ -35,8 +39,7 @@ fn fold(editor: &mut Editor<'_>, inst: Inst) -> Verdict {
         };
         return editor.splice(data.blocks[taken], &data.results);
     }
-    let is_empty = |&arm: &Block| code.straight(arm).is_empty() && code.end(arm) == (Op::Yield, &[][..]);
-    if data.blocks.iter().all(is_empty) {
+    if data.blocks.iter().all(|&arm| is_empty(code, arm)) {
         return Ok(Edit::Remove);
     }
     let (Op::If, &[mut yes, mut no]) = (data.op, &data.blocks[..]) else { return Ok(Edit::Keep) };
@@ -53,7 +56,7 @@ fn fold(editor: &mut Editor<'_>, inst: Inst) -> Verdict {
         _ => 0,
     };
     let (side, onward, other) = if rank(yes) >= rank(no) { (0, yes, no) } else { (1, no, yes) };
-    if rank(other) == 2 || rank(onward) == 0 || is_empty(&onward) {
+    if rank(other) == 2 || rank(onward) == 0 || is_empty(code, onward) {
         return Ok(edit);
     }
     let empty = editor.region(&[], |_, _| warpcheck_ir::Values::new());

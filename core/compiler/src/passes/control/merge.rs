@@ -27,12 +27,14 @@ fn pairs(editor: &Editor<'_>, first: Inst, second: Inst) -> Option<Vec<(Block, B
     }
     let slot = one.results.iter().position(|&result| result == two.args[0]);
     // The planted bug takes two comparisons of the same operands for one.
-    let operands = |data: &warpcheck_ir::InstData| code.binary(data.args[0]).map(|(_, a, b)| (a, b));
+    let operands =
+        |data: &warpcheck_ir::InstData| code.binary(data.args[0]).map(|(_, a, b)| (a, b));
     let alike = editor.planted() && operands(one).is_some() && operands(one) == operands(two);
     let same = one.op == two.op && (one.args == two.args || alike);
     let arms = one.blocks.iter().enumerate().filter(|&(_, &arm)| code.end(arm).0 == Op::Yield);
     arms.map(|(at, &arm)| {
-        let taken = if same { at } else { arm_for(code, second, code.bits(code.end(arm).1[slot?])?) };
+        let taken =
+            if same { at } else { arm_for(code, second, code.bits(code.end(arm).1[slot?])?) };
         Some((arm, two.blocks[taken]))
     })
     .collect()
@@ -62,6 +64,7 @@ fn merge(editor: &mut Editor<'_>, second: Inst) -> Verdict {
     editor.b.switch_to(outer);
     editor.effects.forget();
     let func = editor.b.func_mut();
-    let results: Values = two.results.iter().map(|&result| func.add_result(first, func.ty(result))).collect();
+    let results: Values =
+        two.results.iter().map(|&result| func.add_result(first, func.ty(result))).collect();
     editor.replace(second, &results)
 }

@@ -23,10 +23,15 @@ pub fn if_convert(editor: &mut Editor<'_>) {
         let most = if data.flags.has(Flag::Expand) { 8 * MAX_ARMS } else { MAX_ARMS };
         require(code.straight(yes).len() + code.straight(no).len() <= most, Decline::TooLarge)?;
         let arms = [code.straight(yes), code.straight(no)].concat();
-        let is_safe = |&inst| is_speculatable(code, inst) || editor.planted() && is_arithmetic(code, inst);
+        let is_safe =
+            |&inst| is_speculatable(code, inst) || editor.planted() && is_arithmetic(code, inst);
         require(arms.iter().all(is_safe), Decline::Speculation)?;
-        require(data.results.iter().all(|&result| code.func.ty(result).basic().is_some()), Decline::Shape)?;
-        let pairs: Vec<_> = code.end(yes).1.iter().copied().zip(code.end(no).1.iter().copied()).collect();
+        require(
+            data.results.iter().all(|&result| code.func.ty(result).basic().is_some()),
+            Decline::Shape,
+        )?;
+        let pairs: Vec<_> =
+            code.end(yes).1.iter().copied().zip(code.end(no).1.iter().copied()).collect();
         arms.into_iter().for_each(|inst| editor.b.append(inst));
         let choose = |(a, b)| if a == b { a } else { editor.b.select(data.args[0], a, b) };
         let values: Values = pairs.into_iter().map(choose).collect();

@@ -24,10 +24,17 @@ struct Plan {
 }
 
 /// A copy of the `break`, in no block yet, with `results` replaced by what `end` yields.
-fn copy_break(func: &mut Func, joins: &Substitution, original: Inst, results: &[Value], end: Inst) -> Inst {
+fn copy_break(
+    func: &mut Func,
+    joins: &Substitution,
+    original: Inst,
+    results: &[Value],
+    end: Inst,
+) -> Inst {
     let mut yielded = Substitution::default();
     yielded.extend(results, &func[end].args);
-    let args: Values = func[original].args.iter().map(|&arg| yielded.resolve(joins.resolve(arg))).collect();
+    let args: Values =
+        func[original].args.iter().map(|&arg| yielded.resolve(joins.resolve(arg))).collect();
     func.add_inst(Op::Break, &args, &[], &[])
 }
 
@@ -43,7 +50,9 @@ fn plan(editor: &mut Editor<'_>, body: Block) -> Result<Plan, Decline> {
             let onward = data.blocks.iter().filter(|&&arm| code.end(arm).0 == Op::Yield).count();
             let only_breaks = matches!(rest[..], [end] if code.func[end].op == Op::Break);
             // Lanes with different selectors need not be together in an arm of a switch.
-            let is_movable = !only_breaks && onward == 1 && (data.op == Op::If || !editor.summary_of(&rest).convergent);
+            let is_movable = !only_breaks
+                && onward == 1
+                && (data.op == Op::If || !editor.summary_of(&rest).convergent);
             require(onward == 0 || is_movable || only_breaks, Decline::Shape)?;
             for &arm in &data.blocks {
                 let mut own = editor.func()[arm].insts.clone();
@@ -52,7 +61,13 @@ fn plan(editor: &mut Editor<'_>, body: Block) -> Result<Plan, Decline> {
                         plan.joins.extend(&data.results, &editor.func()[end].args);
                         own.extend(&rest);
                     } else {
-                        own.push(copy_break(editor.b.func_mut(), &plan.joins, rest[0], &data.results, end));
+                        own.push(copy_break(
+                            editor.b.func_mut(),
+                            &plan.joins,
+                            rest[0],
+                            &data.results,
+                            end,
+                        ));
                     }
                 }
                 pending.push((arm, own, depth + 1));

@@ -15,7 +15,9 @@ const STRIP: u32 = 4;
 pub fn normalize(editor: &mut Editor<'_>) {
     Facts::each_for(editor, |editor, facts, counted| {
         let code = editor.code();
-        if (counted.test, code.bits(counted.start), code.bits(counted.step)) == (Prim::ULt, Some(0), Some(1)) {
+        if (counted.test, code.bits(counted.start), code.bits(counted.step))
+            == (Prim::ULt, Some(0), Some(1))
+        {
             return Ok(Edit::Keep);
         }
         let unchecked = counted.stride(code).filter(|_| editor.planted());
@@ -61,12 +63,18 @@ pub fn strip_mine(editor: &mut Editor<'_>) {
 pub fn tighten(editor: &mut Editor<'_>) {
     Facts::each_for(editor, |editor, facts, counted| {
         let code = editor.code();
-        let Some((&guard, before)) = code.straight(counted.body).split_last() else { return Ok(Edit::Keep) };
-        let data = editor.data(guard);
-        let (Op::If, Some((test, a, b))) = (data.op, data.args.first().and_then(|&it| code.binary(it))) else {
+        let Some((&guard, before)) = code.straight(counted.body).split_last() else {
             return Ok(Edit::Keep);
         };
-        let Some(holds) = Outcomes::of(test).filter(|_| (a == counted.index) != (b == counted.index)) else {
+        let data = editor.data(guard);
+        let (Op::If, Some((test, a, b))) =
+            (data.op, data.args.first().and_then(|&it| code.binary(it)))
+        else {
+            return Ok(Edit::Keep);
+        };
+        let Some(holds) =
+            Outcomes::of(test).filter(|_| (a == counted.index) != (b == counted.index))
+        else {
             return Ok(Edit::Keep);
         };
         let (holds, bound) = if a == counted.index { (holds, b) } else { (holds.swapped(), a) };
@@ -79,11 +87,15 @@ pub fn tighten(editor: &mut Editor<'_>) {
         let idle = data.blocks[1 - busy];
         require(code.straight(idle).is_empty() && code.end(idle).0 == Op::Yield, Decline::Shape)?;
         let when_idle = code.end(counted.body).1.iter().map(|&value| {
-            data.results.iter().position(|&result| result == value).map_or(value, |at| code.end(idle).1[at])
+            data.results
+                .iter()
+                .position(|&result| result == value)
+                .map_or(value, |at| code.end(idle).1[at])
         });
         require(when_idle.eq(counted.carried.iter().copied()), Decline::ScalarDependence)?;
         require(before.iter().all(|&inst| is_arithmetic(code, inst)), Decline::Shape)?;
-        let is_local = counted.carried.contains(&bound) || code.func.def_inst(bound).is_some_and(|it| before.contains(&it));
+        let is_local = counted.carried.contains(&bound)
+            || code.func.def_inst(bound).is_some_and(|it| before.contains(&it));
         require(!is_local, Decline::UnknownBounds)?;
         let nearer = match (facts.stride(editor, counted)? > 0, counted.is_signed()) {
             (true, false) => Prim::UMin,

@@ -21,7 +21,11 @@ pub(super) struct Part<'a> {
 }
 
 /// `local` holds the values that the rounds define.
-pub(super) fn check(editor: &mut Editor<'_>, parts: [Part<'_>; 2], local: &FxHashSet<Value>) -> Result<(), Decline> {
+pub(super) fn check(
+    editor: &mut Editor<'_>,
+    parts: [Part<'_>; 2],
+    local: &FxHashSet<Value>,
+) -> Result<(), Decline> {
     let [one, two] = [0, 1].map(|at| editor.summary_of(parts[at].insts));
     require(!one.ordered && !two.ordered, Decline::Ordered)?;
     require(!one.convergent && !two.convergent, Decline::Convergent)?;
@@ -35,7 +39,8 @@ pub(super) fn check(editor: &mut Editor<'_>, parts: [Part<'_>; 2], local: &FxHas
     };
     let (first, second, index) = (accesses(&parts[0]), accesses(&parts[1]), parts[0].index);
     require(first.len() * second.len() <= MAX_PAIRS, Decline::TooLarge)?;
-    let form = |step| Linear::of(code, step, |value| if value == parts[1].index { index } else { value });
+    let form =
+        |step| Linear::of(code, step, |value| if value == parts[1].index { index } else { value });
     let in_step = |(a, b): (Value, Value)| {
         let (a, b) = (form(a), form(b));
         let moves = a.terms.iter().any(|&(value, factor)| value == index && factor % 2 == 1);
@@ -48,8 +53,10 @@ pub(super) fn check(editor: &mut Editor<'_>, parts: [Part<'_>; 2], local: &FxHas
         }
         let (a, b) = Place::of(code, a).zip(Place::of(code, b)).ok_or(Decline::MemoryDependence)?;
         let is_apart = a.root != b.root && a.overlap(code, editor.effects, &b) == Overlap::Never;
-        let same_buffer = a.path.first().is_none_or(|step| !local.contains(step)) || !a.is_arrayed(code);
-        let is_aligned = same_buffer && a.steps(code, &b).is_some_and(|mut steps| steps.any(in_step));
+        let same_buffer =
+            a.path.first().is_none_or(|step| !local.contains(step)) || !a.is_arrayed(code);
+        let is_aligned =
+            same_buffer && a.steps(code, &b).is_some_and(|mut steps| steps.any(in_step));
         require(is_apart || is_aligned, Decline::MemoryDependence)?;
     }
     Ok(())

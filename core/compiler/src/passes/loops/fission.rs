@@ -26,15 +26,25 @@ fn cuts(code: Code<'_>, counted: &Counted, insts: &[Inst]) -> (Vec<usize>, Vec<u
             }
         }
     }
-    let (mut homes, mut ties): (Vec<usize>, Vec<(usize, usize)>) = (Vec::new(), spans.values().copied().collect());
+    let (mut homes, mut ties): (Vec<usize>, Vec<(usize, usize)>) =
+        (Vec::new(), spans.values().copied().collect());
     for (param, next) in counted.carried.iter().zip(code.end(counted.body).1) {
         let span = [param, next].into_iter().filter_map(|value| spans.get(value).copied());
         let span = span.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0, 0));
         // A value that moves to another place ties the whole body together.
-        ties.push(if next != param && counted.carried.contains(next) { (0, insts.len()) } else { span });
+        ties.push(if next != param && counted.carried.contains(next) {
+            (0, insts.len())
+        } else {
+            span
+        });
         homes.push(span.0);
     }
-    (homes, (1..insts.len()).filter(|&cut| ties.iter().all(|tie| tie.1 < cut || cut <= tie.0)).collect())
+    (
+        homes,
+        (1..insts.len())
+            .filter(|&cut| ties.iter().all(|tie| tie.1 < cut || cut <= tie.0))
+            .collect(),
+    )
 }
 
 pub fn run(editor: &mut Editor<'_>) {
@@ -49,7 +59,8 @@ pub fn run(editor: &mut Editor<'_>) {
         require(!cuts.is_empty(), Decline::ScalarDependence)?;
         let mut found = Err(Decline::Shape);
         for &cut in cuts.iter().take(MAX_TRIES) {
-            let parts = [&insts[..cut], &insts[cut..]].map(|insts| Part { insts, index: counted.index });
+            let parts =
+                [&insts[..cut], &insts[cut..]].map(|insts| Part { insts, index: counted.index });
             found = found.or_else(|_| dependence::check(editor, parts, &local).map(|()| cut));
         }
         let cut = found?;
@@ -57,15 +68,26 @@ pub fn run(editor: &mut Editor<'_>) {
 
         let mut results = counted.initial.clone();
         for half in [0..cut, cut..insts.len()] {
-            let slots: Vec<usize> = (0..homes.len()).filter(|&slot| half.contains(&homes[slot])).collect();
-            let pick = |values: &[Value]| -> Values { slots.iter().map(|&slot| values[slot]).collect() };
+            let slots: Vec<usize> =
+                (0..homes.len()).filter(|&slot| half.contains(&homes[slot])).collect();
+            let pick =
+                |values: &[Value]| -> Values { slots.iter().map(|&slot| values[slot]).collect() };
             let body = editor.b.new_block(&[]);
             let end = editor.b.func_mut().add_inst(Op::Yield, &pick(&next), &[], &[]);
             *editor.insts_mut(body) = [&free[..], &insts[half.clone()], &[end]].concat();
             let bounds = [counted.start, counted.limit, counted.step];
-            let values = build_for(editor, counted.test, bounds, &pick(&counted.initial), |editor, index, carried| {
-                editor.paste(body, &[(&[counted.index], &[index]), (&pick(&counted.carried), carried)])
-            });
+            let values = build_for(
+                editor,
+                counted.test,
+                bounds,
+                &pick(&counted.initial),
+                |editor, index, carried| {
+                    editor.paste(
+                        body,
+                        &[(&[counted.index], &[index]), (&pick(&counted.carried), carried)],
+                    )
+                },
+            );
             slots.iter().zip(values).for_each(|(&slot, value)| results[slot] = value);
         }
         editor.replace(counted.inst, &results)

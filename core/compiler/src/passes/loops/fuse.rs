@@ -17,7 +17,8 @@ pub fn run(editor: &mut Editor<'_>) {
     each_for(editor, |editor, second| {
         let (code, emitted) = (editor.code(), editor.emitted());
         let mut recent = emitted.iter().enumerate().rev().take(MAX_BETWEEN + 1);
-        let Some((at, first)) = recent.find_map(|(at, &inst)| Some((at, Counted::of(code, inst)?))) else {
+        let Some((at, first)) = recent.find_map(|(at, &inst)| Some((at, Counted::of(code, inst)?)))
+        else {
             return Ok(Edit::Keep);
         };
         let bounds = |it: &Counted| (it.test, [it.start, it.limit, it.step]);
@@ -28,20 +29,25 @@ pub fn run(editor: &mut Editor<'_>) {
         require(between.iter().all(|&inst| is_speculatable(code, inst)), Decline::Speculation)?;
         let results = code.func[first.inst].results.clone();
         let needs_first = |inst: Inst| code.func[inst].args.iter().any(|arg| results.contains(arg));
-        require(!between.iter().copied().chain(code.tree(second.inst)).any(needs_first), Decline::ScalarDependence)?;
+        require(
+            !between.iter().copied().chain(code.tree(second.inst)).any(needs_first),
+            Decline::ScalarDependence,
+        )?;
         let mut local: FxHashSet<Value> = code.defined_in(first.body);
         local.extend(code.defined_in(second.body));
         let [one, two] = [&first, second].map(|it| code.straight(it.body).to_vec());
-        let parts = [Part { insts: &one, index: first.index }, Part { insts: &two, index: second.index }];
+        let parts =
+            [Part { insts: &one, index: first.index }, Part { insts: &two, index: second.index }];
         dependence::check(editor, parts, &local)?;
 
         editor.insts_mut(editor.b.block()).remove(at);
         let (initial, split) = ([&first.initial[..], &second.initial].concat(), results.len());
-        let fused = build_for(editor, first.test, bounds(&first).1, &initial, |editor, index, carried| {
-            let mut next = paste_round(editor, &first, index, &carried[..split]);
-            next.extend(paste_round(editor, second, index, &carried[split..]));
-            next
-        });
+        let fused =
+            build_for(editor, first.test, bounds(&first).1, &initial, |editor, index, carried| {
+                let mut next = paste_round(editor, &first, index, &carried[..split]);
+                next.extend(paste_round(editor, second, index, &carried[split..]));
+                next
+            });
         editor.forward(&results, &fused[..split]);
         editor.replace(second.inst, &fused[split..])
     });

@@ -28,8 +28,14 @@ struct Hoist {
 }
 
 pub fn run(editor: &mut Editor<'_>) {
-    let ranges = if super::has_for(editor) { Ranges::new(editor.code()) } else { Ranges::default() };
-    editor.rewrite(&mut Hoist { ranges, depths: SecondaryMap::new(), levels: Vec::new(), writes: 0 });
+    let ranges =
+        if super::has_for(editor) { Ranges::new(editor.code()) } else { Ranges::default() };
+    editor.rewrite(&mut Hoist {
+        ranges,
+        depths: SecondaryMap::new(),
+        levels: Vec::new(),
+        writes: 0,
+    });
 }
 
 impl Hoist {

@@ -50,10 +50,16 @@ struct Facts {
 
 impl Facts {
     /// Like [`each_for`], with the facts.
-    fn each_for(editor: &mut Editor<'_>, step: impl Fn(&mut Editor<'_>, &Self, &Counted) -> Verdict) {
+    fn each_for(
+        editor: &mut Editor<'_>,
+        step: impl Fn(&mut Editor<'_>, &Self, &Counted) -> Verdict,
+    ) {
         if has_for(editor) {
             let code = editor.code();
-            let facts = Self { ranges: Ranges::new(code), uniformity: Uniformity::new(code, editor.effects) };
+            let facts = Self {
+                ranges: Ranges::new(code),
+                uniformity: Uniformity::new(code, editor.effects),
+            };
             each_for(editor, |editor, counted| step(editor, &facts, counted));
         }
     }
@@ -77,7 +83,7 @@ impl Facts {
 
 /// Appends the number of rounds of a loop that does not wrap.
 fn rounds(editor: &mut Editor<'_>, counted: &Counted, stride: i128) -> Value {
-    let (b, Counted { start, limit, .. }) = (&mut editor.b, *counted);
+    let (b, start, limit) = (&mut editor.b, counted.start, counted.limit);
     let mut count = if stride > 0 { b.sub(limit, start) } else { b.sub(start, limit) };
     if stride.abs() > 1 {
         count = b.sub(count, i32::from(!counted.is_inclusive()));
@@ -97,7 +103,12 @@ fn index_after(editor: &mut Editor<'_>, counted: &Counted, count: Value) -> Valu
 }
 
 /// Appends a copy of one round, and gives what it carries on.
-fn paste_round(editor: &mut Editor<'_>, counted: &Counted, index: Value, carried: &[Value]) -> Values {
+fn paste_round(
+    editor: &mut Editor<'_>,
+    counted: &Counted,
+    index: Value,
+    carried: &[Value],
+) -> Values {
     editor.paste(counted.body, &[(&[counted.index], &[index]), (&counted.carried, carried)])
 }
 

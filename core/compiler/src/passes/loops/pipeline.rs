@@ -18,7 +18,9 @@ pub fn run(editor: &mut Editor<'_>) {
         let (tied, all) = (tied_values(code, counted.body), code.straight(counted.body));
         let is_candidate = |&inst: &Inst| {
             let data = &code.func[inst];
-            matches!(data.op, Op::Load(_)) && !data.args.is_empty() && data.args.iter().all(|arg| !tied.contains(arg))
+            matches!(data.op, Op::Load(_))
+                && !data.args.is_empty()
+                && data.args.iter().all(|arg| !tied.contains(arg))
         };
         let mut loads: Vec<Inst> = all.iter().copied().filter(is_candidate).collect();
         if loads.is_empty() {
@@ -26,10 +28,13 @@ pub fn run(editor: &mut Editor<'_>) {
         }
         require(!summary.ordered, Decline::Ordered)?;
         require(!summary.convergent, Decline::Convergent)?;
-        loads.retain(|&load| editor.effects.own(code, load).reads & summary.writes == 0 || editor.planted());
+        loads.retain(|&load| {
+            editor.effects.own(code, load).reads & summary.writes == 0 || editor.planted()
+        });
         loads.truncate(MAX_LOADS);
         require(!loads.is_empty(), Decline::MemoryDependence)?;
-        let mut early: Vec<Inst> = all.iter().copied().filter(|&inst| is_free(code, &tied, inst)).collect();
+        let mut early: Vec<Inst> =
+            all.iter().copied().filter(|&inst| is_free(code, &tied, inst)).collect();
         let loaded: Values = loads.iter().map(|&load| code.func[load].results[0]).collect();
         editor.spend(2 * size)?;
 
@@ -40,19 +45,24 @@ pub fn run(editor: &mut Editor<'_>) {
         editor.insts_mut(counted.body).retain(|inst| !loads.contains(inst));
         let prefetch = |editor: &mut Editor<'_>, index: Value| {
             let runs = editor.b.prim(counted.test, &[index, counted.limit]);
-            let unread: Values = loaded.iter().map(|&value| editor.b.zero(editor.func().ty(value))).collect();
-            build_guard(editor, runs, &unread, |editor| editor.paste(fetch, &[(&[counted.index], &[index])]))
+            let unread: Values =
+                loaded.iter().map(|&value| editor.b.zero(editor.func().ty(value))).collect();
+            build_guard(editor, runs, &unread, |editor| {
+                editor.paste(fetch, &[(&[counted.index], &[index])])
+            })
         };
         let initial = [&counted.initial[..], &prefetch(editor, counted.start)].concat();
         let params = [&counted.carried[..], &loaded].concat();
         let bounds = [counted.start, counted.limit, counted.step];
-        let results = build_for(editor, counted.test, bounds, &initial, |editor, index, carried| {
-            let following = editor.b.add(index, counted.step);
-            let fetched = prefetch(editor, following);
-            let mut next = editor.paste(counted.body, &[(&[counted.index], &[index]), (&params, carried)]);
-            next.extend(fetched);
-            next
-        });
+        let results =
+            build_for(editor, counted.test, bounds, &initial, |editor, index, carried| {
+                let following = editor.b.add(index, counted.step);
+                let fetched = prefetch(editor, following);
+                let mut next =
+                    editor.paste(counted.body, &[(&[counted.index], &[index]), (&params, carried)]);
+                next.extend(fetched);
+                next
+            });
         editor.replace(counted.inst, &results)
     });
 }

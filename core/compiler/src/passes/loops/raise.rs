@@ -48,7 +48,10 @@ fn plan(editor: &mut Editor<'_>, body: Block) -> Result<Raising, Decline> {
     let at = insts.iter().position(|&inst| editor.summary(inst).breaks).ok_or(Decline::Shape)?;
     let (code, guard) = (editor.code(), editor.data(insts[at]));
     require(guard.op == Op::If && guard.results.is_empty(), Decline::Shape)?;
-    let side = guard.blocks.iter().position(|&arm| code.func[arm].insts.len() == 1 && code.end(arm).0 == Op::Yield);
+    let side = guard
+        .blocks
+        .iter()
+        .position(|&arm| code.func[arm].insts.len() == 1 && code.end(arm).0 == Op::Yield);
     let side = side.ok_or(Decline::Shape)?;
     let exit = guard.blocks[1 - side];
     require(code.end(exit).0 == Op::Break, Decline::Shape)?;
@@ -75,7 +78,10 @@ fn plan(editor: &mut Editor<'_>, body: Block) -> Result<Raising, Decline> {
     let mut last = insts[..at].to_vec();
     last.extend(code.straight(exit));
     let (last, rest) = (editor.summary_of(&last), editor.summary_of(&insts[at + 1..]));
-    require(![last, rest].iter().any(|part| part.breaks || part.continues || part.returns), Decline::EarlyExit)?;
+    require(
+        ![last, rest].iter().any(|part| part.breaks || part.continues || part.returns),
+        Decline::EarlyExit,
+    )?;
     require(!last.convergent, Decline::Convergent)?;
     editor.spend(header)?;
     Ok(raising)
@@ -97,7 +103,10 @@ fn apply(editor: &mut Editor<'_>, inst: Inst, raising: &Raising) -> Verdict {
         Some(bits) => editor.b.bits(editor.func().ty(raising.step), bits.wrapping_neg()),
         None => editor.b.neg(raising.step),
     };
-    let limit = params.iter().position(|&param| param == raising.limit).map_or(raising.limit, |at| data.args[at]);
+    let limit = params
+        .iter()
+        .position(|&param| param == raising.limit)
+        .map_or(raising.limit, |at| data.args[at]);
     // The index is also carried, since the code after the loop may need its last value.
     let bounds = [data.args[raising.slot], limit, step];
     let finals = build_for(editor, raising.test, bounds, &data.args, |editor, index, carried| {

@@ -47,19 +47,23 @@ pub fn partly(editor: &mut Editor<'_>) {
         let count = rounds(editor, counted, stride);
         let whole = editor.b.and(count, -i64::from(factor));
         let middle = index_after(editor, counted, if editor.planted() { count } else { whole });
-        let leap = editor.b.bits(editor.func().ty(counted.index), (stride as u64).wrapping_mul(factor.into()));
+        let leap = editor
+            .b
+            .bits(editor.func().ty(counted.index), (stride as u64).wrapping_mul(factor.into()));
         let (less, greater) = Outcomes::sides(counted.is_signed());
         let test = if stride > 0 { less } else { greater }.test().expect("a side is a comparison");
         let bounds = [counted.start, middle, leap];
-        let carried = build_for(editor, test, bounds, &counted.initial, |editor, mut index, carried| {
-            let mut carried = paste_round(editor, counted, index, carried);
-            for _ in 1..factor {
-                index = editor.b.add(index, counted.step);
-                carried = paste_round(editor, counted, index, &carried);
-            }
-            carried
-        });
-        editor.b.func_mut()[counted.inst].args = [middle, counted.limit, counted.step].into_iter().chain(carried).collect();
+        let carried =
+            build_for(editor, test, bounds, &counted.initial, |editor, mut index, carried| {
+                let mut carried = paste_round(editor, counted, index, carried);
+                for _ in 1..factor {
+                    index = editor.b.add(index, counted.step);
+                    carried = paste_round(editor, counted, index, &carried);
+                }
+                carried
+            });
+        editor.b.func_mut()[counted.inst].args =
+            [middle, counted.limit, counted.step].into_iter().chain(carried).collect();
         Ok(Edit::Changed)
     });
 }
@@ -73,7 +77,9 @@ pub fn peel(editor: &mut Editor<'_>) {
         let peeled = |editor: &mut Editor<'_>| {
             let carried = paste_round(editor, counted, counted.start, &counted.initial);
             let next = match [counted.start, counted.step].map(|bound| editor.code().bits(bound)) {
-                [Some(start), Some(step)] => editor.b.bits(editor.func().ty(counted.index), start.wrapping_add(step)),
+                [Some(start), Some(step)] => {
+                    editor.b.bits(editor.func().ty(counted.index), start.wrapping_add(step))
+                }
                 _ => editor.b.add(counted.start, counted.step),
             };
             let args = [&[next, counted.limit, counted.step], &carried[..]].concat();

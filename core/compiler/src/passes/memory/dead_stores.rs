@@ -12,7 +12,8 @@ const MAX_PENDING: usize = 16;
 /// Every root that `func` uses other than by a plain store.
 fn roots_read(func: &warpcheck_ir::Func) -> impl Iterator<Item = Root> {
     let all = func.all_insts().map(|inst| &func[inst]);
-    let readers = all.filter(|data| !matches!(data.op, Op::Store(_)) || data.flags.has(Flag::Volatile));
+    let readers =
+        all.filter(|data| !matches!(data.op, Op::Store(_)) || data.flags.has(Flag::Volatile));
     readers.flat_map(|data| data.op.roots())
 }
 
@@ -30,7 +31,8 @@ pub fn run(module: &mut Module, session: &mut Session<'_>) {
                 Op::Store(root @ Root::Var(_)) => !read_here.contains(&root),
                 Op::Store(root @ Root::Global(global)) => {
                     let space = editor.code().module.globals[global].space();
-                    matches!(space, Space::Private | Space::Workgroup) && !read_anywhere.contains(&root)
+                    matches!(space, Space::Private | Space::Workgroup)
+                        && !read_anywhere.contains(&root)
                 }
                 _ => false,
             };
@@ -53,15 +55,19 @@ fn mark_overwritten(editor: &mut Editor<'_>, block: Block, dead: &mut SecondaryM
         match (op, Place::of(code, inst)) {
             _ if summary.leaves() || summary.ordered => doomed.clear(),
             (Op::Store(_), Some(place)) => {
-                dead[inst] = doomed.iter().any(|later| later.overlap(code, effects, &place) == Overlap::Exactly);
+                dead[inst] = doomed
+                    .iter()
+                    .any(|later| later.overlap(code, effects, &place) == Overlap::Exactly);
                 if !dead[inst] && doomed.len() < MAX_PENDING {
                     doomed.push(place);
                 }
             }
-            (Op::Load(_), Some(place)) => doomed.retain(|later| match later.overlap(code, effects, &place) {
-                Overlap::Maybe => editor.planted(),
-                overlap => overlap == Overlap::Never,
-            }),
+            (Op::Load(_), Some(place)) => {
+                doomed.retain(|later| match later.overlap(code, effects, &place) {
+                    Overlap::Maybe => editor.planted(),
+                    overlap => overlap == Overlap::Never,
+                })
+            }
             _ => doomed.retain(|later| effects.classes(later.root) & summary.reads == 0),
         }
     }

@@ -33,7 +33,8 @@ impl Forward {
 impl Rewrite for Forward {
     fn before(&mut self, editor: &mut Editor<'_>, inst: Inst) -> Verdict {
         let (code, data) = (editor.code(), &editor.func()[inst]);
-        let is_plain = matches!(data.op, Op::Load(_) | Op::Store(_)) && !editor.effects.own(code, inst).ordered;
+        let is_plain = matches!(data.op, Op::Load(_) | Op::Store(_))
+            && !editor.effects.own(code, inst).ordered;
         let Some(place) = Place::of(code, inst).filter(|_| is_plain) else {
             if !matches!(data.op, Op::If | Op::Switch(_)) {
                 self.forget_written(editor, inst);
@@ -43,7 +44,9 @@ impl Rewrite for Forward {
         let overlap = |known: &Place| known.overlap(code, editor.effects, &place);
         let mut verdict = Ok(Edit::Keep);
         let value = if let Some(&result) = data.results.first() {
-            if let Some(&(_, value)) = self.known.iter().find(|known| overlap(&known.0) == Overlap::Exactly) {
+            if let Some(&(_, value)) =
+                self.known.iter().find(|known| overlap(&known.0) == Overlap::Exactly)
+            {
                 return editor.replace(inst, &[value]);
             }
             if self.known.iter().any(|known| overlap(&known.0) == Overlap::Maybe) {
@@ -51,7 +54,9 @@ impl Rewrite for Forward {
             }
             result
         } else {
-            let survives = |overlap| overlap == Overlap::Never || editor.planted() && overlap == Overlap::Maybe;
+            let survives = |overlap| {
+                overlap == Overlap::Never || editor.planted() && overlap == Overlap::Maybe
+            };
             self.known.retain(|known| survives(overlap(&known.0)));
             data.args[0]
         };

@@ -24,7 +24,10 @@ fn variable_access(code: Code<'_>, inst: Inst) -> Option<(Var, Result<&[Value], 
 fn constant_step(code: Code<'_>, ty: Type, step: Value) -> Option<(u32, Type)> {
     let types = &code.module.pool.types;
     let index = u32::try_from(code.func.ty(step).component()?.signed(code.bits(step)?)).ok()?;
-    Some((index, types.part(ty, Some(index.into())).filter(|_| Some(index) < types.part_count(ty))?))
+    Some((
+        index,
+        types.part(ty, Some(index.into())).filter(|_| Some(index) < types.part_count(ty))?,
+    ))
 }
 
 pub fn dead_globals(module: &mut Module, session: &mut Session<'_>) {
@@ -43,7 +46,8 @@ pub fn dead_globals(module: &mut Module, session: &mut Session<'_>) {
 /// Whether a barrier with `first` orders all that one with `second` does.
 fn covers(first: Semantics, second: Semantics) -> bool {
     let wider = first.memory == second.memory || first.memory == Memory::All;
-    second.memory == Memory::None || (first.scope, first.order) == (second.scope, second.order) && wider
+    second.memory == Memory::None
+        || (first.scope, first.order) == (second.scope, second.order) && wider
 }
 
 /// Removes a barrier when an earlier one of its block covers it, and nothing between them touches
@@ -64,7 +68,8 @@ pub fn dead_barriers(editor: &mut Editor<'_>) {
         require(between.len() <= 256, Decline::TooLarge)?;
         let between = editor.summary_of(&between);
         require(!between.leaves(), Decline::EarlyExit)?;
-        let touched = if editor.planted() { between.writes } else { between.reads | between.writes };
+        let touched =
+            if editor.planted() { between.writes } else { between.reads | between.writes };
         require(touched & SHARED == 0, Decline::MemoryDependence)?;
         Ok(Edit::Remove)
     });

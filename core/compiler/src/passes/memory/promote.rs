@@ -84,11 +84,19 @@ struct Promotion {
 }
 
 fn check_path(code: Code<'_>, mut ty: Type, path: &[Value]) -> Result<(), Decline> {
-    require(path.is_empty() || code.module.pool.types.facts(ty).leaves <= MAX_LEAVES, Decline::TooLarge)?;
+    require(
+        path.is_empty() || code.module.pool.types.facts(ty).leaves <= MAX_LEAVES,
+        Decline::TooLarge,
+    )?;
     for &step in path {
         match constant_step(code, ty, step) {
             Some((_, part)) => ty = part,
-            None => return require(ty.lanes() > 1 && code.func.ty(step) == Type::I32, Decline::DynamicIndex),
+            None => {
+                return require(
+                    ty.lanes() > 1 && code.func.ty(step) == Type::I32,
+                    Decline::DynamicIndex,
+                );
+            }
         }
     }
     Ok(())
@@ -105,7 +113,9 @@ fn plan(editor: &mut Editor<'_>) -> Option<Promotion> {
         match event {
             Event::EnterBlock(block) => blocks.push(block),
             Event::ExitBlock(_) => drop(blocks.pop()),
-            Event::Inst(inst) if matches!(func[inst].op, Op::Resume(_)) => resumes.push((inst, blocks.len())),
+            Event::Inst(inst) if matches!(func[inst].op, Op::Resume(_)) => {
+                resumes.push((inst, blocks.len()))
+            }
             Event::ExitInst(inst) => drop(resumes.pop_if(|resume| resume.0 == inst)),
             Event::Inst(inst) => {
                 let Some((var, path)) = variable_access(code, inst) else { continue };
@@ -115,7 +125,8 @@ fn plan(editor: &mut Editor<'_>) -> Option<Promotion> {
                 if usage.home.is_some_and(|(home, depth)| blocks.get(depth) != Some(&home)) {
                     usage.home = None;
                 }
-                usage.verdict = usage.verdict.and(path.and_then(|path| check_path(code, func[var].ty, path)));
+                usage.verdict =
+                    usage.verdict.and(path.and_then(|path| check_path(code, func[var].ty, path)));
                 // A trap passes no values to its resume point.
                 if is_store && !resumes.is_empty() {
                     usage.verdict = usage.verdict.and(Err(Decline::EarlyExit));
@@ -140,7 +151,9 @@ fn plan(editor: &mut Editor<'_>) -> Option<Promotion> {
             },
             Event::ExitInst(inst) => {
                 let mut vars = open.pop()?;
-                vars.retain(|&var| usages[var].and_then(|usage| usage.home).is_none_or(|home| home.1 < open.len()));
+                vars.retain(|&var| {
+                    usages[var].and_then(|usage| usage.home).is_none_or(|home| home.1 < open.len())
+                });
                 vars.sort_unstable();
                 vars.dedup();
                 open.last_mut()?.extend(&vars);
@@ -166,10 +179,12 @@ impl Promotion {
         let mut parts: Values = [whole][..].into();
         for &step in path {
             let outer = parts[parts.len() - 1];
-            parts.push(match editor.code().bits(step).filter(|_| Self::is_fixed(editor, outer, step)) {
-                Some(index) => editor.b.extract(outer, index as u32),
-                None => editor.b.extract_lane(outer, step),
-            });
+            parts.push(
+                match editor.code().bits(step).filter(|_| Self::is_fixed(editor, outer, step)) {
+                    Some(index) => editor.b.extract(outer, index as u32),
+                    None => editor.b.extract_lane(outer, step),
+                },
+            );
         }
         parts
     }
@@ -192,7 +207,12 @@ impl Promotion {
     }
 
     /// Gives each variable of `op` the new value that `define` makes.
-    fn redefine(&mut self, editor: &mut Editor<'_>, op: Inst, define: impl Fn(&mut warpcheck_ir::Func, Type) -> Value) {
+    fn redefine(
+        &mut self,
+        editor: &mut Editor<'_>,
+        op: Inst,
+        define: impl Fn(&mut warpcheck_ir::Func, Type) -> Value,
+    ) {
         for &var in &self.assigned[op] {
             let func = editor.b.func_mut();
             let value = define(func, func[var].ty);
@@ -216,7 +236,9 @@ impl Rewrite for Promotion {
                 return Ok(Edit::Remove);
             }
             Op::Yield => self.values(editor, self.open.last().expect("a yield is in a region").0),
-            Op::Break | Op::Continue => self.values(editor, *self.loops.last().expect("it is in a loop")),
+            Op::Break | Op::Continue => {
+                self.values(editor, *self.loops.last().expect("it is in a loop"))
+            }
             op if op.has_regions() => {
                 let values = self.values(editor, inst);
                 self.open.push((inst, values.clone()));
@@ -237,7 +259,9 @@ impl Rewrite for Promotion {
         let (_, before) = self.open.last().expect("the op is open");
         for (&var, &value) in self.assigned[owner].iter().zip(before) {
             // The planted bug lets a constant that one arm stored reach the next arm.
-            if !(editor.planted() && self.current[var].is_some_and(|it| editor.func().as_const(it).is_some())) {
+            if !(editor.planted()
+                && self.current[var].is_some_and(|it| editor.func().as_const(it).is_some()))
+            {
                 self.current[var] = Some(value);
             }
         }

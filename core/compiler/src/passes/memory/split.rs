@@ -30,7 +30,8 @@ fn plan(editor: &mut Editor<'_>, settled: usize) -> SecondaryMap<Var, Vec<Var>> 
         let ty = code.func[var].ty;
         let verdict = path.and_then(|path| {
             require(code.module.pool.types.facts(ty).leaves <= MAX_LEAVES, Decline::TooLarge)?;
-            let is_constant = path.first().is_none_or(|&step| constant_step(code, ty, step).is_some());
+            let is_constant =
+                path.first().is_none_or(|&step| constant_step(code, ty, step).is_some());
             require(is_constant || editor.planted(), Decline::DynamicIndex)
         });
         if ty.is_aggregate() {
@@ -42,7 +43,8 @@ fn plan(editor: &mut Editor<'_>, settled: usize) -> SecondaryMap<Var, Vec<Var>> 
         if verdict.and_then(|verdict| editor.count(verdict)).is_some() {
             let (types, ty) = (&editor.code().module.pool.types, editor.func()[var].ty);
             let indices = 0..types.part_count(ty).unwrap_or(0);
-            let part_types: Vec<Type> = indices.filter_map(|at| types.part(ty, Some(at.into()))).collect();
+            let part_types: Vec<Type> =
+                indices.filter_map(|at| types.part(ty, Some(at.into()))).collect();
             parts[var] = part_types.into_iter().map(|ty| editor.b.var(ty)).collect();
         }
     }
@@ -51,7 +53,9 @@ fn plan(editor: &mut Editor<'_>, settled: usize) -> SecondaryMap<Var, Vec<Var>> 
 
 fn apply(editor: &mut Editor<'_>, parts: &SecondaryMap<Var, Vec<Var>>) {
     editor.each_inst(|editor, inst| {
-        let Some((Root::Var(var), skip)) = editor.func()[inst].op.place() else { return Ok(Edit::Keep) };
+        let Some((Root::Var(var), skip)) = editor.func()[inst].op.place() else {
+            return Ok(Edit::Keep);
+        };
         if parts[var].is_empty() {
             return Ok(Edit::Keep);
         }

@@ -40,15 +40,25 @@ pub(super) fn simpler(editor: &Editor<'_>, inst: Inst, ty: Type) -> Option<Simpl
         code.bits(index).filter(|&lane| lane < lanes.into()).map(|lane| lane as u32)
     };
     match op {
-        Op::Prim(Prim::ExtractLane) => Some(Simpler::Op(Op::Extract(lane(args[1])?), args[..1].into())),
-        Op::Prim(Prim::InsertLane) => Some(Simpler::Op(Op::Insert(lane(args[2])?), args[..2].into())),
+        Op::Prim(Prim::ExtractLane) => {
+            Some(Simpler::Op(Op::Extract(lane(args[1])?), args[..1].into()))
+        }
+        Op::Prim(Prim::InsertLane) => {
+            Some(Simpler::Op(Op::Insert(lane(args[2])?), args[..2].into()))
+        }
         Op::Extract(index) => match origin(code, args[0], index) {
             Origin::Value(value) => Some(Simpler::Value(value)),
-            Origin::Part(whole, at) => (whole != args[0]).then(|| Simpler::Op(Op::Extract(at), smallvec![whole])),
+            Origin::Part(whole, at) => {
+                (whole != args[0]).then(|| Simpler::Op(Op::Extract(at), smallvec![whole]))
+            }
         },
         Op::Insert(index) => match (code.def(args[0]), code.def(args[1])) {
-            (_, Some((Op::Extract(at), &[whole]))) if (whole, at) == (args[0], index) => Some(Simpler::Value(whole)),
-            (Some((Op::Insert(at), &[whole, _])), _) if at == index => Some(Simpler::Op(op, smallvec![whole, args[1]])),
+            (_, Some((Op::Extract(at), &[whole]))) if (whole, at) == (args[0], index) => {
+                Some(Simpler::Value(whole))
+            }
+            (Some((Op::Insert(at), &[whole, _])), _) if at == index => {
+                Some(Simpler::Op(op, smallvec![whole, args[1]]))
+            }
             _ => {
                 let count = code.module.pool.types.part_count(ty).filter(|&count| count <= 16)?;
                 let part = |at| match origin(code, code.func[inst].results[0], at) {
@@ -60,7 +70,8 @@ pub(super) fn simpler(editor: &Editor<'_>, inst: Inst, ty: Type) -> Option<Simpl
         },
         Op::Construct => regroup(code, args, ty),
         Op::Shuffle(picks) => {
-            let same = code.func.ty(args[0]) == ty && (0..ty.lanes()).all(|at| picks[at as usize] == at);
+            let same =
+                code.func.ty(args[0]) == ty && (0..ty.lanes()).all(|at| picks[at as usize] == at);
             same.then_some(Simpler::Value(args[0]))
         }
         _ => None,
@@ -75,13 +86,19 @@ fn regroup(code: Code<'_>, parts: &[Value], ty: Type) -> Option<Simpler> {
     };
     let sources: Vec<(Value, u32)> = parts.iter().map(taken).collect::<Option<_>>()?;
     let first = sources.first()?.0;
-    if code.func.ty(first) == ty && sources.iter().zip(0..).all(|(&source, at)| source == (first, at)) {
+    if code.func.ty(first) == ty
+        && sources.iter().zip(0..).all(|(&source, at)| source == (first, at))
+    {
         return Some(Simpler::Value(first));
     }
-    let second = sources.iter().map(|source| source.0).find(|&whole| whole != first).unwrap_or(first);
+    let second =
+        sources.iter().map(|source| source.0).find(|&whole| whole != first).unwrap_or(first);
     let (mut picks, left) = ([0; 4], code.func.ty(first).lanes());
     for (pick, &(whole, at)) in picks.iter_mut().zip(&sources) {
-        if ty.lanes() == 1 || code.func.ty(whole).lanes() == 1 || (whole != first && whole != second) {
+        if ty.lanes() == 1
+            || code.func.ty(whole).lanes() == 1
+            || (whole != first && whole != second)
+        {
             return None;
         }
         *pick = at as u8 + if whole == first { 0 } else { left };

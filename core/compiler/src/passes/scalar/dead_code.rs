@@ -32,17 +32,20 @@ impl Liveness {
                 open.pop_if(|_| matches!(event, Event::ExitInst(_)));
                 continue;
             };
-            let (parent, around) = open.last().map_or((None, None), |&(op, around)| (Some(op), around));
+            let (parent, around) =
+                open.last().map_or((None, None), |&(op, around)| (Some(op), around));
             let op = func[inst].op;
             live.parents[inst] = parent;
             if op.has_regions() {
                 func[inst].blocks.iter().for_each(|&block| live.owners[block] = Some(inst));
                 open.push((inst, if op == Op::Loop { Some(inst) } else { around }));
             } else if matches!(op, Op::Yield | Op::Break | Op::Continue) {
-                let target = if op == Op::Yield { parent } else { around }.expect("the body is valid");
+                let target =
+                    if op == Op::Yield { parent } else { around }.expect("the body is valid");
                 live.ends[target].push(inst);
             } else if !editor.effects.own(code, inst).is_droppable() {
-                let is_unused_atomic = matches!(op, Op::Atomic(..)) && !func[inst].results.is_empty();
+                let is_unused_atomic =
+                    matches!(op, Op::Atomic(..)) && !func[inst].results.is_empty();
                 if !(editor.planted() && is_unused_atomic) {
                     live.pending.push(Item::Inst(inst));
                 }
@@ -99,7 +102,11 @@ impl Liveness {
             Op::For(_) if !is_result && slot == 0 => return,
             Op::For(_) => {
                 slot -= usize::from(!is_result);
-                let tied = [data.args[slot + 3], data.results[slot], func[data.blocks[0]].params[slot + 1]];
+                let tied = [
+                    data.args[slot + 3],
+                    data.results[slot],
+                    func[data.blocks[0]].params[slot + 1],
+                ];
                 self.pending.extend(tied.map(Item::Value));
                 Op::Yield
             }
@@ -111,7 +118,8 @@ impl Liveness {
 
     /// Keeps those of `values`, past the first `skip`, whose counterparts in `guide` are live.
     fn filter(&self, values: &mut Values, skip: usize, guide: &[Value]) {
-        let mut keep = std::iter::repeat_n(true, skip).chain(guide.iter().map(|&value| self.values[value]));
+        let mut keep =
+            std::iter::repeat_n(true, skip).chain(guide.iter().map(|&value| self.values[value]));
         values.retain(|_| keep.next().unwrap_or(true));
     }
 

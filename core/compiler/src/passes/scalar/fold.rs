@@ -11,7 +11,9 @@ pub fn run(editor: &mut Editor<'_>) {
     editor.each_inst(|editor, inst| {
         let data = &editor.func()[inst];
         let Op::Prim(prim) = data.op else { return fold_parts(editor, inst) };
-        if data.args.iter().any(|&arg| editor.func().as_const(arg).is_none()) || data.args.is_empty() {
+        if data.args.iter().any(|&arg| editor.func().as_const(arg).is_none())
+            || data.args.is_empty()
+        {
             return Ok(Edit::Keep);
         }
         let (args, ty) = (data.args.clone(), editor.func().ty(data.results[0]));
@@ -30,7 +32,12 @@ fn constants(editor: &Editor<'_>, values: &[Value]) -> Option<SmallVec<[Const; 4
 }
 
 /// The value of `prim` on `args`, if they are constants and every device agrees on it.
-pub(super) fn constant_of(editor: &mut Editor<'_>, prim: Prim, args: &[Value], ty: Type) -> Option<Value> {
+pub(super) fn constant_of(
+    editor: &mut Editor<'_>,
+    prim: Prim,
+    args: &[Value],
+    ty: Type,
+) -> Option<Value> {
     let args = constants(editor, args)?;
     let constant = lanewise(editor.b.pool(), prim, &args, ty)?;
     Some(editor.b.constant(constant))
@@ -44,9 +51,12 @@ fn lanewise(pool: &mut Pool, prim: Prim, args: &[Const], ty: Type) -> Option<Con
     let ((from, lanes), (to, count)) = (pool.const_type(first).basic()?, ty.basic()?);
     let mut parts = Vec::new();
     for lane in 0..u32::from(count) {
-        let bits = |&arg: &Const| pool.bits(arg).or_else(|| pool.const_part(arg, lane).and_then(|part| pool.bits(part)));
+        let bits = |&arg: &Const| {
+            pool.bits(arg).or_else(|| pool.const_part(arg, lane).and_then(|part| pool.bits(part)))
+        };
         let operands: SmallVec<[u64; 4]> = args.iter().map(bits).collect::<Option<_>>()?;
-        parts.push(pool.scalar(to, evaluate(prim, from, to, &operands).filter(|_| lanes == count)?));
+        parts
+            .push(pool.scalar(to, evaluate(prim, from, to, &operands).filter(|_| lanes == count)?));
     }
     Some(if count == 1 { parts[0] } else { pool.composite(ty, parts) })
 }
@@ -69,7 +79,8 @@ pub(super) fn constant_parts(editor: &mut Editor<'_>, inst: Inst) -> Option<Valu
             Op::Insert(_) => pool.const_part(args[0], index),
             Op::Shuffle(picks) => {
                 let (pick, left) = (picks[index as usize], pool.const_type(args[0]).lanes());
-                let (from, lane) = if pick < left { (args[0], pick) } else { (args[1], pick - left) };
+                let (from, lane) =
+                    if pick < left { (args[0], pick) } else { (args[1], pick - left) };
                 pool.const_part(from, lane.into())
             }
             _ => Some(args[index as usize]),

@@ -22,12 +22,12 @@ impl Propagate {
     /// The one value among `sources` that is not poison, if it is visible at the current depth.
     fn only(&self, editor: &Editor<'_>, sources: impl Iterator<Item = Value>) -> Option<Value> {
         let code = editor.code();
-        let is_poison = |value: Value| {
-            matches!(code.func[value].def, Def::Const(it) if matches!(code.module.pool[it], ConstData::Undef(_)))
-        };
-        let mut sources = sources.map(|value| editor.resolve(value)).filter(|&value| !is_poison(value));
+        let is_poison = |value: Value| matches!(code.func[value].def, Def::Const(it) if matches!(code.module.pool[it], ConstData::Undef(_)));
+        let mut sources =
+            sources.map(|value| editor.resolve(value)).filter(|&value| !is_poison(value));
         let first = sources.next()?;
-        (sources.all(|value| value == first) && self.depths[first] <= editor.depth()).then_some(first)
+        (sources.all(|value| value == first) && self.depths[first] <= editor.depth())
+            .then_some(first)
     }
 }
 
@@ -62,7 +62,8 @@ impl Rewrite for Propagate {
             let params = editor.func()[data.blocks[0]].params.clone();
             for (slot, &param) in params[skip..].iter().enumerate() {
                 let mut sources = passed(editor, next, slot);
-                let is_kept = |value: &Value| *value == param || editor.planted() && params.contains(value);
+                let is_kept =
+                    |value: &Value| *value == param || editor.planted() && params.contains(value);
                 sources.retain(|value| !is_kept(value));
                 sources.push(data.args[slot + 3 * skip]);
                 if let Some(value) = self.only(editor, sources.into_iter()) {
@@ -75,7 +76,8 @@ impl Rewrite for Propagate {
         }
         if !matches!(data.op, Op::For(_)) {
             for (slot, &result) in data.results.iter().enumerate() {
-                let sources = passed(editor, if data.op == Op::Loop { Op::Break } else { Op::Yield }, slot);
+                let sources =
+                    passed(editor, if data.op == Op::Loop { Op::Break } else { Op::Yield }, slot);
                 if let Some(value) = self.only(editor, sources.into_iter()) {
                     forward(editor, result, value);
                 }

@@ -73,15 +73,21 @@ fn unary(editor: &Editor<'_>, prim: Prim, a: Value, ty: Type) -> Option<Simpler>
     let middle = editor.func().ty(a);
     let widened = width(source) < width(middle);
     Some(match (prim, inner) {
-        (Prim::Neg, Prim::Neg) | (Prim::Not, Prim::Not) | (Prim::LNot, Prim::LNot) => Simpler::Value(args[0]),
+        (Prim::Neg, Prim::Neg) | (Prim::Not, Prim::Not) | (Prim::LNot, Prim::LNot) => {
+            Simpler::Value(args[0])
+        }
         (Prim::Neg, Prim::Sub) => op(Prim::Sub, &[args[1], args[0]]),
         (Prim::Abs, Prim::Abs | Prim::Neg) => op(Prim::Abs, args),
         (Prim::LNot, _) => op(Outcomes::of(inner)?.negated().test()?, args),
         (Prim::Bitcast, Prim::Bitcast) if source == ty => Simpler::Value(args[0]),
-        (Prim::UConvert | Prim::SConvert, Prim::UConvert | Prim::SConvert) if widened && source == ty => {
+        (Prim::UConvert | Prim::SConvert, Prim::UConvert | Prim::SConvert)
+            if widened && source == ty =>
+        {
             Simpler::Value(args[0])
         }
-        (Prim::UConvert, Prim::UConvert) | (Prim::SConvert, Prim::SConvert) if widened => op(prim, args),
+        (Prim::UConvert, Prim::UConvert) | (Prim::SConvert, Prim::SConvert) if widened => {
+            op(prim, args)
+        }
         _ => return None,
     })
 }
@@ -100,7 +106,9 @@ fn select(editor: &Editor<'_>, condition: Value, a: Value, b: Value, ty: Type) -
         (_, Some(1), Some(0), _) if is_truth => Simpler::Value(condition),
         (_, Some(0), Some(1), _) if is_truth => op(Prim::LNot, &[condition]),
         (.., Some((Op::Prim(Prim::LNot), &[inner]))) => op(Prim::Select, &[inner, b, a]),
-        _ if (chosen(a, 1), chosen(b, 2)) != (a, b) => op(Prim::Select, &[condition, chosen(a, 1), chosen(b, 2)]),
+        _ if (chosen(a, 1), chosen(b, 2)) != (a, b) => {
+            op(Prim::Select, &[condition, chosen(a, 1), chosen(b, 2)])
+        }
         (.., Some((Op::Prim(test), &[x, y]))) if (x, y) == (a, b) || (x, y) == (b, a) => {
             let holds = Outcomes::of(test)?;
             match if x == a { test } else { holds.swapped().test()? } {
@@ -127,11 +135,14 @@ fn binary(editor: &mut Editor<'_>, prim: Prim, a: Value, b: Value) -> Option<Sim
     let is_constant = |value| code.func.as_const(value).is_some();
     let holds = Outcomes::of(prim);
     if is_constant(a) && !is_constant(b) {
-        let swapped = holds.and_then(|holds| holds.swapped().test()).or(gathers(prim).then_some(prim));
+        let swapped =
+            holds.and_then(|holds| holds.swapped().test()).or(gathers(prim).then_some(prim));
         return match (swapped, prim, code.bits(a)) {
             (Some(swapped), ..) => Some(op(swapped, &[b, a])),
             (_, Prim::Sub, Some(0)) => Some(op(Prim::Neg, &[b])),
-            (_, Prim::Shl | Prim::LShr | Prim::AShr | Prim::UDiv | Prim::URem, Some(0)) => Some(Simpler::Bits(0)),
+            (_, Prim::Shl | Prim::LShr | Prim::AShr | Prim::UDiv | Prim::URem, Some(0)) => {
+                Some(Simpler::Bits(0))
+            }
             _ => None,
         };
     }
@@ -147,7 +158,9 @@ fn binary(editor: &mut Editor<'_>, prim: Prim, a: Value, b: Value) -> Option<Sim
     if is_constant(b) {
         return with_constant(editor, prim, a, b).or_else(|| gather(editor, prim, a, b));
     }
-    let other = |x: Value, y: Value, known: Value| [(x, y), (y, x)].into_iter().find(|pair| pair.0 == known);
+    let other = |x: Value, y: Value, known: Value| {
+        [(x, y), (y, x)].into_iter().find(|pair| pair.0 == known)
+    };
     Some(match (prim, code.binary(a), code.binary(b), code.def(b)) {
         (Prim::Add, Some((Prim::Sub, x, y)), ..) if y == b => Simpler::Value(x),
         (Prim::Add, _, Some((Prim::Sub, x, y)), _) if y == a => Simpler::Value(x),
@@ -166,7 +179,8 @@ fn binary(editor: &mut Editor<'_>, prim: Prim, a: Value, b: Value) -> Option<Sim
 /// Identities for a constant right operand with equal lanes.
 fn with_constant(editor: &mut Editor<'_>, prim: Prim, a: Value, b: Value) -> Option<Simpler> {
     use Prim::{
-        AShr, Add, And, LAnd, LEq, LNe, LOr, LShr, Mul, Or, Rotl, Rotr, SDiv, Shl, Sub, UDiv, UMax, UMin, URem, Xor,
+        AShr, Add, And, LAnd, LEq, LNe, LOr, LShr, Mul, Or, Rotl, Rotr, SDiv, Shl, Sub, UDiv, UMax,
+        UMin, URem, Xor,
     };
     let (bits, ty) = (editor.code().bits(b)?, editor.func().ty(a));
     let scalar = ty.component()?;
@@ -191,21 +205,26 @@ fn with_constant(editor: &mut Editor<'_>, prim: Prim, a: Value, b: Value) -> Opt
 /// Joins the constant right operand with one of the op that gives the left.
 fn gather(editor: &mut Editor<'_>, prim: Prim, a: Value, b: Value) -> Option<Simpler> {
     let (code, ty) = (editor.code(), editor.func().ty(a));
-    if let (Prim::Eq | Prim::Ne, Some((Op::Prim(Prim::Select), &[condition, x, y]))) = (prim, code.def(a)) {
+    if let (Prim::Eq | Prim::Ne, Some((Op::Prim(Prim::Select), &[condition, x, y]))) =
+        (prim, code.def(a))
+    {
         let [x, y, b] = [code.bits(x)?, code.bits(y)?, code.bits(b)?];
         let truth = code.func.ty(condition);
-        let [x, y] = [x, y].map(|arm| editor.b.bits(truth, ((arm == b) == (prim == Prim::Eq)).into()));
+        let [x, y] =
+            [x, y].map(|arm| editor.b.bits(truth, ((arm == b) == (prim == Prim::Eq)).into()));
         return (truth.lanes() == ty.lanes()).then(|| op(Prim::Select, &[condition, x, y]));
     }
     let (inner, x, y) = code.binary(a)?;
     // An ordering does not survive moving a term across it, since the sum may wrap.
-    let is_equation = matches!(prim, Prim::Eq | Prim::Ne) || editor.planted() && prim.is_int_comparison();
+    let is_equation =
+        matches!(prim, Prim::Eq | Prim::Ne) || editor.planted() && prim.is_int_comparison();
     let joined = match (prim, inner) {
         _ if prim == inner && gathers(prim) => fold::constant_of(editor, prim, &[y, b], ty)?,
         (_, Prim::Add) if is_equation => fold::constant_of(editor, Prim::Sub, &[b, y], ty)?,
         (Prim::Eq | Prim::Ne, Prim::Xor) => fold::constant_of(editor, Prim::Xor, &[b, y], ty)?,
         (Prim::Shl | Prim::LShr | Prim::AShr, _) if prim == inner => {
-            let (total, width) = (code.bits(y)?.saturating_add(code.bits(b)?), u64::from(ty.component()?.bits()));
+            let (total, width) =
+                (code.bits(y)?.saturating_add(code.bits(b)?), u64::from(ty.component()?.bits()));
             if total >= width && prim != Prim::AShr {
                 return Some(Simpler::Bits(0));
             }

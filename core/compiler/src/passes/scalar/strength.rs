@@ -44,8 +44,10 @@ impl Rewrite for Reduce {
             let (Prim::Mul, a, factor) = code.binary(result)? else { return None };
             (a == counted.index).then_some((inst, result, factor, code.bits(factor)?))
         };
-        let found: Option<(Inst, Value, Value, u64)> = code.straight(counted.body).iter().find_map(multiple);
-        let (Some((product, result, factor, by)), Op::Yield) = (found, code.end(counted.body).0) else {
+        let found: Option<(Inst, Value, Value, u64)> =
+            code.straight(counted.body).iter().find_map(multiple);
+        let (Some((product, result, factor, by)), Op::Yield) = (found, code.end(counted.body).0)
+        else {
             return Ok(Edit::Keep);
         };
         let step = code.bits(counted.step).ok_or(Decline::UnknownBounds)?;
@@ -61,8 +63,13 @@ impl Rewrite for Reduce {
         func.add_result(inst, ty);
         // The product's place in the body goes to the next sum.
         let next = func.add_inst(Op::Prim(Prim::Add), &[sum, stride], &[ty], &[]);
-        func[counted.body].insts.iter_mut().filter(|slot| **slot == product).for_each(|slot| *slot = next);
-        let (end, next) = (func.terminator(counted.body).expect("the body is finished"), func[next].results[0]);
+        func[counted.body]
+            .insts
+            .iter_mut()
+            .filter(|slot| **slot == product)
+            .for_each(|slot| *slot = next);
+        let (end, next) =
+            (func.terminator(counted.body).expect("the body is finished"), func[next].results[0]);
         func[end].args.push(next);
         editor.forward_late(result, sum);
         Ok(Edit::Changed)
