@@ -7,6 +7,7 @@ mod config;
 mod dice;
 mod guard;
 mod plan;
+pub mod pointers;
 mod program;
 mod shapes;
 pub mod suite;
