@@ -49,7 +49,11 @@ impl Statement {
     }
 
     fn build(self, b: &mut Builder<'_>, index: Value, word: Value) -> Vec<Value> {
-        let source = if self.is_fixed { b.word(self.offsets[1]) } else { shifted(b, index, self.offsets[1]) };
+        let source = if self.is_fixed {
+            b.word(self.offsets[1])
+        } else {
+            shifted(b, index, self.offsets[1])
+        };
         let old = b.load(self.from, &[source]);
         let (new, target) = (mix(b, old, word), shifted(b, index, self.offsets[0]));
         b.store(self.to, &[target], new);
@@ -60,17 +64,21 @@ impl Statement {
 /// Two loops with the same bounds; the second may read ahead of the first, or start from its result.
 pub(super) fn neighbours(g: &mut Gen<'_, '_>) -> Option<()> {
     let [x, y] = begin(g, 2 * ROUNDS)?;
-    let (count, ([one, two], arrays), chains) = (limit(g, x), Statement::pair(g), g.dice.chance(15));
+    let (count, ([one, two], arrays), chains) =
+        (limit(g, x), Statement::pair(g), g.dice.chance(15));
     let mut b = g.b();
     let first = b.times(count, &[y], |b, index, carried| one.build(b, index, carried[0]))[0];
-    let second = b.times(count, &[if chains { first } else { x }], |b, index, carried| two.build(b, index, carried[0]))[0];
+    let second = b.times(count, &[if chains { first } else { x }], |b, index, carried| {
+        two.build(b, index, carried[0])
+    })[0];
     finish(g, &[first, second], &arrays)
 }
 
 /// One loop with two statements, which may share an array or a value.
 pub(super) fn two_parts(g: &mut Gen<'_, '_>) -> Option<()> {
     let [x, y] = begin(g, ROUNDS)?;
-    let (count, ([one, two], arrays), chains) = (limit(g, x), Statement::pair(g), g.dice.chance(15));
+    let (count, ([one, two], arrays), chains) =
+        (limit(g, x), Statement::pair(g), g.dice.chance(15));
     let results = g.b().times(count, &[x, y], |b, index, carried| {
         let first = one.build(b, index, carried[0])[0];
         vec![first, two.build(b, index, if chains { first } else { carried[1] })[0]]
@@ -110,11 +118,18 @@ pub(super) fn edge_bounds(g: &mut Gen<'_, '_>) -> Option<()> {
             (g.dice.pick([below, up_to]), [same, same, one])
         }
         2 => (below, [7, 7 - slack, 1].map(|word| g.word(word))),
-        3 => (g.dice.pick([below, up_to]), [base.wrapping_sub(6), base.wrapping_sub(2 + slack), 1].map(|word| g.word(word))),
+        3 => (
+            g.dice.pick([below, up_to]),
+            [base.wrapping_sub(6), base.wrapping_sub(2 + slack), 1].map(|word| g.word(word)),
+        ),
         // The index passes the end of its type once, and stops after five rounds.
-        _ => (below, [base + slack, base.wrapping_add(0xd000_0000), 0x6000_0000].map(|word| g.word(word))),
+        _ => (
+            below,
+            [base + slack, base.wrapping_add(0xd000_0000), 0x6000_0000].map(|word| g.word(word)),
+        ),
     };
-    let results = g.b().count(test, bounds, &[y], |b, index, carried| vec![mix(b, carried[0], index)]);
+    let results =
+        g.b().count(test, bounds, &[y], |b, index, carried| vec![mix(b, carried[0], index)]);
     finish(g, &results, &[])
 }
 

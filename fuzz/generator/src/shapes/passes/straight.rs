@@ -34,7 +34,8 @@ pub(super) fn twin_branches(g: &mut Gen<'_, '_>) -> Option<()> {
     let (other, is_same, divides) = (ordering(g), g.dice.chance(50), g.dice.chance(50));
     let is_private = g.dice.chance(40);
     let cell = if is_private {
-        let (name, zero) = (format!("cell{}", g.module.globals.len()), g.module.pool.zero(Type::I32));
+        let (name, zero) =
+            (format!("cell{}", g.module.globals.len()), g.module.pool.zero(Type::I32));
         g.module.add_global(name, Type::I32, GlobalKind::Private(Some(zero))).into()
     } else {
         warpcheck_ir::Root::Var(g.b().var(Type::I32))
@@ -44,7 +45,8 @@ pub(super) fn twin_branches(g: &mut Gen<'_, '_>) -> Option<()> {
     let (small, zero) = (b.and(x, 3), b.word(0));
     let test = b.ugt(small, zero);
     let twin = if is_same { test } else { b.prim(other, &[small, zero]) };
-    let quotient = |b: &mut Builder<'_>| vec![if divides { b.udiv(y, small) } else { b.sub(y, small) }];
+    let quotient =
+        |b: &mut Builder<'_>| vec![if divides { b.udiv(y, small) } else { b.sub(y, small) }];
     let first = b.if_else(test, quotient, |_| vec![x])[0];
     let assign = |b: &mut Builder<'_>| {
         b.store(cell, &[], 5);
@@ -60,9 +62,11 @@ pub(super) fn twin_branches(g: &mut Gen<'_, '_>) -> Option<()> {
 pub(super) fn known_operands(g: &mut Gen<'_, '_>) -> Option<()> {
     let [x, y] = inputs(g)?;
     let (shift, near) = (g.dice.within(1..=5), g.dice.below(4));
-    let (test, division) = (ordering(g), g.dice.pick([Prim::SDiv, Prim::SDiv, Prim::UDiv, Prim::URem]));
+    let (test, division) =
+        (ordering(g), g.dice.pick([Prim::SDiv, Prim::SDiv, Prim::UDiv, Prim::URem]));
     let mut b = g.b();
-    let [negative, power, selector] = [(100 + near).wrapping_neg(), 1 << shift, near].map(|word| b.word(word));
+    let [negative, power, selector] =
+        [(100 + near).wrapping_neg(), 1 << shift, near].map(|word| b.word(word));
     let (folded, quotient) = (b.ashr(negative, shift), b.prim(division, &[x, power]));
     let moved = b.add(y, 0x7fff_fff0 + near);
     let below = b.prim(test, &[moved, power]);
@@ -79,7 +83,9 @@ pub(super) fn reused_tile(g: &mut Gen<'_, '_>) -> Option<()> {
     let ty = g.module.pool.types.array(Type::I32, Some(count));
     let (tile, own, doubles) = (g.workgroup_memory(ty, false)?, g.local(), g.dice.chance(70));
     let mut b = g.b();
-    let wait = |b: &mut Builder<'_>| b.barrier(Scope::Workgroup, Semantics::full(Scope::Workgroup, Memory::Shared));
+    let wait = |b: &mut Builder<'_>| {
+        b.barrier(Scope::Workgroup, Semantics::full(Scope::Workgroup, Memory::Shared))
+    };
     let (opposite, mut word) = (b.sub(count - 1, own), words[0]);
     for _ in 0..2 {
         b.store(tile, &[own], word);
