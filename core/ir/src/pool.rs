@@ -59,6 +59,9 @@ impl std::fmt::Display for Location {
 pub struct AttrsData {
     /// The name of a value or variable.
     pub name: Option<Arc<str>>,
+    /// On a global or variable: the names of its struct's fields, then those of the structs nested in
+    /// it, depth first. An empty name, or none, stands for a field without one.
+    pub fields: Vec<Arc<str>>,
     /// Where an instruction came from.
     pub location: Option<Location>,
     /// SPIR-V decorations that the IR has no word for: the decoration's number, then its literals.

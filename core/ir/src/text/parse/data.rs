@@ -181,6 +181,10 @@ impl Tokens<'_> {
         let named = name.filter(|name| !crate::text::is_anonymous(name.text));
         let mut data =
             AttrsData { name: named.map(|name| name.content().into()), ..AttrsData::default() };
+        if self.second().is_word("fields") && self.eat_on_line("@")? {
+            self.take()?;
+            data.fields = self.list(|tokens| tokens.string().map(Into::into))?;
+        }
         while self.second().is_word("decorate") && self.eat_on_line("@")? {
             self.take()?;
             data.decorations.push(self.list(Self::number)?);

@@ -131,7 +131,10 @@ fn numbered(word: &str, number: Option<u32>) -> String {
 }
 
 fn decorations(pool: &Pool, attrs: Attrs) -> String {
-    pool[attrs].decorations.iter().map(|words| format!(" @decorate({})", join(words))).collect()
+    let data = &pool[attrs];
+    let fields = join(data.fields.iter().map(|name| quoted(name, '"')));
+    let words = data.decorations.iter().map(|words| format!(" @decorate({})", join(words)));
+    optional(!fields.is_empty(), &format!("@fields({fields})")) + &words.collect::<String>()
 }
 
 /// What comes before a statement or function.
