@@ -47,6 +47,16 @@ pub enum Profile {
     Subgroup,
     /// Any of these in one program.
     Mixed,
+    /// Untyped pointers, and accesses of any type through them.
+    Pointer,
+    /// Random control-flow graphs in which each loop has one entry.
+    Graph,
+    /// Random control-flow graphs with jumps into loops.
+    Irreducible,
+    /// The graphs of up to five blocks.
+    SmallGraph,
+    /// Graphs with merge marks that are legal but unusual SPIR-V, to be emitted block for block.
+    MarkedGraph,
 }
 
 impl Profile {
@@ -63,6 +73,11 @@ impl Profile {
         (Self::Atomic, 5),
         (Self::Subgroup, 8),
         (Self::Mixed, 10),
+        (Self::Pointer, 3),
+        (Self::Graph, 2),
+        (Self::Irreducible, 2),
+        (Self::SmallGraph, 1),
+        (Self::MarkedGraph, 8),
     ];
 
     pub(crate) fn draw(dice: &mut Dice<'_, '_>, config: &Config) -> Self {

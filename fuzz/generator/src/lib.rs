@@ -5,6 +5,7 @@
 
 mod config;
 mod dice;
+pub mod graph;
 mod guard;
 mod plan;
 pub mod pointers;
@@ -51,6 +52,27 @@ pub fn entropy(seed: u64, index: u64) -> Vec<u8> {
 pub fn generate(entropy: &mut Unstructured<'_>, config: &Config) -> Generated {
     let mut dice = Dice::new(entropy);
     let profile = config.profile.unwrap_or_else(|| Profile::draw(&mut dice, config));
-    let plan = Plan::draw(&mut dice, config, profile);
-    program::build(dice, plan)
+    match profile {
+        Profile::Graph => graph::reducible(dice, config),
+        Profile::Irreducible => graph::irreducible(dice, config),
+        Profile::SmallGraph => graph::any_small(dice, config),
+        Profile::MarkedGraph => graph::marked(dice, config),
+        Profile::Pointer => {
+            let case = pointers::generate(entropy, config);
+            Generated { case, profile, shapes: BTreeSet::new(), guards: Vec::new() }
+        }
+        _ => {
+            let plan = Plan::draw(&mut dice, config, profile);
+            program::build(dice, plan)
+        }
+    }
+}
+
+/// Makes case `index` of a campaign. That differs from [`generate`] only if the profile is set to
+/// [`Profile::SmallGraph`], whose graphs then come in turn.
+pub fn generate_nth(index: u64, entropy: &mut Unstructured<'_>, config: &Config) -> Generated {
+    match config.profile {
+        Some(Profile::SmallGraph) => graph::small(index, entropy, config),
+        _ => generate(entropy, config),
+    }
 }

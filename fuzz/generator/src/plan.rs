@@ -108,6 +108,12 @@ impl Profile {
                 (T::Narrow, 35, 1),
                 (T::ExactFloat, 25, 1),
             ],
+            // These have generators of their own.
+            Self::Pointer
+            | Self::Graph
+            | Self::Irreducible
+            | Self::SmallGraph
+            | Self::MarkedGraph => &[],
             Self::Mixed => &[
                 (T::Integer, 100, 3),
                 (T::Control, 90, 3),
