@@ -74,11 +74,17 @@ pub enum Feature {
     ShaderMaximalReconvergence,
     /// Each float width may have its own rounding and denormal mode.
     FloatControlsIndependence,
+    #[strum(serialize = "shaderRoundingModeRTEFloat16")]
     ShaderRoundingModeRTEFloat16,
+    #[strum(serialize = "shaderRoundingModeRTEFloat32")]
     ShaderRoundingModeRTEFloat32,
+    #[strum(serialize = "shaderRoundingModeRTEFloat64")]
     ShaderRoundingModeRTEFloat64,
+    #[strum(serialize = "shaderRoundingModeRTZFloat16")]
     ShaderRoundingModeRTZFloat16,
+    #[strum(serialize = "shaderRoundingModeRTZFloat32")]
     ShaderRoundingModeRTZFloat32,
+    #[strum(serialize = "shaderRoundingModeRTZFloat64")]
     ShaderRoundingModeRTZFloat64,
     ShaderSignedZeroInfNanPreserveFloat16,
     ShaderSignedZeroInfNanPreserveFloat32,

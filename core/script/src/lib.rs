@@ -1,1 +1,129 @@
-//! AmberScript and VkScript readers and writers for warpcheck.
+//! AmberScript and VkScript, in and out, and the SPIR-V tools that they need.
+//!
+//! The readers take the compute part of both formats and give a [`SpirvCase`]; graphics and images
+//! are refused by name as unsupported. The writers give scripts that Amber and VkRunner run.
+
+mod amber;
+mod draft;
+mod error;
+mod layout;
+mod number;
+mod requirement;
+mod source;
+mod text;
+mod tokens;
+pub mod tools;
+mod vkscript;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use warpcheck_ir::PrimaryMap;
+use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::launch::{Launch, ShaderId};
+use warpcheck_ir::spirv::{Spirv, SpirvCase};
+
+pub use self::amber::write_amber;
+pub use self::error::{Error, ErrorKind};
+use self::source::Origin;
+use self::vkscript::Dialect;
+pub use self::vkscript::write_vkscript;
+
+/// The most that a script may ask for. Anything more is refused before it is allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in the script, and in each file that it names.
+    pub file_bytes: u64,
+    /// Bytes in all buffers and expected values together.
+    pub buffer_bytes: u64,
+    /// Dispatches, writes and copies, with repeats written out.
+    pub steps: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { file_bytes: 64 << 20, buffer_bytes: 256 << 20, steps: 100_000 }
+    }
+}
+
+/// A test that was read from a file.
+#[derive(Clone, Debug)]
+pub struct Script {
+    /// Its shaders and launch.
+    pub case: SpirvCase,
+    origins: PrimaryMap<ShaderId, Origin>,
+}
+
+impl Script {
+    /// A lone binary module, with an empty launch.
+    pub fn from_module(module: Spirv) -> Self {
+        Self::lone(module, Origin::Binary { line: None })
+    }
+
+    /// A lone module in SPIR-V assembly, with an empty launch.
+    pub fn from_assembly(text: &str) -> Result<Self, Error> {
+        let text = without_mark(text);
+        let module = tools::assemble_any(text)?;
+        Ok(Self::lone(module, Origin::assembly(text, 1)))
+    }
+
+    fn lone(module: Spirv, origin: Origin) -> Self {
+        let case = SpirvCase::new(module, Launch::default());
+        Self { case, origins: PrimaryMap::from_iter([origin]) }
+    }
+
+    /// Validates every shader for `device`. An error has the line of the faulty instruction, or
+    /// names the compiler that made it.
+    pub fn validate(&self, device: &DeviceProfile) -> Result<(), Error> {
+        for (module, origin) in self.case.shaders.values().zip(self.origins.values()) {
+            tools::validate(module, device).map_err(|error| origin.locate(error))?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether `text` is AmberScript or VkScript, going by its first statement.
+pub fn is_script(text: &str) -> bool {
+    let text = without_mark(text);
+    text.starts_with("#!amber") || vkscript::is_vkscript(text) || amber::is_amber(text)
+}
+
+/// Reads a script of either format within the default [`Limits`].
+pub fn read(path: &Path) -> Result<Script, Error> {
+    let limits = Limits::default();
+    parse_file(&String::from_utf8_lossy(&read_bytes(path, &limits)?), path, &limits)
+}
+
+/// Parses a script of either format. Files that it names are looked for in `base`.
+pub fn parse(text: &str, base: &Path) -> Result<Script, Error> {
+    parse_file(text, &base.join("script"), &Limits::default())
+}
+
+/// Parses `text`, the content of the file at `path`.
+pub fn parse_file(text: &str, path: &Path, limits: &Limits) -> Result<Script, Error> {
+    let text = without_mark(text);
+    if !vkscript::is_vkscript(text) {
+        return amber::parse(text, path.parent().unwrap_or(Path::new("")), limits);
+    }
+    let for_vkrunner = path.extension().is_some_and(|extension| extension == "shader_test");
+    vkscript::parse(text, if for_vkrunner { Dialect::VkRunner } else { Dialect::Amber }, limits)
+}
+
+/// The content of a file that is no larger than `limits` allow.
+pub fn read_bytes(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limits.file_bytes.saturating_add(1)).read_to_end(&mut bytes))
+        .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
+    if bytes.len() as u64 > limits.file_bytes {
+        let limit = limits.file_bytes;
+        return Err(Error::limit(format!("the file is over the limit of {limit} bytes")));
+    }
+    Ok(bytes)
+}
+
+fn without_mark(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}

@@ -5,6 +5,8 @@
 //! copies the buffer at that point and checks the copy.
 
 mod expectation;
+mod needs;
+mod unmet;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -14,6 +16,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use serde::{Deserialize, Serialize};
 
 pub use self::expectation::{Check, Element, Expectation, Relation, Tolerance};
+pub use self::unmet::Unmet;
 use crate::device::Feature;
 
 /// A buffer of a [`Launch`].

@@ -1,0 +1,160 @@
+//! What a SPIR-V case asks of a Vulkan device, read from its modules and pipelines.
+
+use std::collections::BTreeSet;
+
+use spirv::{Capability, ExecutionMode, Op, StorageClass};
+
+use super::Requirement;
+use crate::device::Feature;
+use crate::spirv::{Spirv, SpirvCase};
+
+impl SpirvCase {
+    /// The launch's own requirements, with those that follow from the capabilities, extensions and
+    /// execution modes of its modules and from its pipelines' subgroup controls.
+    pub fn needs(&self) -> BTreeSet<Requirement> {
+        let mut needs = self.launch.requires.clone();
+        for module in self.shaders.values() {
+            needs.extend(module_needs(module));
+        }
+        for control in self.launch.pipelines.values().map(|pipeline| pipeline.subgroup) {
+            if control.full {
+                needs.insert(Requirement::Feature(Feature::ComputeFullSubgroups));
+            }
+            if control.varying || control.size.is_some() {
+                needs.insert(Requirement::Feature(Feature::SubgroupSizeControl));
+            }
+        }
+        needs
+    }
+}
+
+fn module_needs(module: &Spirv) -> Vec<Requirement> {
+    let mut needs = Vec::new();
+    for words in module.instructions() {
+        needs.extend(match (Op::from_u32(words[0] & 0xffff), &words[1..]) {
+            (Some(Op::Capability), &[number]) => capability(number),
+            (Some(Op::Extension), name) => extension(name),
+            (Some(Op::ExecutionMode | Op::ExecutionModeId), &[_, mode, ref operands @ ..]) => {
+                ExecutionMode::from_u32(mode).and_then(|mode| execution_mode(mode, operands))
+            }
+            (Some(Op::Variable), &[_, _, class, _]) if class == StorageClass::Workgroup as u32 => {
+                Some(Requirement::Feature(Feature::ShaderZeroInitializeWorkgroupMemory))
+            }
+            _ => None,
+        });
+    }
+    needs
+}
+
+/// A feature by its Vulkan name.
+fn named(name: &str) -> Requirement {
+    name.parse().map_or_else(|_| Requirement::Named(name.into()), Requirement::Feature)
+}
+
+fn capability(number: u32) -> Option<Requirement> {
+    use Capability as C;
+    let Some(capability) = C::from_u32(number) else {
+        return Some(Requirement::Named(format!("SPIR-V capability {number}")));
+    };
+    Some(named(match capability {
+        C::Shader | C::Matrix | C::DeviceGroup | C::ShaderNonUniform => return None,
+        // Images need no feature to be declared, and a launch cannot bind one.
+        C::Sampled1D | C::Image1D | C::SampledBuffer | C::ImageBuffer | C::ImageQuery => {
+            return None;
+        }
+        C::StorageImageExtendedFormats | C::DerivativeControl | C::InputAttachment => return None,
+        // The execution modes say which width these are for.
+        C::DenormPreserve | C::DenormFlushToZero | C::SignedZeroInfNanPreserve => return None,
+        C::RoundingModeRTE | C::RoundingModeRTZ => return None,
+        C::Int8 => "shaderInt8",
+        C::Int16 => "shaderInt16",
+        C::Int64 => "shaderInt64",
+        C::Float16 => "shaderFloat16",
+        C::Float64 => "shaderFloat64",
+        C::BFloat16TypeKHR => "shaderBFloat16Type",
+        C::BFloat16DotProductKHR => "shaderBFloat16DotProduct",
+        C::Int64Atomics => "shaderBufferInt64Atomics",
+        C::StorageBuffer8BitAccess => "storageBuffer8BitAccess",
+        C::UniformAndStorageBuffer8BitAccess => "uniformAndStorageBuffer8BitAccess",
+        C::StoragePushConstant8 => "storagePushConstant8",
+        C::StorageBuffer16BitAccess => "storageBuffer16BitAccess",
+        C::UniformAndStorageBuffer16BitAccess => "uniformAndStorageBuffer16BitAccess",
+        C::StoragePushConstant16 => "storagePushConstant16",
+        C::StorageInputOutput16 => "storageInputOutput16",
+        C::VariablePointers => "variablePointers",
+        C::VariablePointersStorageBuffer => "variablePointersStorageBuffer",
+        C::VulkanMemoryModel => "vulkanMemoryModel",
+        C::VulkanMemoryModelDeviceScope => "vulkanMemoryModelDeviceScope",
+        C::WorkgroupMemoryExplicitLayoutKHR => "workgroupMemoryExplicitLayout",
+        C::WorkgroupMemoryExplicitLayout8BitAccessKHR => "workgroupMemoryExplicitLayout8BitAccess",
+        C::WorkgroupMemoryExplicitLayout16BitAccessKHR => {
+            "workgroupMemoryExplicitLayout16BitAccess"
+        }
+        C::StorageBufferArrayDynamicIndexing => "shaderStorageBufferArrayDynamicIndexing",
+        C::UniformBufferArrayDynamicIndexing => "shaderUniformBufferArrayDynamicIndexing",
+        C::StorageBufferArrayNonUniformIndexing => "shaderStorageBufferArrayNonUniformIndexing",
+        C::UniformBufferArrayNonUniformIndexing => "shaderUniformBufferArrayNonUniformIndexing",
+        C::RuntimeDescriptorArray => "runtimeDescriptorArray",
+        C::PhysicalStorageBufferAddresses => "bufferDeviceAddress",
+        C::GroupNonUniform => "subgroupBasic",
+        C::GroupNonUniformVote => "subgroupVote",
+        C::GroupNonUniformArithmetic => "subgroupArithmetic",
+        C::GroupNonUniformBallot => "subgroupBallot",
+        C::GroupNonUniformShuffle => "subgroupShuffle",
+        C::GroupNonUniformShuffleRelative => "subgroupShuffleRelative",
+        C::GroupNonUniformClustered => "subgroupClustered",
+        C::GroupNonUniformQuad => "subgroupQuad",
+        C::GroupNonUniformRotateKHR => "shaderSubgroupRotate",
+        C::QuadControlKHR => "shaderQuadControl",
+        C::SubgroupBallotKHR => "VK_EXT_shader_subgroup_ballot",
+        C::SubgroupVoteKHR => "VK_EXT_shader_subgroup_vote",
+        C::DotProduct | C::DotProductInputAll => "shaderIntegerDotProduct",
+        C::DotProductInput4x8Bit | C::DotProductInput4x8BitPacked => "shaderIntegerDotProduct",
+        C::AtomicFloat16AddEXT => "shaderBufferFloat16AtomicAdd",
+        C::AtomicFloat32AddEXT => "shaderBufferFloat32AtomicAdd",
+        C::AtomicFloat64AddEXT => "shaderBufferFloat64AtomicAdd",
+        C::AtomicFloat16MinMaxEXT => "shaderBufferFloat16AtomicMinMax",
+        C::AtomicFloat32MinMaxEXT => "shaderBufferFloat32AtomicMinMax",
+        C::AtomicFloat64MinMaxEXT => "shaderBufferFloat64AtomicMinMax",
+        C::FloatControls2 => "shaderFloatControls2",
+        C::ExpectAssumeKHR => "shaderExpectAssume",
+        C::ShaderClockKHR => "shaderSubgroupClock",
+        C::CooperativeMatrixKHR => "cooperativeMatrix",
+        C::LongVectorEXT => "longVector",
+        C::FMAKHR => "shaderFmaFloat32",
+        C::UntypedPointersKHR => "shaderUntypedPointers",
+        C::ReplicatedCompositesEXT => "shaderReplicatedComposites",
+        other => return Some(Requirement::Named(format!("SPIR-V capability {other:?}"))),
+    }))
+}
+
+/// Only extensions that no capability or execution mode gives away need a row.
+fn extension(words: &[u32]) -> Option<Requirement> {
+    let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
+    let name = String::from_utf8(bytes.collect()).ok()?;
+    Some(Requirement::Extension(match name.as_str() {
+        "SPV_KHR_non_semantic_info" => "VK_KHR_shader_non_semantic_info".into(),
+        "SPV_KHR_relaxed_extended_instruction" => {
+            "VK_KHR_shader_relaxed_extended_instruction".into()
+        }
+        _ if name.starts_with("SPV_AMD_") || name.starts_with("SPV_GOOGLE_") => {
+            name.replacen("SPV", "VK", 1)
+        }
+        _ => return None,
+    }))
+}
+
+fn execution_mode(mode: ExecutionMode, operands: &[u32]) -> Option<Requirement> {
+    use ExecutionMode as M;
+    Some(match mode {
+        M::LocalSizeId => named("maintenance4"),
+        M::SubgroupUniformControlFlowKHR => named("shaderSubgroupUniformControlFlow"),
+        M::MaximallyReconvergesKHR => named("shaderMaximalReconvergence"),
+        M::DenormPreserve
+        | M::DenormFlushToZero
+        | M::SignedZeroInfNanPreserve
+        | M::RoundingModeRTE
+        | M::RoundingModeRTZ => named(&format!("shader{mode:?}Float{}", operands.first()?)),
+        _ => return None,
+    })
+}

@@ -1,0 +1,362 @@
+//! Writes a case as AmberScript.
+//!
+//! Amber reads a buffer's expectations in the buffer's one type. A buffer whose content or
+//! expectations do not all fit its own type is written as unsigned integers, with float tolerances
+//! as ranges of bits. The few that no range can express are left as comments.
+
+use std::collections::BTreeSet;
+
+use warpcheck_ir::launch::{
+    Binding, Buffer, BufferId, Check, Descriptor, Element, Groups, Launch, Pipeline, Position,
+    Relation, Requirement, Step, SubgroupControl, SubgroupSize, Tolerance, View,
+};
+use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_ir::{EntityRef, PrimaryMap};
+
+use super::types::SCALARS;
+use super::{COMPARATORS, DOUBLE_SLACK};
+use crate::error::{Error, Result};
+use crate::number::{self, decimal, elements};
+use crate::requirement::{self, spelling};
+use crate::source::assembly_of;
+use crate::text::{PER_LINE, Text};
+
+/// `case` as AmberScript, headed by `comment`.
+///
+/// An indirect dispatch is written as `RUN pipeline INDIRECT buffer OFFSET n`, which only warpcheck
+/// reads. A host write after the first step has no form, and is refused as unsupported.
+pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
+    let launch = crate::text::with_first_writes_done(&case.launch)?;
+    let buffers = unique(launch.buffers.values().map(|buffer| buffer.name.as_str()));
+    let pipelines = unique(launch.pipelines.values().map(|pipeline| pipeline.name.as_str()));
+    let types = buffer_types(&launch);
+    let mut writer = Writer { text: Text::default(), buffers, types };
+    writer.text.line("#!amber");
+    writer.text.comment(comment);
+    writer.requirements(case);
+    for (id, module) in &case.shaders {
+        let head = format!("\nSHADER compute {id}");
+        match assembly_of(module) {
+            Some(assembly) => {
+                writer.text.line(format!("{head} SPIRV-ASM TARGET_ENV spv{}", module.version()));
+                writer.text.line(assembly.trim_end());
+            }
+            None => {
+                writer.text.line(format!("{head} SPIRV-HEX"));
+                writer.text.rows(module.to_bytes().iter().map(|byte| format!("{byte:#04x}")));
+            }
+        }
+        writer.text.line("END");
+    }
+    writer.text.line("");
+    launch.buffers.iter().for_each(|(id, buffer)| writer.buffer(id, buffer));
+    for (pipeline, name) in launch.pipelines.values().zip(&pipelines) {
+        writer.pipeline(pipeline, name);
+    }
+    writer.text.line("");
+    launch.steps.iter().try_for_each(|step| writer.step(step, &pipelines))?;
+    writer.text.line("");
+    launch.expectations.iter().for_each(|expectation| writer.check(&expectation.check));
+    Ok(writer.text.finish())
+}
+
+/// Names that are distinct single words.
+fn unique<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut taken = BTreeSet::new();
+    let clean = |name: &str| {
+        let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        if !name.starts_with(|c: char| c.is_ascii_lowercase()) || name.starts_with("push_") {
+            name.insert(0, '_');
+        }
+        while !taken.insert(name.clone()) {
+            name.push('_');
+        }
+        name
+    };
+    names.map(clean).collect()
+}
+
+fn type_name(element: Element) -> &'static str {
+    SCALARS.iter().find(|(_, known)| *known == element).expect("every element has a name").0
+}
+
+/// The type in which each buffer is written. Buffers that are copied or compared share theirs.
+fn buffer_types(launch: &Launch) -> PrimaryMap<BufferId, Element> {
+    let checks = || launch.expectations.iter().map(|expectation| &expectation.check);
+    let choose = |(id, buffer): (BufferId, &Buffer)| {
+        let own = checks().filter_map(|check| match check {
+            Check::Values { at, element, values, .. } if at.buffer == id => {
+                Some((at, *element, values))
+            }
+            _ => None,
+        });
+        let fits = |element: Element| {
+            let writable = |bits| !number::is_float(element) || decimal(element, bits).is_some();
+            buffer.bytes.len().is_multiple_of(element.size())
+                && elements(element, &buffer.bytes).all(writable)
+                && own.clone().all(|(at, checked, values)| {
+                    checked == element
+                        && (at.offset as usize).is_multiple_of(element.size())
+                        && values.iter().copied().all(writable)
+                })
+        };
+        let sizes = own.clone().map(|(at, element, _)| at.offset as usize | element.size());
+        let size = 1 << sizes.fold(buffer.bytes.len() | 4, |all, it| all | it).trailing_zeros();
+        let first = own.clone().next().map_or(buffer.element, |(_, element, _)| element);
+        let raw = number::unsigned_element(first.size());
+        let all_as_wide = own.clone().all(|(_, element, _)| element.size() == raw.size());
+        match fits(first) {
+            true => first,
+            false if size == 4 && all_as_wide && buffer.bytes.len().is_multiple_of(raw.size()) => {
+                raw
+            }
+            false => number::unsigned_element(size),
+        }
+    };
+    launch.buffers.iter().map(choose).collect()
+}
+
+struct Writer {
+    text: Text,
+    buffers: Vec<String>,
+    types: PrimaryMap<BufferId, Element>,
+}
+
+impl Writer {
+    fn name(&self, buffer: BufferId) -> &str {
+        &self.buffers[buffer.index()]
+    }
+
+    fn requirements(&mut self, case: &SpirvCase) {
+        let mut lines = BTreeSet::new();
+        for need in case.needs() {
+            match need {
+                Requirement::Feature(feature) => {
+                    let spelling = spelling(feature);
+                    lines.extend(spelling.extension.map(|name| format!("DEVICE_EXTENSION {name}")));
+                    lines.insert(match spelling.amber {
+                        Some(name) => format!("DEVICE_FEATURE {name}"),
+                        None => format!("{}{feature}", requirement::COMMENT),
+                    })
+                }
+                Requirement::Extension(name) => lines.insert(format!("DEVICE_EXTENSION {name}")),
+                _ if case.launch.requires.contains(&need) => {
+                    lines.insert(format!("DEVICE_FEATURE {need}"))
+                }
+                _ => lines.insert(format!("{}{need}", requirement::COMMENT)),
+            };
+        }
+        lines.into_iter().for_each(|line| self.text.line(line));
+    }
+
+    fn buffer(&mut self, id: BufferId, buffer: &Buffer) {
+        let name = self.name(id).to_owned();
+        self.data(&name, self.types[id], &buffer.bytes);
+    }
+
+    fn data(&mut self, name: &str, element: Element, bytes: &[u8]) {
+        let head = format!("BUFFER {name} DATA_TYPE {}", type_name(element));
+        let values = elements(element, bytes);
+        let first = values.clone().next().unwrap_or(0);
+        if values.clone().all(|bits| bits == first) {
+            let count = bytes.len() / element.size();
+            return self.text.line(format!("{head} SIZE {count} FILL {}", value(element, first)));
+        }
+        self.text.line(format!("{head} DATA"));
+        self.text.rows(values.map(|bits| value(element, bits)));
+        self.text.line("END");
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline, name: &str) {
+        let (shader, pushed) = (pipeline.shader, &pipeline.push_constants);
+        if !pushed.is_empty() {
+            let element = if pushed.len().is_multiple_of(4) { Element::U32 } else { Element::U8 };
+            self.data(&format!("push_{name}"), element, pushed);
+        }
+        self.text.line(format!("\nPIPELINE compute {name}"));
+        let mut attach = format!("  ATTACH {shader} ENTRY_POINT {}", pipeline.entry);
+        for (id, constant) in &pipeline.specialization {
+            let raw = number::unsigned_element(constant.element.size());
+            let element =
+                decimal(constant.element, constant.bits).map_or(raw, |_| constant.element);
+            let (kind, value) = (type_name(element), value(element, constant.bits));
+            attach += &format!(" SPECIALIZE {} AS {kind} {value}", id.0);
+        }
+        self.text.line(attach);
+        if pipeline.subgroup != SubgroupControl::default() {
+            self.text.line(format!("  SUBGROUP {shader}"));
+            self.subgroup(pipeline.subgroup);
+        }
+        for (slot, binding) in &pipeline.bindings {
+            let place = format!("DESCRIPTOR_SET {} BINDING {}", slot.set, slot.binding);
+            self.text.line(self.binding(binding, &place));
+        }
+        if !pushed.is_empty() {
+            self.text.line(format!("  BIND BUFFER push_{name} AS push_constant"));
+        }
+        self.text.line("END");
+    }
+
+    fn subgroup(&mut self, control: SubgroupControl) {
+        let size = control.size.map(|size| match size {
+            SubgroupSize::Min => "REQUIRED_SIZE MIN".into(),
+            SubgroupSize::Max => "REQUIRED_SIZE MAX".into(),
+            SubgroupSize::Exactly(lanes) => format!("REQUIRED_SIZE {lanes}"),
+        });
+        let full = control.full.then(|| "FULLY_POPULATED on".into());
+        let varying = control.varying.then(|| "VARYING_SIZE on".into());
+        let lines: [Option<String>; 3] = [full, varying, size];
+        lines.into_iter().flatten().for_each(|line| self.text.line(format!("    {line}")));
+        self.text.line("  END");
+    }
+
+    fn binding(&self, Binding { descriptor, views }: &Binding, place: &str) -> String {
+        let list =
+            |show: &dyn Fn(&View) -> String| views.iter().map(show).collect::<Vec<_>>().join(" ");
+        let dynamic = views.iter().any(|view| view.dynamic_offset.is_some());
+        let mut line = format!(
+            "  BIND BUFFER{} {} AS {}{} {place}",
+            if views.len() > 1 { "_ARRAY" } else { "" },
+            list(&|view| self.name(view.buffer).into()),
+            if *descriptor == Descriptor::Storage { "storage" } else { "uniform" },
+            if dynamic { "_dynamic" } else { "" },
+        );
+        if dynamic {
+            line +=
+                &format!(" OFFSET {}", list(&|view| view.dynamic_offset.unwrap_or(0).to_string()));
+        }
+        if views.iter().any(|view| view.offset != 0) {
+            line += &format!(" DESCRIPTOR_OFFSET {}", list(&|view| view.offset.to_string()));
+        }
+        if views.iter().any(|view| view.range.is_some()) {
+            let ranges = list(&|view| view.range.map_or(-1, i64::from).to_string());
+            line += &format!(" DESCRIPTOR_RANGE {ranges}");
+        }
+        line
+    }
+
+    fn step(&mut self, step: &Step, pipelines: &[String]) -> Result {
+        let line = match *step {
+            Step::Dispatch { pipeline, groups: Groups::Direct([x, y, z]) } => {
+                format!("RUN {} {x} {y} {z}", pipelines[pipeline.index()])
+            }
+            Step::Dispatch { pipeline, groups: Groups::Indirect(at) } => {
+                self.text.comment(
+                    "Amber has no indirect dispatch, so only warpcheck reads this command.",
+                );
+                let (pipeline, buffer) = (&pipelines[pipeline.index()], self.name(at.buffer));
+                format!("RUN {pipeline} INDIRECT {buffer} OFFSET {}", at.offset)
+            }
+            Step::Copy { from, to } => format!("COPY {} TO {}", self.name(from), self.name(to)),
+            Step::Write { .. } => {
+                return Err(Error::unsupported(
+                    "AmberScript cannot write to a buffer between runs",
+                ));
+            }
+        };
+        self.text.line(line);
+        Ok(())
+    }
+
+    fn check(&mut self, check: &Check) {
+        let line = match *check {
+            Check::Same { actual, expected } => {
+                format!("EXPECT {} EQ_BUFFER {}", self.name(actual), self.name(expected))
+            }
+            Check::Close { actual, expected, limit } => {
+                let (actual, expected) = (self.name(actual), self.name(expected));
+                format!("EXPECT {actual} RMSE_BUFFER {expected} TOLERANCE {limit}")
+            }
+            Check::Values { at, element, relation, tolerance, ref values } => {
+                return match self.types[at.buffer] == element {
+                    true => self.values(at, relation, tolerance, values),
+                    false => self.retyped(at, element, relation, tolerance, values),
+                };
+            }
+        };
+        self.text.line(line);
+    }
+
+    /// Expects `values` in the type of their buffer.
+    fn values(
+        &mut self,
+        at: Position,
+        relation: Relation,
+        tolerance: Option<Tolerance>,
+        values: &[u64],
+    ) {
+        let element = self.types[at.buffer];
+        let comparator = COMPARATORS.iter().find(|it| it.1 == relation).expect("each has a name").0;
+        let tolerance = match (relation, tolerance, element) {
+            (Relation::Equal, Some(DOUBLE_SLACK), Element::F64) => String::new(),
+            (Relation::Equal, Some(it), _) => format!("TOLERANCE {} ", number::show_tolerance(it)),
+            (Relation::Equal, None, Element::F64) => "TOLERANCE 0 ".into(),
+            _ => String::new(),
+        };
+        for (row, values) in values.chunks(PER_LINE).enumerate() {
+            let (name, offset) =
+                (self.name(at.buffer), at.offset as usize + row * PER_LINE * element.size());
+            let values: Vec<_> = values.iter().map(|&bits| value(element, bits)).collect();
+            let line =
+                format!("EXPECT {name} IDX {offset} {tolerance}{comparator} {}", values.join(" "));
+            self.text.line(line);
+        }
+    }
+
+    /// Expects `values` of type `element` in a buffer of unsigned integers.
+    fn retyped(
+        &mut self,
+        at: Position,
+        element: Element,
+        relation: Relation,
+        tolerance: Option<Tolerance>,
+        values: &[u64],
+    ) {
+        let written = self.types[at.buffer];
+        let pieces = |values: &[u64]| {
+            let mut bytes = Vec::new();
+            values.iter().for_each(|&bits| element.push(&mut bytes, bits));
+            elements(written, &bytes).collect::<Vec<_>>()
+        };
+        // Zero and NaN each have more than one form.
+        let one_form = |bits| element.float(bits).is_none_or(|it| it != 0.0 && !it.is_nan());
+        let exact = |bits| relation == Relation::Equal && tolerance.is_none() && one_form(bits);
+        let mut at = at;
+        for run in values.chunk_by(|&a, &b| exact(a) && exact(b)) {
+            let range = tolerance
+                .filter(|_| relation == Relation::Equal && written.size() == element.size());
+            if exact(run[0]) {
+                self.values(at, Relation::Equal, None, &pieces(run));
+            } else if let Some([low, high]) = range.and_then(|it| bit_range(element, run[0], it)) {
+                self.values(at, Relation::GreaterOrEqual, None, &[low]);
+                self.values(at, Relation::LessOrEqual, None, &[high]);
+            } else {
+                let within = tolerance.map(|it| format!(" within {}", number::show_tolerance(it)));
+                let (name, value) = (self.name(at.buffer), element.show(run[0]));
+                let claim = format!("{element} {relation} {value}{}", within.unwrap_or_default());
+                self.text.comment(&format!("Not checked: {name} at {} is {claim}", at.offset));
+            }
+            at.offset += (run.len() * element.size()) as u32;
+        }
+    }
+}
+
+fn value(element: Element, bits: u64) -> String {
+    match element {
+        // Amber reads a decimal through a signed 64-bit integer.
+        Element::U64 if bits > i64::MAX as u64 => format!("{bits:#x}"),
+        _ => decimal(element, bits)
+            .expect("a buffer's type is one in which all its values can be written"),
+    }
+}
+
+/// Bounds on the bits of every float within `tolerance` of `bits`, if they all have one sign.
+fn bit_range(element: Element, bits: u64, tolerance: Tolerance) -> Option<[u64; 2]> {
+    let value = element.float(bits).filter(|value| value.is_finite())?;
+    let slack = match tolerance {
+        Tolerance::Absolute(amount) => amount,
+        Tolerance::Percent(amount) => amount / 100.0 * value.abs(),
+    };
+    let bound = |magnitude: f64| number::float_bits(element, magnitude.copysign(value));
+    (slack < value.abs()).then(|| [bound(value.abs() - slack), bound(value.abs() + slack)])
+}

@@ -1,0 +1,104 @@
+//! Device features as scripts name them.
+
+use std::collections::BTreeSet;
+
+use strum::IntoEnumIterator;
+use warpcheck_ir::device::Feature;
+use warpcheck_ir::launch::Requirement;
+use warpcheck_ir::spirv::SpirvVersion;
+
+/// Opens a comment that names a feature which Amber and VkRunner would refuse to read.
+pub(crate) const COMMENT: &str = "# requires: ";
+
+/// The requirement that a script means by `name`, with or without its structure in front.
+pub(crate) fn parse(name: &str) -> Requirement {
+    if name.starts_with("VK_") {
+        return Requirement::Extension(name.into());
+    }
+    let bare = match name.rsplit_once('.') {
+        Some(("SubgroupSupportedOperations", class)) => format!("subgroup{class}"),
+        Some(("SubgroupSupportedStages", "compute")) => "subgroupBasic".into(),
+        Some((_, bare)) => bare.into(),
+        None => name.into(),
+    };
+    let known = Feature::iter().find(|&feature| bare.eq_ignore_ascii_case(feature.into()));
+    known.map_or_else(|| Requirement::Named(name.into()), Requirement::Feature)
+}
+
+/// The requirements in the comments of `text`.
+pub(crate) fn in_comments(text: &str) -> impl Iterator<Item = Requirement> {
+    let names = text.lines().filter_map(|line| line.strip_prefix(COMMENT)).map(str::trim);
+    names.map(parse).filter(|requirement| !matches!(requirement, Requirement::Named(_)))
+}
+
+/// The oldest SPIR-V that a script with these requirements can mean.
+pub(crate) fn version_floor(requires: &BTreeSet<Requirement>) -> SpirvVersion {
+    let asks = requires.contains(&Requirement::Extension("VK_KHR_spirv_1_4".into()));
+    if asks { SpirvVersion::V1_4 } else { SpirvVersion::V1_0 }
+}
+
+/// How the two tools ask for a feature.
+pub(crate) struct Spelling {
+    /// Amber's name, if it has one.
+    pub amber: Option<String>,
+    /// Whether VkRunner knows the bare name.
+    pub vkrunner: bool,
+    /// The extension that brings it.
+    pub extension: Option<&'static str>,
+}
+
+pub(crate) fn spelling(feature: Feature) -> Spelling {
+    use Feature as F;
+    let plain = |amber, vkrunner| Spelling { amber, vkrunner, extension: None };
+    let (structure, extension) = match feature {
+        F::ShaderInt16
+        | F::ShaderInt64
+        | F::ShaderFloat64
+        | F::RobustBufferAccess
+        | F::ShaderStorageBufferArrayDynamicIndexing => {
+            return plain(Some(feature.to_string()), true);
+        }
+        F::SubgroupBasic
+        | F::SubgroupVote
+        | F::SubgroupArithmetic
+        | F::SubgroupBallot
+        | F::SubgroupShuffle
+        | F::SubgroupShuffleRelative
+        | F::SubgroupClustered
+        | F::SubgroupQuad => {
+            let name = feature.to_string();
+            let (initial, rest) = name["subgroup".len()..].split_at(1);
+            let class = format!("SubgroupSupportedOperations.{}{rest}", initial.to_lowercase());
+            return plain(Some(class), false);
+        }
+        F::ShaderInt8 | F::ShaderFloat16 => ("Float16Int8Features", "VK_KHR_shader_float16_int8"),
+        F::StorageBuffer8BitAccess
+        | F::UniformAndStorageBuffer8BitAccess
+        | F::StoragePushConstant8 => ("Storage8BitFeatures", "VK_KHR_8bit_storage"),
+        F::StorageBuffer16BitAccess
+        | F::UniformAndStorageBuffer16BitAccess
+        | F::StoragePushConstant16 => ("Storage16BitFeatures", "VK_KHR_16bit_storage"),
+        F::VariablePointers | F::VariablePointersStorageBuffer => {
+            ("VariablePointerFeatures", "VK_KHR_variable_pointers")
+        }
+        F::SubgroupSizeControl | F::ComputeFullSubgroups => {
+            ("SubgroupSizeControl", "VK_EXT_subgroup_size_control")
+        }
+        F::ShaderSubgroupExtendedTypes => {
+            ("ShaderSubgroupExtendedTypesFeatures", "VK_KHR_shader_subgroup_extended_types")
+        }
+        F::VulkanMemoryModel | F::VulkanMemoryModelDeviceScope => {
+            ("VulkanMemoryModelFeatures", "VK_KHR_vulkan_memory_model")
+        }
+        F::ShaderZeroInitializeWorkgroupMemory => {
+            ("ZeroInitializeWorkgroupMemoryFeatures", "VK_KHR_zero_initialize_workgroup_memory")
+        }
+        F::ShaderBufferInt64Atomics | F::ShaderSharedInt64Atomics => {
+            ("", "VK_KHR_shader_atomic_int64")
+        }
+        F::ScalarBlockLayout => ("", "VK_EXT_scalar_block_layout"),
+        _ => return plain(None, false),
+    };
+    let amber = (!structure.is_empty()).then(|| format!("{structure}.{feature}"));
+    Spelling { amber, vkrunner: true, extension: Some(extension) }
+}
