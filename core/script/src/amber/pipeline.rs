@@ -47,7 +47,8 @@ impl Parser<'_> {
                 }
                 // It has no effect on a compute pipeline.
                 "FRAMEBUFFER_SIZE" => {
-                    drop((self.tokens.u32("a width")?, self.tokens.u32("a height")?))
+                    self.tokens.u32("a width")?;
+                    self.tokens.u32("a height")?;
                 }
                 "COMPILE_OPTIONS" | "SET" | "VERTEX_DATA" | "INDEX_DATA" => {
                     return Err(Error::unsupported(format!("{keyword} in a pipeline")));

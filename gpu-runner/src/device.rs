@@ -1,0 +1,65 @@
+//! What is known about one Vulkan device.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use warpcheck_ir::device::DeviceProfile;
+
+/// What kind of hardware a device is, from most to least like a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with its own memory.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A GPU behind a hypervisor.
+    Virtual,
+    /// A software driver.
+    Cpu,
+    /// None of these.
+    Other,
+}
+
+/// A device, its driver, and what it can run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// The device's own name.
+    pub name: String,
+    /// What kind of hardware it is.
+    pub kind: DeviceKind,
+    /// The driver's name.
+    pub driver: String,
+    /// The driver's version, as the driver words it.
+    pub driver_version: String,
+    /// The Vulkan version that it supports, such as `1.3.230`.
+    pub api_version: String,
+    /// The features and limits that programs must keep to.
+    pub profile: DeviceProfile,
+    /// The Vulkan names of all features that workers can enable, the profile's included.
+    pub features: BTreeSet<String>,
+    /// The extensions that it lists, or has as part of its Vulkan version.
+    pub extensions: BTreeSet<String>,
+    pub(crate) binding_limits: BindingLimits,
+}
+
+/// Limits that matter to a launch but not to a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct BindingLimits {
+    pub sets: u32,
+    pub storage_alignment: u64,
+    pub uniform_alignment: u64,
+    pub dynamic_storage_buffers: u32,
+    pub dynamic_uniform_buffers: u32,
+    /// The most subgroups in a workgroup of a required subgroup size; 0 if none can be required.
+    pub sized_subgroups: u32,
+}
+
+impl fmt::Display for DeviceInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {} {}", self.name, self.driver, self.driver_version)
+    }
+}

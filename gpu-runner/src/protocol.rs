@@ -1,0 +1,70 @@
+//! What a worker and its parent say to each other. Buffers follow a message as raw bytes.
+//!
+//! The worker opens with a [`Greeting`], is told the index of its device, and then answers each
+//! [`Job`] with a [`Reply`].
+
+use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use warpcheck_ir::PrimaryMap;
+use warpcheck_ir::launch::{BufferId, Pipeline, PipelineId, ShaderId, Step};
+use warpcheck_ir::spirv::Spirv;
+
+use crate::device::DeviceInfo;
+
+/// The variable that makes a process a worker. Its value is one of the two below.
+pub(crate) const ROLE: &str = "WARPCHECK_WORKER";
+pub(crate) const PLAIN: &str = "plain";
+pub(crate) const VALIDATING: &str = "validating";
+
+/// The devices, or why there are none.
+pub(crate) type Greeting = Result<Vec<DeviceInfo>, String>;
+
+/// What a logical device has beyond the features that are always on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    pub robust: bool,
+    pub robust2: bool,
+    pub extensions: BTreeSet<String>,
+}
+
+/// A checked launch that the device supports.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub extras: Extras,
+    pub shaders: PrimaryMap<ShaderId, Spirv>,
+    pub pipelines: PrimaryMap<PipelineId, Pipeline>,
+    pub steps: Vec<Step>,
+    pub lengths: PrimaryMap<BufferId, usize>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Failure {
+    OutOfMemory(String),
+    Rejected(String),
+    DeviceLost,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply {
+    /// Buffers follow only if there is none.
+    pub failure: Option<Failure>,
+    /// All that the process has used so far.
+    pub cpu: Duration,
+}
+
+pub(crate) fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    to.write_all(&[&(body.len() as u64).to_le_bytes()[..], &body].concat())
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<T> {
+    let (mut length, mut body) = ([0; 8], Vec::new());
+    from.read_exact(&mut length)?;
+    // A driver may have scribbled on the length, so nothing is allocated on its word alone.
+    from.take(u64::from_le_bytes(length)).read_to_end(&mut body)?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
