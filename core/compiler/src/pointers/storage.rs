@@ -109,7 +109,13 @@ pub(super) fn plan(
     }
     // Uninitialised bytes that are copied into a shared cell would spoil its other bytes.
     let merges = plan.values().any(|storage| storage.has_partial_stores);
+    let is_aliased = |module: &Module, object| matches!(object, Object::Global(global) if module.globals[global].buffer().is_some_and(|buffer| buffer.aliased));
+    let merges_in_alias = plan
+        .iter()
+        .any(|(&object, storage)| storage.has_partial_stores && is_aliased(module, object));
     for (&object, storage) in &mut plan {
+        storage.has_partial_stores |=
+            merges_in_alias && is_aliased(module, object) && storage.cell == Some(Scalar::I32);
         let is_private = matches!(storage.space, Space::Function | Space::Private);
         storage.needs_clearing = if is_private {
             merges

@@ -250,6 +250,8 @@ impl<'a> Code<'_, 'a> {
         }
         let ty = self.w.ty(self.func[var].ty);
         let id = self.variable(ty);
+        let fields = &self.w.module.pool[self.func[var].attrs].fields;
+        self.w.name_fields(ty, self.func[var].ty, false, &mut fields.iter());
         self.w.name_from(id, self.func[var].attrs);
         self.w.decorate_from(id, self.func[var].attrs);
         *self.vars[var].insert(id)

@@ -41,6 +41,12 @@ impl Writer<'_> {
         let block =
             matches!(data.kind, GlobalKind::Buffer(_) | GlobalKind::Push).then(|| self.block(data));
         let mut ty = block.unwrap_or_else(|| self.ty(data.ty));
+        self.name_fields(
+            ty,
+            data.ty,
+            block.is_some(),
+            &mut self.module.pool[data.attrs].fields.iter(),
+        );
         if let Some(count) = data.buffer().and_then(|buffer| buffer.count) {
             let length = self.word(count);
             ty = self.declare_ty(Spv::TypeArray, &[ty, length]);

@@ -3,11 +3,13 @@
 //! Vulkan wants offsets and strides on what is in a buffer and forbids them elsewhere, so an array or
 //! struct has a laid-out and a plain twin. Values and variables always have the plain one.
 
+use std::sync::Arc;
+
 use rspirv::spirv::{Capability, Decoration, FPEncoding, Op as Spv, StorageClass};
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::{Member, Scalar, Type, TypeData};
 
-use super::{Id, Writer};
+use super::{Id, Writer, literal};
 use crate::back::EmitError;
 
 const MAX_MEMBERS: usize = 16_383;
@@ -142,6 +144,38 @@ impl Writer<'_> {
             }
         }
         id
+    }
+
+    /// Names the fields of `ty`, whose id is `id`, and of the structs in it. `names` are depth first,
+    /// and a struct keeps the first ones that it is given.
+    pub(super) fn name_fields(
+        &mut self,
+        id: Id,
+        ty: Type,
+        laid_out: bool,
+        names: &mut std::slice::Iter<'_, Arc<str>>,
+    ) {
+        if !self.style.debug || names.len() == 0 {
+            return;
+        }
+        match self.module.pool.types.get(ty) {
+            TypeData::Array(array) => {
+                let element = self.stored_ty(array.element, laid_out);
+                self.name_fields(element, array.element, laid_out, names);
+            }
+            TypeData::Struct(members) => {
+                let is_new = self.named_structs.insert(id);
+                for (index, member) in (0..).zip(members) {
+                    let Some(name) = names.next() else { return };
+                    if is_new && !name.is_empty() {
+                        self.names.put_all(Spv::MemberName as u32, &[&[id, index], &literal(name)]);
+                    }
+                    let field = self.stored_ty(member.ty, laid_out);
+                    self.name_fields(field, member.ty, laid_out, names);
+                }
+            }
+            _ => {}
+        }
     }
 
     pub(super) fn decorate_member(

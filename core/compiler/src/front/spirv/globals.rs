@@ -62,8 +62,9 @@ impl<'a> Importer<'a> {
         };
         let described = self.annotations.describe(id);
         let name = described.name.as_deref().map_or_else(|| format!("g{id}"), Into::into);
+        let fields = self.field_names(held);
         let block_name = self.annotations.name((held, None)).cloned();
-        let attrs = self.module.pool.attrs(AttrsData { name: block_name, ..described });
+        let attrs = self.module.pool.attrs(AttrsData { name: block_name, fields, ..described });
         let data = GlobalData { name, ty: self.ty(held)?, kind, attrs };
         let global = self.module.globals.push(data);
         Ok(self.add_place(Place::new(Base::Root(Root::Global(global)), ty, pointee, volatile)))

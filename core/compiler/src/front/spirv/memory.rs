@@ -3,8 +3,8 @@
 use rspirv::spirv::{self, Decoration, MemoryAccess, MemorySemantics, Op as Spv, StorageClass};
 use strum::VariantArray;
 use warpcheck_ir::{
-    Access, AtomicOp, Builtin, Flag, Global, GlobalKind, Memory, Op, Order, Root, Scalar, Scope,
-    Semantics, Type, TypeData, Value, Values,
+    Access, AtomicOp, AttrsData, Builtin, Flag, Global, GlobalKind, Memory, Op, Order, Root,
+    Scalar, Scope, Semantics, Type, TypeData, Value, Values,
 };
 
 use super::types::TypeInfo;
@@ -154,7 +154,9 @@ impl<'a> Importer<'a> {
     fn variable(&mut self, raw: Raw<'a>) -> Result {
         let (ty, id) = (raw.word(0)?, raw.word(1)?);
         let (_, pointee) = self.pointee(ty)?;
-        let (held, attrs) = (self.ty(pointee)?, self.annotations.attrs(&mut self.module.pool, id));
+        let described =
+            AttrsData { fields: self.field_names(pointee), ..self.annotations.describe(id) };
+        let (held, attrs) = (self.ty(pointee)?, self.module.pool.attrs(described));
         let var = self.builder().var(held);
         self.builder().func_mut()[var].attrs = attrs;
         let place = self.add_place(Place::new(Base::Root(Root::Var(var)), ty, pointee, false));

@@ -1,5 +1,7 @@
 //! Type declarations.
 
+use std::sync::Arc;
+
 use rspirv::spirv::{Decoration, FPEncoding, Op as Spv, StorageClass};
 use warpcheck_ir::{
     Array, Class, MAX_TYPE_DEPTH, Matrix, MatrixLayout, Member, Scalar, Space, Type, TypeData,
@@ -7,6 +9,9 @@ use warpcheck_ir::{
 
 use super::words::{Id, Raw};
 use super::{Entity, ImportError, Importer, Result, invalid, unsupported};
+
+/// The most names of fields that one variable keeps.
+const MAX_FIELD_NAMES: usize = 1024;
 
 /// What a type id stands for.
 pub(super) enum TypeInfo {
@@ -103,6 +108,29 @@ impl Importer<'_> {
             ordered[self.part(id, index)?.1 as usize] = part;
         }
         Ok(ordered)
+    }
+
+    /// The names of the fields in the type `id`, depth first and in the IR's order.
+    pub(super) fn field_names(&self, id: Id) -> Vec<Arc<str>> {
+        let (mut names, mut pending) = (Vec::new(), vec![(None, id)]);
+        while let Some((field, id)) = pending.pop().filter(|_| names.len() < MAX_FIELD_NAMES) {
+            names.extend(
+                field.map(|field| self.annotations.name(field).cloned().unwrap_or_default()),
+            );
+            match self.info(id) {
+                Ok(&TypeInfo::Repeated { element, .. }) => pending.push((None, element)),
+                Ok(TypeInfo::Struct { fields, .. }) => {
+                    let mut fields: Vec<_> = fields.iter().zip(0..).collect();
+                    fields.sort_by_key(|&(&(_, number), _)| std::cmp::Reverse(number));
+                    pending.extend(
+                        fields.into_iter().map(|(&(ty, _), index)| (Some((id, Some(index))), ty)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+        names
     }
 
     pub(super) fn is_block(&self, id: Id) -> bool {
