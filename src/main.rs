@@ -1,3 +1,73 @@
 //! The `warpcheck` command.
 
-fn main() {}
+/// Prints a line. A reader that has gone, as after `| head`, does not change the exit status.
+macro_rules! out {
+    ($($arguments:tt)*) => {{
+        use std::io::Write;
+        let _ = writeln!(std::io::stdout(), $($arguments)*);
+    }};
+}
+
+mod commands {
+    pub mod devices;
+}
+mod exit;
+mod files;
+mod lower;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::exit::Status;
+
+/// Catches miscompiles in GPU compute compilers by checking them against a reference interpreter
+#[derive(Debug, Parser)]
+#[command(
+    name = "warpcheck",
+    version,
+    after_help = "Examples:
+  warpcheck fuzz --time 5m                 test the Vulkan driver with random programs
+  warpcheck fuzz --target spirv-opt        test a compiler, with no driver
+  warpcheck run kernel.amber               look for undefined behaviour in a shader
+  warpcheck conform tests --target vulkan  run a folder of tests
+
+Exit status:
+  0  everything agreed, or every failure is in the baseline or the known list
+  1  a new finding, or a failed expectation
+  2  bad usage, invalid input, or a missing driver or tool
+  3  no verdict: undefined, unsupported, over a limit, or nothing was checked"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Devices(commands::devices::Args),
+    /// Print a script that completes warpcheck's commands in a shell
+    #[command(after_help = "Example:
+  warpcheck completions bash > ~/.local/share/bash-completion/completions/warpcheck")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Devices(args) => commands::devices::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "warpcheck", &mut script);
+            out!("{}", String::from_utf8_lossy(&script));
+            Ok(Status::Agreed)
+        }
+    };
+    let status = result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        Status::of(&error)
+    });
+    status.into()
+}
