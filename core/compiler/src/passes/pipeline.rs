@@ -139,7 +139,11 @@ impl Pipeline {
                     // These expose values and loops to the others.
                     let first = [Pass::Inline, Pass::Promote, Pass::FoldBranches, Pass::RaiseLoops];
                     passes.extend(first.into_iter().filter(|_| draw(state, 2) == 0));
-                    let count = 2 + draw(state, 20);
+                    // Loop passes need their loops whole, so at times some of them come next.
+                    let loops = &Pass::ALL[Pass::RaiseLoops as usize..];
+                    let count = draw(state, 3) * 5;
+                    passes.extend((0..count).map(|_| loops[draw(state, loops.len())]));
+                    let count = 2 + draw(state, 18);
                     passes.extend((0..count).map(|_| Pass::ALL[draw(state, Pass::ALL.len())]));
                 }
             }

@@ -93,7 +93,8 @@ pub(super) fn guarded(g: &mut Gen<'_, '_>) -> Option<()> {
     let count = limit(g, x);
     let bound = if g.dice.chance(25) { count } else { limit(g, y) };
     let most = g.func().const_bits(&g.module.pool, count).map_or(ROUNDS, |count| count as u32);
-    let (test, modulus, factor) = (ordering(g), most - g.dice.below(2), g.dice.within(3..=9));
+    let test = if g.dice.chance(45) { Prim::ULt } else { ordering(g) };
+    let (modulus, factor) = (most - g.dice.below(2), g.dice.within(3..=9));
     let results = g.b().times(count, &[y], |b, index, carried| {
         let (inside, reduced) = (b.prim(test, &[index, bound]), b.urem(index, modulus));
         let multiple = b.mul(index, factor);

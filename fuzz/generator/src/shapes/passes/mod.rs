@@ -13,9 +13,9 @@ use crate::plan::Theme;
 use crate::program::Gen;
 
 pub(super) const SHAPES: &[Shape] = &[
-    Shape::new("neighbouring-loops", Theme::Optimiser, 4, loops::neighbours),
+    Shape::new("neighbouring-loops", Theme::Optimiser, 7, loops::neighbours),
     Shape::new("two-part-loop", Theme::Optimiser, 4, loops::two_parts),
-    Shape::new("guarded-loop", Theme::Optimiser, 4, loops::guarded),
+    Shape::new("guarded-loop", Theme::Optimiser, 9, loops::guarded),
     Shape::new("edge-bounds", Theme::Optimiser, 4, loops::edge_bounds),
     Shape::new("reassigned-bound", Theme::Optimiser, 2, loops::reassigned_bound),
     Shape::new("nested-indices", Theme::Optimiser, 1, loops::nested_indices),
@@ -23,7 +23,7 @@ pub(super) const SHAPES: &[Shape] = &[
     Shape::new("alike-indices", Theme::Optimiser, 3, straight::alike_indices),
     Shape::new("twin-branches", Theme::Optimiser, 3, straight::twin_branches),
     Shape::new("known-operands", Theme::Optimiser, 3, straight::known_operands),
-    Shape::new("reused-tile", Theme::Optimiser, 4, straight::reused_tile),
+    Shape::new("reused-tile", Theme::Optimiser, 12, straight::reused_tile),
 ];
 
 /// The elements of a scratch array. Indices stay below it with an offset of up to 2.
