@@ -165,11 +165,12 @@ impl Writer<'_> {
             }
             TypeData::Struct(members) => {
                 let is_new = self.named_structs.insert(id);
-                for (index, member) in (0..).zip(members) {
-                    let Some(name) = names.next() else { return };
+                for (index, name) in (0..members.len() as u32).zip(names.by_ref()) {
                     if is_new && !name.is_empty() {
                         self.names.put_all(Spv::MemberName as u32, &[&[id, index], &literal(name)]);
                     }
+                }
+                for member in members {
                     let field = self.stored_ty(member.ty, laid_out);
                     self.name_fields(field, member.ty, laid_out, names);
                 }

@@ -112,19 +112,18 @@ impl Importer<'_> {
 
     /// The names of the fields in the type `id`, depth first and in the IR's order.
     pub(super) fn field_names(&self, id: Id) -> Vec<Arc<str>> {
-        let (mut names, mut pending) = (Vec::new(), vec![(None, id)]);
-        while let Some((field, id)) = pending.pop().filter(|_| names.len() < MAX_FIELD_NAMES) {
-            names.extend(
-                field.map(|field| self.annotations.name(field).cloned().unwrap_or_default()),
-            );
+        let (mut names, mut pending) = (Vec::new(), vec![id]);
+        while let Some(id) = pending.pop().filter(|_| names.len() < MAX_FIELD_NAMES) {
             match self.info(id) {
-                Ok(&TypeInfo::Repeated { element, .. }) => pending.push((None, element)),
+                Ok(&TypeInfo::Repeated { element, .. }) => pending.push(element),
                 Ok(TypeInfo::Struct { fields, .. }) => {
                     let mut fields: Vec<_> = fields.iter().zip(0..).collect();
-                    fields.sort_by_key(|&(&(_, number), _)| std::cmp::Reverse(number));
-                    pending.extend(
-                        fields.into_iter().map(|(&(ty, _), index)| (Some((id, Some(index))), ty)),
-                    );
+                    fields.sort_by_key(|&(&(_, number), _)| number);
+                    let name = |index| {
+                        self.annotations.name((id, Some(index))).cloned().unwrap_or_default()
+                    };
+                    names.extend(fields.iter().map(|&(_, index)| name(index)));
+                    pending.extend(fields.iter().rev().map(|&(&(ty, _), _)| ty));
                 }
                 _ => {}
             }
