@@ -113,6 +113,13 @@ pub struct Style {
     pub null_constants: bool,
     /// Integer ops on constants and specialisation constants are `OpSpecConstantOp`.
     pub spec_ops: bool,
+    /// A part of a part is extracted or inserted by one instruction, and a vector is built from
+    /// whole smaller ones.
+    pub deep_indexes: bool,
+    /// A load that is stored again is `OpCopyMemory`.
+    pub copy_memory: bool,
+    /// A variable whose first value is a constant has it as its initialiser.
+    pub initializers: bool,
     /// Arguments are passed as pointers to variables of the caller.
     pub pointer_arguments: bool,
     /// The workgroup size is also given by a built-in constant or, in SPIR-V 1.6, by ids.
@@ -145,6 +152,9 @@ impl Default for Style {
             copy_logical: true,
             null_constants: false,
             spec_ops: false,
+            deep_indexes: false,
+            copy_memory: false,
+            initializers: false,
             pointer_arguments: false,
             size_constant: false,
             callers_first: false,
@@ -170,6 +180,7 @@ impl Style {
             buffer_block: version < SpirvVersion::V1_3,
             bare_exits: false,
             spec_ops: true,
+            deep_indexes: true,
             pointer_arguments: true,
             size_constant: true,
             callers_first: true,
@@ -224,6 +235,9 @@ impl Style {
             copy_logical: !one_in(3),
             null_constants: one_in(3),
             spec_ops: one_in(2),
+            deep_indexes: one_in(2),
+            copy_memory: one_in(4),
+            initializers: one_in(2),
             pointer_arguments: one_in(3),
             size_constant: one_in(3),
             callers_first: one_in(2),
@@ -253,6 +267,9 @@ impl Style {
             copy_logical,
             null_constants,
             spec_ops,
+            deep_indexes,
+            copy_memory,
+            initializers,
             pointer_arguments,
             size_constant,
             callers_first,
@@ -285,6 +302,9 @@ impl fmt::Display for Style {
             (self.copy_logical, "copy-logical"),
             (self.null_constants, "null-constants"),
             (self.spec_ops, "spec-ops"),
+            (self.deep_indexes, "deep-indexes"),
+            (self.copy_memory, "copy-memory"),
+            (self.initializers, "initializers"),
             (self.pointer_arguments, "pointer-arguments"),
             (self.size_constant, "size-constant"),
             (self.callers_first, "callers-first"),

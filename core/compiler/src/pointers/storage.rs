@@ -310,10 +310,19 @@ fn element(
         Some(least) if least < 4 && used.iter().all(|scalar| scalar.bytes() == least) => least,
         _ => 4,
     };
+    // There are no atomics on halves.
+    let written = || {
+        usage
+            .uses
+            .iter()
+            .filter(|access| access.writes)
+            .flat_map(|access| scalars(types, access.shape.ty))
+    };
+    let is_written_in_part = |cell: Scalar| written().any(|scalar| scalar.bytes() < cell.bytes());
     let cell = [bytes, narrowest]
         .into_iter()
         .filter_map(|bytes| Scalar::int(bytes * 8))
-        .find(|&cell| is_storable(cell));
+        .find(|&cell| is_storable(cell) && !is_written_in_part(cell));
     Ok(Type::scalar(cell.unwrap_or(Scalar::I32)))
 }
 

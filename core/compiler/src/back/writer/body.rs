@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use rspirv::spirv::{Decoration, FunctionControl, LinkageType, Op as Spv, StorageClass};
 use smallvec::SmallVec;
 use warpcheck_ir::{
-    Attrs, Body, EntityRef, Flag, Flags, Func, FuncId, Location, SecondaryMap, Type, Value, Var,
+    Attrs, Body, Const, ConstData, EntityRef, Flag, Flags, Func, FuncId, Location, SecondaryMap,
+    Type, Value, Var,
 };
 
+use super::memory::Loaded;
 use super::shapes::Shapes;
 use super::types::is_int;
 use super::{Id, MAX_NESTING, Section, Writer, Written, literal};
@@ -65,6 +67,8 @@ pub(super) struct Code<'w, 'a> {
     pub(super) depth: u32,
     /// The greatest depth so far, with that of callees.
     pub(super) nesting: u32,
+    /// The latest load in the open block, unless memory may have changed since.
+    pub(super) last_load: Option<Loaded>,
     vars: SecondaryMap<Var, Option<Id>>,
     variables: Section,
     joins: Vec<JoinData>,
@@ -86,6 +90,7 @@ pub(super) fn write(w: &mut Writer<'_>, id: FuncId) -> Section {
         used: BTreeSet::new(),
         depth: 0,
         nesting: 0,
+        last_load: None,
         vars: SecondaryMap::new(),
         variables: Section::default(),
         joins: Vec::new(),
@@ -208,7 +213,7 @@ impl<'a> Code<'_, 'a> {
 
     pub(super) fn start(&mut self, label: Id) {
         self.out.put(Spv::Label, &[label]);
-        (self.block, self.location) = (Some(label), None);
+        (self.block, self.location, self.last_load) = (Some(label), None, None);
     }
 
     pub(super) fn end(&mut self, op: Spv, operands: &[u32]) {
@@ -239,17 +244,41 @@ impl<'a> Code<'_, 'a> {
 
     /// A new variable that holds the type with the id `ty`.
     pub(super) fn variable(&mut self, ty: Id) -> Id {
+        self.variable_from(ty, None)
+    }
+
+    fn variable_from(&mut self, ty: Id, initial: Option<Id>) -> Id {
         let (pointer, id) = (self.w.pointer_ty(StorageClass::Function, ty), self.w.id());
-        self.variables.put(Spv::Variable, &[pointer, id, StorageClass::Function as u32]);
+        let head = [pointer, id, StorageClass::Function as u32];
+        self.variables.put_all(Spv::Variable as u32, &[&head, initial.as_slice()]);
         id
     }
 
     pub(super) fn var(&mut self, var: Var) -> Id {
-        if let Some(id) = self.vars[var] {
-            return id;
+        self.vars[var].unwrap_or_else(|| self.declare_var(var, None))
+    }
+
+    /// Makes a store of `value` the initialiser of `var`, if the style asks for that, and if the
+    /// store runs once and before any other access.
+    pub(super) fn initialise(&mut self, var: Var, value: Value) -> bool {
+        let is_first = self.vars[var].is_none()
+            && self.depth == 0
+            && matches!(self.func.body, Body::Structured(_));
+        let is_defined =
+            |constant: Const| !matches!(self.w.module.pool[constant], ConstData::Undef(_));
+        let applies = self.w.style.initializers
+            && is_first
+            && self.func.as_const(value).is_some_and(is_defined);
+        if applies {
+            let initial = self.get_plain(value);
+            self.declare_var(var, Some(initial));
         }
+        applies
+    }
+
+    fn declare_var(&mut self, var: Var, initial: Option<Id>) -> Id {
         let ty = self.w.ty(self.func[var].ty);
-        let id = self.variable(ty);
+        let id = self.variable_from(ty, initial);
         let fields = &self.w.module.pool[self.func[var].attrs].fields;
         self.w.name_fields(ty, self.func[var].ty, false, &mut fields.iter());
         self.w.name_from(id, self.func[var].attrs);

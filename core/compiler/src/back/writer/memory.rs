@@ -6,8 +6,8 @@ use rspirv::spirv::{
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::spirv::SpirvVersion;
 use warpcheck_ir::{
-    AtomicOp, Flag, InstData, Memory, Op, Order, Root, Scalar, Scope, Semantics, Space, Type,
-    TypeData, Value,
+    AtomicOp, Flag, Flags, InstData, Memory, Op, Order, Root, Scalar, Scope, Semantics, Space,
+    Type, TypeData, Value,
 };
 
 use super::Id;
@@ -33,6 +33,25 @@ struct Place {
     shared: Option<Scope>,
     /// Lanes may differ in which buffer they pick.
     non_uniform: bool,
+}
+
+/// A plain load, whose place a store of its result could copy from.
+#[derive(Clone, Copy)]
+pub(super) struct Loaded {
+    value: Value,
+    pointer: Id,
+    stored: Id,
+    space: Space,
+    variable: Id,
+}
+
+impl Loaded {
+    /// Whether the places have one type and cannot overlap.
+    fn can_copy_to(self, place: &Place) -> bool {
+        let may_overlap =
+            self.variable == place.variable || [self.space, place.space] == [Space::Storage; 2];
+        self.stored == place.stored && !may_overlap
+    }
 }
 
 impl Code<'_, '_> {
@@ -148,6 +167,11 @@ impl Code<'_, '_> {
     /// Writes a load, store, atomic or length.
     pub(super) fn access(&mut self, data: &InstData) -> Option<Val> {
         let (root, path) = data.place()?;
+        if let (Op::Store(Root::Var(var)), [], Flags::NONE) = (data.op, path, data.flags)
+            && self.initialise(var, data.args[0])
+        {
+            return None;
+        }
         let mut place = self.place(root, path);
         if let Op::Length(_) = data.op {
             place.steps.pop();
@@ -162,13 +186,18 @@ impl Code<'_, '_> {
         let id = match data.op {
             Op::Atomic(op, _, semantics) => self.atomic(op, semantics, data, &place, pointer)?,
             Op::Store(_) => {
+                let extra =
+                    self.memory_operands(data, &place, MemoryAccess::MAKE_POINTER_AVAILABLE);
+                let is_source = |load: &Loaded| {
+                    load.value == data.args[0] && extra.is_empty() && load.can_copy_to(&place)
+                };
+                if let Some(load) = self.last_load.take().filter(is_source) {
+                    self.out.put(Spv::CopyMemory, &[pointer, load.pointer]);
+                    return None;
+                }
                 let value = self.get_plain(data.args[0]);
                 operands.push(self.relayout(value, place.ty, [plain, place.stored], true));
-                operands.extend(self.memory_operands(
-                    data,
-                    &place,
-                    MemoryAccess::MAKE_POINTER_AVAILABLE,
-                ));
+                operands.extend(extra);
                 self.out.put(Spv::Store, &operands);
                 return None;
             }
@@ -178,6 +207,11 @@ impl Code<'_, '_> {
                     &place,
                     MemoryAccess::MAKE_POINTER_VISIBLE,
                 ));
+                if self.w.style.copy_memory && operands.len() == 1 {
+                    let Place { stored, space, variable, .. } = place;
+                    self.last_load =
+                        Some(Loaded { value: data.results[0], pointer, stored, space, variable });
+                }
                 let value = self.op(Spv::Load, place.stored, &operands);
                 self.relayout(value, place.ty, [place.stored, plain], false)
             }

@@ -4,6 +4,7 @@
 //! them, so nothing unneeded is written. The first error is kept and reported at the end.
 
 mod body;
+mod composites;
 mod constants;
 mod control;
 mod globals;

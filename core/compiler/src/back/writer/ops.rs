@@ -16,9 +16,6 @@ use super::types::is_int;
 use crate::back::forms::{self, Form, GLSL, form};
 use crate::back::{EmitError, Integers};
 
-/// Aggregates are taken apart up to this many components.
-const MAX_LEAVES: usize = 65_536;
-
 /// How an op reads its integers, if their sign matters to it.
 fn reads_signed(prim: Prim) -> Option<bool> {
     use Prim as P;
@@ -99,6 +96,9 @@ impl Code<'_, '_> {
         if let Some(feature) = data.op.subgroup_feature() {
             self.subgroup_capability(feature, data);
         }
+        if data.op.effect() > Effect::Read && !matches!(data.op, Op::Store(_)) {
+            self.last_load = None;
+        }
         let plain = self.w.signed;
         let result = match data.op {
             Op::Prim(_) if self.shapes.sunk[inst] => None,
@@ -119,16 +119,9 @@ impl Code<'_, '_> {
                 self.used.insert(variable);
                 Some(Val { id: self.op(Spv::Load, ty, &[variable]), signed: false })
             }
-            Op::Construct => Some(self.compose(Spv::CompositeConstruct, &data.args, ty, &[])),
-            Op::Extract(index) => {
-                Some(self.compose(Spv::CompositeExtract, &data.args, ty, &[index]))
-            }
-            Op::Insert(index) => Some(self.compose(
-                Spv::CompositeInsert,
-                &[data.args[1], data.args[0]],
-                ty,
-                &[index],
-            )),
+            Op::Construct => Some(self.construct(&data.args, ty)),
+            Op::Extract(index) => Some(self.extract(data.args[0], index, ty)),
+            Op::Insert(index) => Some(self.insert(data.args[0], index, data.args[1])),
             Op::Shuffle(picks) => Some(self.compose(
                 Spv::VectorShuffle,
                 &data.args,
@@ -192,19 +185,9 @@ impl Code<'_, '_> {
     }
 
     /// The signedness of the first integer among `values` that has one.
-    fn sign_among(&self, values: &[Value]) -> bool {
+    pub(super) fn sign_among(&self, values: &[Value]) -> bool {
         let ints = values.iter().filter(|&&value| is_int(self.func.ty(value)));
         ints.into_iter().find_map(|&value| self.sign(value)).unwrap_or(self.w.signed)
-    }
-
-    /// An instruction whose operands and result all have one component type.
-    fn compose(&mut self, op: Spv, args: &[Value], ty: Type, literals: &[u32]) -> Val {
-        let has_aggregate = ty.is_aggregate() || self.func.ty(args[0]).is_aggregate();
-        let signed = if has_aggregate { self.w.signed } else { self.sign_among(args) };
-        let mut operands: Ids = args.iter().map(|&arg| self.get_as(arg, signed)).collect();
-        operands.extend_from_slice(literals);
-        let ty = self.w.signed_ty(ty, signed);
-        Val { id: self.op(op, ty, &operands), signed }
     }
 
     pub(super) fn prim(&mut self, prim: Prim, args: &[Value], ty: Type, flags: Flags) -> Val {
@@ -308,42 +291,6 @@ impl Code<'_, '_> {
         let (set, id) = (self.w.import(GLSL), self.w.id());
         self.out.put_all(Spv::ExtInst as u32, &[&[ty, id, set, op as u32], operands]);
         id
-    }
-
-    /// The number of parts of a composite that is about to be taken apart; 0 if it is too large.
-    pub(super) fn part_count(&mut self, ty: Type) -> u32 {
-        let types = &self.w.module.pool.types;
-        self.w.limit(
-            types.facts(ty).leaves as usize,
-            MAX_LEAVES,
-            "components in an aggregate that is copied part by part",
-        );
-        types.part_count(ty).filter(|_| self.w.error.is_none()).unwrap_or(0)
-    }
-
-    /// A select on one `bool`. Before SPIR-V 1.4, that can only choose between scalars.
-    fn select(&mut self, ty: Type, signed: bool, [mut condition, yes, no]: [Id; 3]) -> Id {
-        let result = self.w.signed_ty(ty, signed);
-        match ty.basic() {
-            _ if self.w.target.version >= SpirvVersion::V1_4 => {}
-            Some((_, 1)) => {}
-            Some((_, lanes)) => {
-                let mask = self.w.ty(ty.with_component(Scalar::Bool));
-                condition = self.op(Spv::CompositeConstruct, mask, &[condition; 4][..lanes.into()]);
-            }
-            None => {
-                let mut parts = Vec::new();
-                for index in 0..self.part_count(ty) {
-                    let part = self.w.module.pool.types.part(ty, Some(index.into())).unwrap_or(ty);
-                    let part_id = self.w.ty(part);
-                    let [yes, no] = [yes, no]
-                        .map(|whole| self.op(Spv::CompositeExtract, part_id, &[whole, index]));
-                    parts.push(self.select(part, self.w.signed, [condition, yes, no]));
-                }
-                return self.op(Spv::CompositeConstruct, result, &parts);
-            }
-        }
-        self.op(Spv::Select, result, &[condition, yes, no])
     }
 
     /// Leaves an op on constants to the driver's specialisation, if the style asks for that and no
