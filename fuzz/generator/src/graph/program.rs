@@ -134,7 +134,7 @@ impl Maker<'_, '_, '_> {
         let mut scope = Scope { values: (0..ROW).map(read).collect(), anchors: Vec::new() };
         self.types.extend(self.dice.chance(50).then_some(Type::BOOL));
         self.types.extend((self.dice.chance(30) && !self.config.avoids("vector")).then_some(PAIR));
-        if self.dice.chance(30) && !self.freedom.is_marked && !self.config.avoids("pointer") {
+        if self.dice.chance(30) && !self.freedom.is_marked && !self.config.avoids("address") {
             let space = self.dice.pick([Space::Function, Space::Storage]);
             for column in 1..ROW {
                 let (index, var) = (

@@ -127,7 +127,7 @@ impl Types {
             match (letter, numbers.next().flatten(), numbers.next().flatten()) {
                 ('E', ..) => return Err(Error::unsupported("a big-endian data layout")),
                 ('p', space, Some(bits @ (32 | 64))) => {
-                    drop(self.pointer_bits.insert(space.unwrap_or(0), bits))
+                    self.pointer_bits.insert(space.unwrap_or(0), bits);
                 }
                 ('i' | 'f' | 'v', Some(size), Some(align))
                     if align >= 8 && align.is_power_of_two() =>

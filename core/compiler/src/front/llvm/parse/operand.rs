@@ -178,7 +178,7 @@ impl<'t> Parser<'_, 't> {
                     self.take();
                     match word {
                         "align" => attributes.align = Some(self.alignment()?),
-                        "cc" => drop(self.take()),
+                        "cc" => _ = self.take(),
                         "byval" if self.eat_punct('(') => {
                             attributes.byval = Some(self.ty()?);
                             self.punct(')')?;
