@@ -101,7 +101,8 @@ pub struct Config {
     /// The least number of invocations, each with inputs of its own.
     pub invocations: u32,
     /// Names of ops, scalar types, shapes and profiles to leave out. An op that addressing and guards
-    /// need, such as `add`, can still occur there.
+    /// need, such as `add`, can still occur there. Also known are `vector`, `matrix`, `uniform`,
+    /// `push`, `aliased`, and `workgroup-size`, which keeps every workgroup at 64 by 1 by 1.
     pub avoid: BTreeSet<String>,
 }
 
@@ -123,6 +124,7 @@ impl Config {
             && device.has(Feature::ComputeFullSubgroups)
             && (fixed || device.has(Feature::SubgroupSizeControl))
             && (4..=device.limits.workgroup_invocations).contains(&device.subgroup_size)
+            && (device.subgroup_size <= 64 || !self.avoids("workgroup-size"))
             && !["subgroup", "lane_id", "subgroup_id"].iter().any(|name| self.avoids(name))
     }
 }

@@ -274,7 +274,9 @@ impl<'c> Plan<'c> {
 
     fn draw_grid(&mut self, dice: &mut Dice<'_, '_>) {
         let device = &self.config.device;
-        self.workgroup_size = if self.has(Theme::Subgroup) {
+        self.workgroup_size = if self.config.avoids("workgroup-size") {
+            [64, 1, 1]
+        } else if self.has(Theme::Subgroup) {
             let most = device.limits.workgroup_invocations.min(128) / device.subgroup_size;
             [device.subgroup_size * dice.pick([1, 2, 4, 8]).min(most.max(1)), 1, 1]
         } else {

@@ -335,7 +335,7 @@ impl Gen<'_, '_> {
     pub fn parameter(&mut self) -> Value {
         let word = match self.dice.below(8) {
             0 if !self.plan.config.avoids("spec") => self.spec_constant(Scalar::I32),
-            kind @ (1..=4) => {
+            kind @ (1..=4) if !self.plan.config.avoids(["uniform", "push"][kind as usize % 2]) => {
                 let index = kind as usize % 2;
                 let global = self.io.parameters[index].unwrap_or_else(|| {
                     let ty = self.module.pool.types.structure(&[Type::I32; PARAMETERS]);

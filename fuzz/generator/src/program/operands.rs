@@ -89,7 +89,7 @@ impl Gen<'_, '_> {
                 let fields: Vec<Type> = (0..self.dice.within(1..=4)).map(|_| part(self)).collect();
                 self.module.pool.types.structure(&fields)
             }
-            (6, Some(scalar)) => {
+            (6, Some(scalar)) if !self.plan.config.avoids("matrix") => {
                 let [columns, rows] = [(); 2].map(|()| self.dice.within(2..=4) as u8);
                 Type::matrix(Matrix { scalar, columns, rows })
             }

@@ -95,6 +95,9 @@ fn bounded(g: &mut Gen<'_, '_>) -> Option<()> {
         };
         choices.apply(prim)
     })?;
+    let has_matrix =
+        instance.params.iter().chain([&instance.result]).any(|ty| ty.as_matrix().is_some());
+    (!has_matrix || !g.plan.config.avoids("matrix")).then_some(())?;
     let scalars: Vec<Scalar> =
         instance.params.iter().chain([&instance.result]).filter_map(|ty| ty.component()).collect();
     let known = |scalar: &Scalar| scalar.feature().is_none() || g.plan.floats.contains(scalar);

@@ -134,7 +134,7 @@ fn launch_value(g: &mut Gen<'_, '_>) -> Option<()> {
             let scalar = if g.dice.chance(30) { Scalar::Bool } else { g.int_scalar() };
             g.spec_constant(scalar)
         }
-        2 => {
+        2 if !g.plan.config.avoids("len") => {
             let (src, _) = g.input_columns(crate::program::Domain::Word, 0);
             g.b().len(src, &[])
         }

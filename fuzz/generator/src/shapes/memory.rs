@@ -160,10 +160,11 @@ fn laid_out(g: &mut Gen<'_, '_>, depth: u32) -> Type {
                     .dice
                     .among(&g.plan.floats)
                     .filter(|&scalar| g.plan.has(Theme::ExactFloat) && g.can_store(scalar));
-                let (ty, matrix) = match float.filter(|_| g.dice.chance(30)) {
-                    Some(scalar) => matrix_field(g, scalar),
-                    None => (laid_out(g, depth - 1), None),
-                };
+                let (ty, matrix) =
+                    match float.filter(|_| g.dice.chance(30) && !g.plan.config.avoids("matrix")) {
+                        Some(scalar) => matrix_field(g, scalar),
+                        None => (laid_out(g, depth - 1), None),
+                    };
                 let types = &g.module.pool.types;
                 let (natural, align) =
                     (types.natural_offset(members.last(), ty), types.facts(ty).align);
