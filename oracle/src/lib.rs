@@ -1,1 +1,41 @@
 //! The reference interpreter of warpcheck.
+//!
+//! [`run_ir`] and [`run_spirv`] run a launch on the CPU and say what Vulkan promises of it: an
+//! [`Execution`] whose bytes are each exact, bounded or unpromised, a [`Fault`] that explains its
+//! undefined behaviour, or the [`Reason`] why there is no verdict. No input makes them panic.
+//!
+//! Two decoders feed one flat register code, which an engine runs for many invocations at once.
+//! Nothing here is shared with the compiler, so that a mistake in either shows as a difference.
+
+mod code;
+mod decode;
+mod difference;
+mod engine;
+mod eval;
+mod execution;
+mod mark;
+mod options;
+mod outcome;
+mod run;
+mod trace;
+
+use warpcheck_ir::Verified;
+use warpcheck_ir::launch::Launch;
+use warpcheck_ir::spirv::SpirvCase;
+
+pub use self::difference::{Difference, Expected};
+pub use self::execution::{Coverage, Execution, Poisoned, Stats};
+pub use self::options::{Mode, Options};
+pub use self::outcome::{Fault, FaultKind, Invocation, Outcome, Reason, Site, Stop};
+pub use self::trace::{Observed, Trace};
+
+/// Runs every step of `launch` on a module of the IR.
+pub fn run_ir(module: Verified<'_>, launch: &Launch, options: &Options) -> Outcome {
+    run::run(&decode::Program::Ir(&module), launch, options).into()
+}
+
+/// Runs every step of a case whose code is SPIR-V. The words need not have been validated, but only
+/// some of the ways in which a module can be invalid are reported.
+pub fn run_spirv(case: &SpirvCase, options: &Options) -> Outcome {
+    run::run(&decode::Program::Spirv(&case.shaders), &case.launch, options).into()
+}

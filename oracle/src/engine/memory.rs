@@ -1,0 +1,459 @@
+//! Loads and stores: bounds, alignment, robust buffer access, and marks carried through memory.
+
+use warpcheck_ir::Scalar;
+use warpcheck_ir::device::Feature;
+use warpcheck_ir::launch::{Launch, Requirement};
+
+use super::lanes::Mask;
+use super::races::Touch;
+use super::{Machine, Ran};
+use crate::code::{Access, Backing, Home, Leaf, Reg, RegionId, Sharing, Span, Window};
+use crate::mark::{Cause, Datum, Mark, Status};
+use crate::outcome::FaultKind;
+
+/// Bytes that invocations share.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Store {
+    pub bytes: Vec<u8>,
+    /// One for each byte, or none while all are exact.
+    pub marks: Vec<Mark>,
+}
+
+impl Store {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { bytes, marks: Vec::new() }
+    }
+
+    #[inline]
+    pub fn bits(&self, at: usize, size: usize) -> u64 {
+        match self.bytes[at..at + size] {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            ref bytes => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+        }
+    }
+
+    #[inline]
+    pub fn set_marks(&mut self, bytes: std::ops::Range<usize>, mark: Mark) {
+        if self.marks.is_empty() && !mark.is_exact() {
+            self.marks = vec![Mark::EXACT; self.bytes.len()];
+        }
+        if let Some(marks) = self.marks.get_mut(bytes) {
+            marks.fill(mark);
+        }
+    }
+}
+
+/// What the launch asks the device to do with accesses outside a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Robustness {
+    None,
+    /// `robustBufferAccess`.
+    Loose,
+    /// `robustBufferAccess2`, and whether a write has been dropped.
+    Tight(bool),
+}
+
+impl Robustness {
+    pub fn new(launch: &Launch) -> Self {
+        let asks = |feature| launch.requires.contains(&Requirement::Feature(feature));
+        match (asks(Feature::RobustBufferAccess2), asks(Feature::RobustBufferAccess)) {
+            (true, _) => Self::Tight(false),
+            (false, true) => Self::Loose,
+            (false, false) => Self::None,
+        }
+    }
+}
+
+/// Where one lane's access to one scalar goes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Address {
+    pub region: RegionId,
+    pub offset: u32,
+    pub scalar: Scalar,
+}
+
+/// Bytes of shared memory that lie inside their window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Spot {
+    pub backing: Backing,
+    pub at: usize,
+    pub size: usize,
+}
+
+impl Machine<'_> {
+    #[inline]
+    fn store_of(&self, backing: Backing) -> &Store {
+        match backing {
+            Backing::Buffer(buffer) => &self.world.buffers[buffer],
+            Backing::Push => &self.push,
+            Backing::Workgroup => &self.workgroup,
+        }
+    }
+
+    #[inline]
+    pub(super) fn store_mut(&mut self, backing: Backing) -> &mut Store {
+        match backing {
+            Backing::Buffer(buffer) => &mut self.world.buffers[buffer],
+            Backing::Push => &mut self.push,
+            Backing::Workgroup => &mut self.workgroup,
+        }
+    }
+
+    pub(super) fn reset_workgroup_memory(&mut self) {
+        let size = self.code.workgroup_bytes as usize;
+        if size == 0 {
+            return;
+        }
+        self.workgroup = Store::new(vec![0; size * self.batch.workgroups.len()]);
+        let windows = self.code.regions.iter().filter_map(|region| match region.home {
+            Home::Shared(window) if window.backing == Backing::Workgroup => Some(window),
+            _ => None,
+        });
+        // Where blocks overlay one another, one that starts as zeros makes its bytes zero for all.
+        let (zeroed, others): (Vec<Window>, Vec<Window>) =
+            windows.partition(|window| window.initial.is_exact());
+        for window in others.iter().chain(&zeroed) {
+            for slot in 0..self.batch.workgroups.len() {
+                let start = slot * size + window.start as usize;
+                self.workgroup.set_marks(start..start + window.len as usize, window.initial);
+            }
+        }
+        self.shadow.forget_workgroup_memory();
+        self.locations.forget_workgroup_memory();
+    }
+
+    /// Where `pointer` points in `lane`, for an access to a `scalar` this far from it.
+    #[inline]
+    pub(super) fn address(
+        &self,
+        pointer: Leaf,
+        lane: usize,
+        distance: u32,
+        scalar: Scalar,
+    ) -> Address {
+        let region = self.registers.word(pointer.high, lane);
+        let region = RegionId(if (region as usize) < self.code.regions.len() { region } else { 0 });
+        Address {
+            region,
+            offset: self.registers.word(pointer.low, lane).saturating_add(distance),
+            scalar,
+        }
+    }
+
+    #[inline]
+    pub(super) fn home(&self, region: RegionId) -> &Home {
+        &self.code.regions[region.0 as usize].home
+    }
+
+    /// The length of a region, in the units of its offsets.
+    fn extent(&self, region: RegionId) -> u32 {
+        match *self.home(region) {
+            Home::Null => 0,
+            Home::Leaves(cells) => cells.len,
+            Home::Packed(cells, granule) => cells.len * granule,
+            Home::Shared(window) => window.len,
+        }
+    }
+
+    #[cold]
+    pub(super) fn out_of_bounds<T>(&self, lane: usize, address: Address) -> Ran<T> {
+        let name = &self.code.regions[address.region.0 as usize].name;
+        let (offset, size, extent) =
+            (address.offset, address.scalar.bytes(), self.extent(address.region));
+        let message = match self.home(address.region) {
+            Home::Null => "the pointer is null".into(),
+            Home::Leaves(_) => {
+                format!("component {offset} is outside `{name}`, which has {extent}")
+            }
+            _ if offset == u32::MAX => {
+                format!("a negative or huge index leaves `{name}`, which has {extent} bytes")
+            }
+            _ => {
+                let offset = offset as i32;
+                format!("{size} bytes at offset {offset} are outside `{name}`, which has {extent}")
+            }
+        };
+        self.fault(FaultKind::OutOfBounds, lane, message)
+    }
+
+    #[inline]
+    fn require_aligned(&self, lane: usize, address: Address) -> Ran {
+        let (offset, size) = (address.offset, address.scalar.bytes());
+        if offset & (size - 1) == 0 {
+            return Ok(());
+        }
+        let name = &self.code.regions[address.region.0 as usize].name;
+        let message = format!("{size} bytes are accessed at offset {offset} of `{name}`");
+        self.fault(FaultKind::Misaligned, lane, message)
+    }
+
+    /// The bytes at `address`; `None` if they are outside a buffer and the device makes that harmless.
+    #[inline]
+    pub(super) fn spot(
+        &mut self,
+        lane: usize,
+        address: Address,
+        window: &Window,
+        write: bool,
+    ) -> Ran<Option<Spot>> {
+        let size = address.scalar.bytes() as usize;
+        if write && !window.writable {
+            let name = &self.code.regions[address.region.0 as usize].name;
+            return self.fault(FaultKind::ReadOnly, lane, format!("`{name}` may only be read"));
+        }
+        if address.offset as usize + size > window.len as usize {
+            return self.stray(lane, address, window, write).map(|()| None);
+        }
+        self.require_aligned(lane, address)?;
+        let mut at = window.start as usize + address.offset as usize;
+        if window.backing == Backing::Workgroup {
+            at += self.batch.slot(lane) * self.code.workgroup_bytes as usize;
+        }
+        Ok(Some(Spot { backing: window.backing, at, size }))
+    }
+
+    #[cold]
+    fn stray(&mut self, lane: usize, address: Address, window: &Window, write: bool) -> Ran {
+        if self.robustness == Robustness::None || !matches!(window.backing, Backing::Buffer(_)) {
+            return self.out_of_bounds(lane, address);
+        }
+        // The range may be rounded up, and an offset that does not fit 32 bits may wrap back into it.
+        let rounded = u64::from(window.len).next_multiple_of(if window.writable { 4 } else { 256 });
+        let clear = u64::from(address.offset) >= rounded && address.offset != u32::MAX;
+        if self.strict && (self.robustness == Robustness::Loose || write && !clear) {
+            let message =
+                "an access outside a buffer may touch any of it, and disturb those nearby";
+            return self.unpromised(lane, message);
+        }
+        if self.robustness != Robustness::Loose && (write || !clear) {
+            self.robustness = Robustness::Tight(true);
+        }
+        Ok(())
+    }
+
+    /// The mark of a scalar of `size` bytes whose pieces have `marks`.
+    #[inline]
+    fn join(&self, marks: impl Iterator<Item = Mark> + Clone, size: usize) -> Mark {
+        let most = marks.clone().max().unwrap_or_default();
+        match most.status() {
+            Status::Bounded(index) => {
+                let whole = self.world.bounds[index].scalar.bytes() as usize == size;
+                if whole && { marks }.all(|mark| mark == most) {
+                    most
+                } else {
+                    most.as_bits(self.origin)
+                }
+            }
+            _ => most,
+        }
+    }
+
+    #[inline]
+    pub(super) fn fetch(&self, spot: Spot) -> Datum {
+        let store = self.store_of(spot.backing);
+        let mark = match store.marks.get(spot.at..spot.at + spot.size) {
+            Some(marks) if marks.iter().any(|mark| !mark.is_exact()) => {
+                self.join(marks.iter().copied(), spot.size)
+            }
+            _ => Mark::EXACT,
+        };
+        Datum { bits: store.bits(spot.at, spot.size), mark }
+    }
+
+    #[inline]
+    pub(super) fn deposit(&mut self, lane: usize, spot: Spot, datum: Datum) {
+        let store = self.store_mut(spot.backing);
+        let changed = store.bits(spot.at, spot.size) != datum.bits;
+        match &mut store.bytes[spot.at..spot.at + spot.size] {
+            bytes @ [_, _, _, _] => bytes.copy_from_slice(&(datum.bits as u32).to_le_bytes()),
+            bytes => bytes.copy_from_slice(&datum.bits.to_le_bytes()[..spot.size]),
+        }
+        store.set_marks(spot.at..spot.at + spot.size, datum.mark);
+        self.changes += u64::from(changed);
+        if let (Some(_), Backing::Buffer(buffer)) = (&self.world.trace, spot.backing) {
+            let writer = ((spot.at + spot.size) as u32, self.invocation(self.batch.who(lane)));
+            self.world.writers.entry(buffer).or_default().insert(spot.at as u32, writer);
+        }
+    }
+
+    /// The registers that hold the scalar at `address` of a packed variable.
+    fn pieces(&self, lane: usize, address: Address, cells: Span, granule: u32) -> Ran<&[Leaf]> {
+        let (first, count) =
+            ((address.offset / granule) as usize, (address.scalar.bytes() / granule).max(1));
+        let Some(pieces) = self.code.value(cells).get(first..first + count as usize) else {
+            return self.out_of_bounds(lane, address);
+        };
+        self.require_aligned(lane, address).map(|()| pieces)
+    }
+
+    #[inline]
+    fn cell(&self, lane: usize, address: Address, cells: Span) -> Ran<Leaf> {
+        match self.code.value(cells).get(address.offset as usize) {
+            Some(&cell) => Ok(cell),
+            None => self.out_of_bounds(lane, address),
+        }
+    }
+
+    #[inline]
+    pub(super) fn read(&mut self, lane: usize, address: Address, sharing: Sharing) -> Ran<Datum> {
+        match self.code.regions[address.region.0 as usize].home {
+            Home::Null => self.out_of_bounds(lane, address),
+            Home::Leaves(cells) => Ok(self.registers.get(self.cell(lane, address, cells)?, lane)),
+            Home::Packed(cells, granule) => {
+                let pieces = self.pieces(lane, address, cells, granule)?.iter();
+                let data = pieces.map(|&piece| self.registers.get(piece, lane));
+                let bits =
+                    data.clone().rev().fold(0, |bits, piece| bits << (8 * granule) | piece.bits);
+                let mark = self.join(data.map(|piece| piece.mark), address.scalar.bytes() as usize);
+                Ok(Datum { bits, mark })
+            }
+            Home::Shared(ref window) => {
+                let Some(spot) = self.spot(lane, address, window, false)? else {
+                    let zero = self.robustness == Robustness::Tight(false);
+                    let mark = if zero {
+                        Mark::EXACT
+                    } else {
+                        self.evaluator().unpromised(Cause::Robustness)
+                    };
+                    return Ok(Datum { bits: 0, mark });
+                };
+                self.touch(lane, spot, (address.region, window), Touch::Read(sharing))?;
+                Ok(self.fetch(spot))
+            }
+        }
+    }
+
+    /// `datum` as it is once a float's bits can be read as something else.
+    #[inline]
+    fn sealed(&mut self, scalar: Scalar, datum: Datum) -> Datum {
+        if !self.strict || !scalar.is_float() {
+            return datum;
+        }
+        let preserves = self.code.formats.get(scalar).preserves;
+        Datum { mark: self.evaluator().seal(scalar, datum, preserves), ..datum }
+    }
+
+    #[inline]
+    pub(super) fn write(
+        &mut self,
+        lane: usize,
+        address: Address,
+        sharing: Sharing,
+        datum: Datum,
+    ) -> Ran {
+        match self.code.regions[address.region.0 as usize].home {
+            Home::Null => return self.out_of_bounds(lane, address),
+            Home::Leaves(cells) => {
+                self.registers.set(self.cell(lane, address, cells)?, lane, datum)
+            }
+            Home::Packed(cells, granule) => {
+                let count = self.pieces(lane, address, cells, granule)?.len();
+                let Datum { bits, mark } = self.sealed(address.scalar, datum);
+                let pieces =
+                    &self.code.value(cells)[(address.offset / granule) as usize..][..count];
+                for (piece, at) in pieces.iter().zip(0..) {
+                    let word = bits >> (8 * granule * at) & piece.scalar.mask();
+                    self.registers.put(piece.low, lane, word as u32, mark);
+                }
+            }
+            Home::Shared(ref window) => {
+                if let Some(spot) = self.spot(lane, address, window, true)? {
+                    self.touch(lane, spot, (address.region, window), Touch::Write(sharing))?;
+                    let datum = self.sealed(address.scalar, datum);
+                    self.deposit(lane, spot, datum);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each leaf of an access, with its distance from the pointer.
+    fn prepare<'c>(
+        &mut self,
+        code: &'c crate::code::Code,
+        access: &Access,
+        lanes: &Mask,
+    ) -> Ran<impl Iterator<Item = (Leaf, u32)> + use<'c>> {
+        self.spend(lanes.count() * u64::from(access.value.len) * 2)?;
+        self.require_exact(access.pointer, lanes, "the address")?;
+        let offsets = code.offsets[access.offsets as usize..].iter().copied();
+        Ok(code.value(access.value).iter().copied().zip(offsets))
+    }
+
+    /// Loads words from a buffer that the dispatch never writes and that has no marks. Gives the lanes
+    /// that are left to do.
+    fn load_plain(&mut self, pointer: Leaf, (leaf, distance): (Leaf, u32), lanes: &Mask) -> Mask {
+        let region =
+            self.code.constant(pointer.high).and_then(|at| self.code.regions.get(at as usize));
+        let Some(Home::Shared(window)) = region.map(|region| region.home) else { return *lanes };
+        let store = match window.backing {
+            Backing::Buffer(buffer) => &self.world.buffers[buffer],
+            Backing::Push => &self.push,
+            Backing::Workgroup => return *lanes,
+        };
+        if self.shadow.watches(window.backing)
+            || !store.marks.is_empty()
+            || leaf.scalar.bytes() != 4
+        {
+            return *lanes;
+        }
+        let (words, _) =
+            store.bytes[window.start as usize..][..window.len as usize].as_chunks::<4>();
+        let mut left = Mask::empty(self.batch.chunks);
+        let (offsets, row) = self.registers.two_rows(pointer.low, leaf.low);
+        lanes.lanes().for_each(|lane| {
+            let offset = offsets[lane].saturating_add(distance);
+            match words.get(offset as usize / 4).filter(|_| offset % 4 == 0) {
+                Some(&word) => row[lane] = u32::from_le_bytes(word),
+                None => left.insert(lane),
+            }
+        });
+        self.registers.set_marks(leaf.low, lanes, Mark::EXACT);
+        left
+    }
+
+    pub(super) fn load(&mut self, access: &Access, lanes: &Mask) -> Ran {
+        for (leaf, distance) in self.prepare(self.code, access, lanes)? {
+            self.load_plain(access.pointer, (leaf, distance), lanes).lanes().try_for_each(
+                |lane| -> Ran {
+                    let address = self.address(access.pointer, lane, distance, leaf.scalar);
+                    let mut datum = self.read(lane, address, access.sharing)?;
+                    datum.bits &= leaf.scalar.mask();
+                    self.registers.set(leaf, lane, datum);
+                    Ok(())
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn store(&mut self, access: &Access, lanes: &Mask) -> Ran {
+        for (leaf, distance) in self.prepare(self.code, access, lanes)? {
+            lanes.lanes().try_for_each(|lane| {
+                let address = self.address(access.pointer, lane, distance, leaf.scalar);
+                self.write(lane, address, access.sharing, self.registers.get(leaf, lane))
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn remaining(
+        &mut self,
+        dst: Reg,
+        pointer: Leaf,
+        saturate: bool,
+        lanes: &Mask,
+    ) -> Ran {
+        self.spend(lanes.count())?;
+        for lane in lanes.lanes() {
+            let address = self.address(pointer, lane, 0, Scalar::I8);
+            let rest = self.extent(address.region).checked_sub(address.offset);
+            let mut mark = self.registers.get(pointer, lane).mark;
+            if rest.is_none() && !saturate || address.region == RegionId(0) {
+                mark = Mark::poison(Cause::StrayPointer, self.origin);
+            }
+            self.registers.put(dst, lane, rest.unwrap_or(0), mark);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,228 @@
+//! Runs ops: through the kernels as far as they go, and lane by lane for the rest.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use warpcheck_ir::{ExtensionId, Scalar};
+
+use super::lanes::Mask;
+use super::{Machine, Ran, kernels};
+use crate::code::{Apply, FloatOp, Index, IntOp, Leaf, Op, Reg, Rules, Span, VectorOp};
+use crate::decode::Program;
+use crate::mark::{Datum, Mark};
+use crate::outcome::FaultKind;
+
+/// Fuel for one lane of an op that no kernel does, and more for floats.
+const LANE_FUEL: u64 = 2;
+const FLOAT_FUEL: u64 = 20;
+
+/// A value as a message shows it.
+pub(super) fn show(scalar: Scalar, bits: u64) -> String {
+    match scalar.signed(bits) {
+        _ if scalar.is_float() => format!("{:?}", scalar.decode(bits)),
+        signed if signed < 0 && scalar.is_int() => format!("{signed} ({bits:#x})"),
+        _ => bits.to_string(),
+    }
+}
+
+impl Machine<'_> {
+    #[inline]
+    pub(super) fn run_ops(&mut self, mut ops: Range<usize>, active: &Mask) -> Ran {
+        if ops.is_empty() {
+            return Ok(());
+        }
+        self.world.fuel_spent += ops.len() as u64 * (active.chunks().count() as u64 + 2);
+        while let Some((at, lanes)) =
+            kernels::run(&mut self.registers, (self.code, self.strict), ops.clone(), active)
+        {
+            self.origin = self.code.origins[at];
+            self.run_op(&self.code.ops[at], &lanes)?;
+            ops.start = at + 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn gather(&self, value: Span, lane: usize) -> SmallVec<[Datum; 8]> {
+        self.code.value(value).iter().map(|&leaf| self.registers.get(leaf, lane)).collect()
+    }
+
+    #[inline]
+    fn operands(&self, [a, b, c, d]: &[Leaf; 4], lane: usize) -> [Datum; 4] {
+        let get = |leaf: &Leaf| match leaf.low == Reg::ZERO && !leaf.is_wide() {
+            true => Datum::default(),
+            false => self.registers.get(*leaf, lane),
+        };
+        [get(a), get(b), get(c), get(d)]
+    }
+
+    pub(super) fn run_op(&mut self, op: &Op, lanes: &Mask) -> Ran {
+        match *op {
+            Op::Enter(construct) => self.convergence.enter(construct, lanes),
+            Op::Meet(construct) => self.convergence.meet(construct, lanes, &self.batch),
+            Op::Observe(slot) => self.observe(slot as usize, lanes),
+            Op::Poison { cells, mark } => {
+                self.spend(u64::from(cells.len) * lanes.words().len() as u64)?;
+                let regs = self.code.value(cells).iter().flat_map(|leaf| leaf.regs());
+                regs.for_each(|reg| self.registers.set_marks(reg, lanes, mark));
+            }
+            Op::Move { dst, src } => {
+                self.spend(lanes.count())?;
+                lanes.lanes().for_each(|lane| self.copy(dst, src, lane, Mark::EXACT));
+            }
+            Op::Select { dst, condition, a, b } => {
+                self.spend(lanes.count())?;
+                for lane in lanes.lanes() {
+                    let Datum { bits, mark } = self.registers.get(Leaf::word(condition), lane);
+                    self.copy(dst, if bits != 0 { a } else { b }, lane, mark);
+                }
+            }
+            Op::Int(ref apply) => self.int(apply, lanes)?,
+            Op::Float(ref apply) => self.float(apply, lanes)?,
+            Op::Seal { dst, src } => {
+                self.spend(lanes.count() * LANE_FUEL)?;
+                for lane in lanes.lanes() {
+                    let datum = self.registers.get(src, lane);
+                    let mark = self.evaluator().seal(src.scalar, datum, false);
+                    self.registers.set(dst, lane, Datum { mark, ..datum });
+                }
+            }
+            Op::Vector { op, rules, dst, args } => self.vector((op, rules), dst, args, lanes)?,
+            Op::Group { op, dst, args } => self.group(op, dst, args, lanes)?,
+            Op::Extension { id, dst, args } => self.extension(id, dst, args, lanes)?,
+            Op::Assume(condition) => {
+                self.require_exact(Leaf::word(condition), lanes, "the assumption")?;
+                if let Some(lane) = lanes.without(&self.where_true(condition, lanes)).lanes().next()
+                {
+                    return self.fault(
+                        FaultKind::Unreachable,
+                        lane,
+                        "the assumption is false".into(),
+                    );
+                }
+            }
+            Op::Index(ref index) => self.index(index, lanes)?,
+            Op::Remaining { dst, pointer, saturate } => {
+                self.remaining(dst, pointer, saturate, lanes)?
+            }
+            Op::Load(ref access) => self.load(access, lanes)?,
+            Op::Store(ref access) => self.store(access, lanes)?,
+            Op::Atomic(ref atomic) => self.atomic(atomic, lanes)?,
+            Op::Fence(ordering) => {
+                self.spend(lanes.count())?;
+                self.fence(ordering, lanes);
+            }
+            Op::SubgroupBarrier(ordering) => {
+                self.spend(lanes.count() * LANE_FUEL)?;
+                self.fence(ordering, lanes);
+                self.publish_to_subgroup(lanes);
+            }
+            Op::Copy(ref copy) => lanes.lanes().try_for_each(|lane| self.start_copy(copy, lane))?,
+            Op::Wait(tag) => lanes.lanes().try_for_each(|lane| self.wait(tag, lane))?,
+        }
+        Ok(())
+    }
+
+    /// Moves one lane, with at least the mark `floor`.
+    #[inline]
+    fn copy(&mut self, dst: Reg, src: Reg, lane: usize, floor: Mark) {
+        let (word, mark) = (self.registers.word(src, lane), self.registers.mark(src, lane));
+        self.registers.put(dst, lane, word, mark.max(floor));
+    }
+
+    fn int(&mut self, apply: &Apply<IntOp>, lanes: &Mask) -> Ran {
+        self.spend(lanes.count() * LANE_FUEL)?;
+        for lane in lanes.lanes() {
+            let args = self.operands(&apply.args, lane);
+            match self.evaluator().int(apply, args) {
+                Ok(result) => self.registers.set(apply.dst, lane, result),
+                Err(refusal) => {
+                    let count = if matches!(apply.op, IntOp::Neg | IntOp::Abs) { 1 } else { 2 };
+                    let shown = (0..count).map(|at| show(apply.args[at].scalar, args[at].bits));
+                    return self.refuse(lane, refusal, &shown.collect::<Vec<_>>().join(" and "));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn float(&mut self, apply: &Apply<FloatOp>, lanes: &Mask) -> Ran {
+        self.spend(lanes.count() * FLOAT_FUEL)?;
+        for lane in lanes.lanes() {
+            let args = self.operands(&apply.args, lane);
+            match self.evaluator().float(apply, args) {
+                Ok(result) => self.registers.set(apply.dst, lane, result),
+                Err(refusal) => {
+                    return self.refuse(lane, refusal, &show(apply.args[0].scalar, args[0].bits));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn vector(
+        &mut self,
+        (op, rules): (VectorOp, Rules),
+        dst: Span,
+        args: Span,
+        lanes: &Mask,
+    ) -> Ran {
+        self.spend(lanes.count() * FLOAT_FUEL * u64::from(args.len + dst.len) / 2)?;
+        let scalar = self.code.value(args)[0].scalar;
+        for lane in lanes.lanes() {
+            let operands = self.gather(args, lane);
+            let results = self.evaluator().vector(op, rules, scalar, &operands);
+            for (&leaf, result) in self.code.value(dst).iter().zip(results) {
+                self.registers.set(leaf, lane, result);
+            }
+        }
+        Ok(())
+    }
+
+    fn extension(&mut self, id: ExtensionId, dst: Span, args: Span, lanes: &Mask) -> Ran {
+        let Program::Ir(module) = self.dispatch.sources.program else { return Ok(()) };
+        self.spend(lanes.count() * FLOAT_FUEL)?;
+        for lane in lanes.lanes() {
+            let operands = self.gather(args, lane);
+            let mark =
+                operands.iter().map(|arg| arg.mark.as_bits(self.origin)).max().unwrap_or_default();
+            let bits: Vec<u64> = operands.iter().map(|arg| arg.bits).collect();
+            let results = match module.extensions[id].evaluate(&bits) {
+                Some(results) => results,
+                None if mark.is_exact() => {
+                    let message = format!("the op is undefined for the operands {bits:?}");
+                    return self.fault(FaultKind::Extension, lane, message);
+                }
+                None => return self.steered(lane, "an operand with illegal values", mark),
+            };
+            for (at, &leaf) in self.code.value(dst).iter().enumerate() {
+                let bits = results.get(at).copied().unwrap_or_default() & leaf.scalar.mask();
+                self.registers.set(leaf, lane, Datum { bits, mark });
+            }
+        }
+        Ok(())
+    }
+
+    fn index(&mut self, index: &Index, lanes: &Mask) -> Ran {
+        self.spend(lanes.count() * LANE_FUEL)?;
+        self.require_exact(index.index, lanes, "the index")?;
+        for lane in lanes.lanes() {
+            let at = index.index.scalar.signed(self.registers.get(index.index, lane).bits);
+            let at_least_zero = u32::try_from(at).ok();
+            if let Some(length) = index.length
+                && at_least_zero.is_none_or(|at| at >= length)
+            {
+                let message = format!("index {at} is outside 0..{length}");
+                return self.fault(FaultKind::IndexOutOfRange, lane, message);
+            }
+            let base = self.registers.get(Leaf::word(index.base), lane);
+            let distance = at_least_zero.map_or(u32::MAX, |at| at.saturating_mul(index.stride));
+            self.registers.put(
+                index.dst,
+                lane,
+                (base.bits as u32).saturating_add(distance),
+                base.mark,
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,228 @@
+//! Which accesses happen before which: through barriers, and through atomics that release and acquire.
+//!
+//! Time advances at every fence. A lane's accesses are *released* up to its last releasing fence, and a
+//! barrier *publishes* what is released to the lanes that take part. Atomics only log their releases and
+//! acquires; the log is searched when barriers do not explain a pair of accesses.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpcheck_ir::Scope;
+
+use super::lanes::{CHUNK, Mask, Who};
+use super::races::Event;
+use super::{Machine, Ran};
+use crate::code::{Classes, Ordering, Sharing};
+
+/// For buffers and for workgroup memory, first plainly and then flushed: the time before which accesses
+/// are covered.
+type Times = [u32; 4];
+
+fn slot(workgroup: bool, flushed: bool) -> usize {
+    usize::from(workgroup) + 2 * usize::from(flushed)
+}
+
+fn advance(times: &mut Times, ordering: Ordering, now: u32) {
+    for (workgroup, ordered) in
+        [(false, ordering.release.buffers), (true, ordering.release.workgroup)]
+    {
+        if ordered {
+            times[slot(workgroup, false)] = now;
+            if ordering.flushes {
+                times[slot(workgroup, true)] = now;
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct LaneClock {
+    /// Toward its subgroup, its workgroup and the device.
+    released: [Times; 3],
+    to_subgroup: Times,
+    to_workgroup: Times,
+}
+
+/// An atomic write that releases.
+struct Release {
+    who: Who,
+    scope: Scope,
+    times: Times,
+    /// The release whose sequence it continues.
+    previous: Option<usize>,
+}
+
+/// An atomic read of a value that was released.
+struct Acquire {
+    release: usize,
+    scope: Scope,
+    /// When it acquired; `None` until a fence does that for it.
+    time: Option<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Clocks {
+    pub now: u32,
+    /// Empty until the batch's first fence.
+    lanes: Vec<LaneClock>,
+    releases: Vec<Release>,
+    acquires: BTreeMap<Who, Vec<Acquire>>,
+    /// The times of each workgroup's barriers, kept only if there are atomics.
+    barriers: FxHashMap<u32, Vec<u32>>,
+}
+
+impl Clocks {
+    pub fn start_batch(&mut self) {
+        self.lanes.clear();
+    }
+
+    /// Whether a barrier has published to its workgroup what `lane` did at `time`.
+    pub fn published(&self, lane: usize, workgroup: bool, time: u32) -> bool {
+        self.lanes.get(lane).is_some_and(|clock| time < clock.to_workgroup[slot(workgroup, false)])
+    }
+
+    /// Whether `group` passed a barrier after `from` and no later than `to`.
+    fn barrier_between(&self, group: u32, from: u32, to: u32) -> bool {
+        let times = self.barriers.get(&group).map_or(&[][..], Vec::as_slice);
+        times.get(times.partition_point(|&time| time <= from)).is_some_and(|&time| time <= to)
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn fence(&mut self, ordering: Ordering, lanes: &Mask) {
+        let clocks = &mut self.clocks;
+        clocks.now += 1;
+        clocks.lanes.resize(self.batch.chunks * CHUNK, LaneClock::default());
+        for lane in lanes.lanes() {
+            let reach = &mut clocks.lanes[lane].released[..ordering.scope as usize];
+            reach.iter_mut().for_each(|times| advance(times, ordering, clocks.now));
+        }
+        if ordering.acquire != Classes::default() && !clocks.acquires.is_empty() {
+            for lane in lanes.lanes() {
+                let acquires = clocks.acquires.get_mut(&self.batch.who(lane)).into_iter().flatten();
+                let waiting = acquires.rev().take_while(|acquire| acquire.time.is_none());
+                waiting.for_each(|acquire| acquire.time = Some(clocks.now));
+            }
+        }
+    }
+
+    /// `lanes`, which are whole workgroups, have passed a barrier.
+    pub(super) fn publish_to_workgroup(&mut self, lanes: &Mask) {
+        for lane in lanes.lanes() {
+            let clock = &mut self.clocks.lanes[lane];
+            (clock.to_subgroup, clock.to_workgroup) = (clock.released[0], clock.released[1]);
+        }
+        for group in self
+            .batch
+            .workgroups
+            .iter()
+            .filter(|group| self.code.uses_atomics && lanes.has(group.start))
+        {
+            let times =
+                self.clocks.barriers.entry(self.batch.who(group.start).group()).or_default();
+            times.push(self.clocks.now);
+        }
+    }
+
+    /// `lanes` have passed a subgroup barrier. It orders nothing if other lanes may be the ones to meet.
+    pub(super) fn publish_to_subgroup(&mut self, lanes: &Mask) {
+        if self.promises.lanes || !self.strict {
+            for lane in lanes.without(&self.convergence.loose).lanes() {
+                let clock = &mut self.clocks.lanes[lane];
+                clock.to_subgroup = clock.released[0];
+            }
+        }
+    }
+
+    /// Whether barriers put an earlier access by another invocation before `event`.
+    pub(super) fn barrier_orders(
+        &self,
+        (earlier, other): (Event, Who),
+        event: Event,
+        who: Who,
+    ) -> bool {
+        let private =
+            [earlier, event].iter().any(|event| event.touch.sharing() == Sharing::Private);
+        if private || other.group() != who.group() {
+            return false;
+        }
+        let Some(clock) = self.clocks.lanes.get(self.batch.lane(other)) else { return false };
+        let needs_flush = earlier.touch.writes() && earlier.touch.sharing() == Sharing::Ordered;
+        let slot = slot(earlier.workgroup, needs_flush);
+        earlier.time < clock.to_workgroup[slot]
+            || self.batch.same_subgroup(other, who) && earlier.time < clock.to_subgroup[slot]
+    }
+
+    /// Logs that `lane` read a value that `release` wrote or continued.
+    pub(super) fn acquire(&mut self, lane: usize, ordering: Ordering, release: usize) {
+        let time = (ordering.acquire != Classes::default()).then_some(self.clocks.now);
+        let acquires = self.clocks.acquires.entry(self.batch.who(lane)).or_default();
+        if acquires
+            .last()
+            .is_none_or(|last| last.release != release || last.time.is_none() && time.is_some())
+        {
+            acquires.push(Acquire { release, scope: ordering.scope, time });
+        }
+    }
+
+    /// Logs what an atomic write by `lane` releases, and gives the head of the location's sequence.
+    pub(super) fn release(
+        &mut self,
+        lane: usize,
+        ordering: Ordering,
+        previous: Option<usize>,
+    ) -> Option<usize> {
+        let fenced = self.clocks.lanes.get(lane).zip((ordering.scope as usize).checked_sub(1));
+        let mut times = fenced.map_or(Times::default(), |(clock, level)| clock.released[level]);
+        advance(&mut times, ordering, self.clocks.now);
+        if times == Times::default() {
+            return previous;
+        }
+        let (who, scope) = (self.batch.who(lane), ordering.scope);
+        self.clocks.releases.push(Release { who, scope, times, previous });
+        self.world.fuel_spent += 20;
+        Some(self.clocks.releases.len() - 1)
+    }
+
+    /// Whether a chain of releases and acquires puts an earlier access before what `who` does now.
+    pub(super) fn atomics_order(&mut self, (earlier, other): (Event, Who), who: Who) -> Ran<bool> {
+        let (clocks, slot) = (&self.clocks, slot(earlier.workgroup, false));
+        let (mut work, mut seen, mut found) =
+            (vec![(who, clocks.now)], FxHashSet::default(), false);
+        let mut steps = 0;
+        'search: while let Some((reader, until)) = work.pop() {
+            let group = Who::new(reader.group(), 0)..=Who(reader.0 | Who(u32::MAX).local());
+            for (&mate, acquire) in clocks
+                .acquires
+                .range(group)
+                .flat_map(|(mate, all)| all.iter().rev().map(move |one| (mate, one)))
+            {
+                steps += 1;
+                let in_time = acquire.time.is_some_and(|time| {
+                    time <= until
+                        && (mate == reader || clocks.barrier_between(mate.group(), time, until))
+                });
+                let mut next = Some(acquire.release).filter(|_| in_time);
+                while let Some(at) =
+                    next.filter(|&at| seen.insert((at, mate.group(), acquire.scope)))
+                {
+                    let Release { who: writer, scope, times, previous } = clocks.releases[at];
+                    (next, steps) = (previous, steps + 4);
+                    if times[slot] <= earlier.time
+                        || !self.covers(scope.min(acquire.scope), writer, mate)
+                    {
+                        continue;
+                    }
+                    found = writer == other
+                        || writer.group() == other.group()
+                            && clocks.barrier_between(other.group(), earlier.time, times[slot]);
+                    if found {
+                        break 'search;
+                    }
+                    work.push((writer, times[slot]));
+                }
+            }
+        }
+        self.spend(steps).map(|()| found)
+    }
+}

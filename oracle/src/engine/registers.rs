@@ -1,0 +1,157 @@
+//! The register file: a row of words for each register, and a mark for each lane that needs one.
+
+use super::lanes::{CHUNK, Mask, bits};
+use crate::code::{Leaf, Reg};
+use crate::mark::{Datum, Mark};
+
+/// One register's words for the lanes of one chunk.
+pub(super) type Chunk = [u32; CHUNK];
+
+#[derive(Clone)]
+pub(super) struct Registers {
+    chunks: usize,
+    /// The rows, from `skip` on, where they start on a cache line.
+    words: Vec<u32>,
+    skip: usize,
+    /// For each chunk of each register, the lanes that are not exact.
+    marked: Vec<u32>,
+    /// For each register that ever had a mark, those of its lanes. Only marked lanes count.
+    marks: Vec<Vec<Mark>>,
+}
+
+/// The register file as kernels see it, indexed by `register * chunks + chunk`.
+pub(super) struct Rows<'a> {
+    pub chunks: usize,
+    pub words: &'a mut [Chunk],
+    pub marked: &'a mut [u32],
+}
+
+impl Registers {
+    /// Registers that hold the given constants, and zero elsewhere.
+    pub fn new(constants: &[Option<u32>], chunks: usize) -> Self {
+        let (lanes, line) = (chunks * CHUNK, 16);
+        let mut words = vec![0; constants.len() * lanes + line];
+        let skip = words.as_ptr().align_offset(line * 4).min(line);
+        for (row, constant) in words[skip..].chunks_exact_mut(lanes).zip(constants) {
+            constant.iter().for_each(|&bits| row.fill(bits));
+        }
+        let marked = vec![0; constants.len() * chunks];
+        Self { chunks, words, skip, marked, marks: vec![Vec::new(); constants.len()] }
+    }
+
+    /// Words in all.
+    pub fn size(&self) -> usize {
+        self.words.len()
+    }
+
+    #[inline(always)]
+    pub fn rows(&mut self) -> Rows<'_> {
+        let words = self.words[self.skip..].as_chunks_mut().0;
+        Rows { chunks: self.chunks, words, marked: &mut self.marked }
+    }
+
+    #[inline]
+    fn at(&self, reg: Reg, lane: usize) -> usize {
+        self.skip + reg.index() * self.chunks * CHUNK + lane
+    }
+
+    #[inline]
+    pub fn row(&self, reg: Reg) -> &[u32] {
+        &self.words[self.at(reg, 0)..][..self.chunks * CHUNK]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, reg: Reg) -> &mut [u32] {
+        let start = self.at(reg, 0);
+        &mut self.words[start..][..self.chunks * CHUNK]
+    }
+
+    /// One row to read, and another to write.
+    #[inline]
+    pub fn two_rows(&mut self, from: Reg, to: Reg) -> (&[u32], &mut [u32]) {
+        let rows = [from, to].map(|reg| self.at(reg, 0)..self.at(reg, self.chunks * CHUNK));
+        let [from, to] =
+            self.words.get_disjoint_mut(rows).expect("an op's result is a new register");
+        (from, to)
+    }
+
+    #[inline]
+    pub fn word(&self, reg: Reg, lane: usize) -> u32 {
+        self.words[self.at(reg, lane)]
+    }
+
+    #[inline]
+    pub fn mark(&self, reg: Reg, lane: usize) -> Mark {
+        let marked =
+            self.marked[reg.index() * self.chunks + lane / CHUNK] >> (lane % CHUNK) & 1 == 1;
+        if marked { self.marks[reg.index()][lane] } else { Mark::EXACT }
+    }
+
+    /// The lanes of `among` in which `leaf` is not exact.
+    #[inline]
+    pub fn marked(&self, leaf: Leaf, among: &Mask) -> Mask {
+        let (low, high) = (leaf.low.index() * self.chunks, leaf.high.index() * self.chunks);
+        let mut found = *among;
+        for (chunk, word) in found.words_mut().iter_mut().enumerate() {
+            *word &= self.marked[low + chunk] | self.marked[high + chunk];
+        }
+        found
+    }
+
+    #[inline]
+    pub fn get(&self, leaf: Leaf, lane: usize) -> Datum {
+        let low = Datum { bits: self.word(leaf.low, lane).into(), mark: self.mark(leaf.low, lane) };
+        if !leaf.is_wide() {
+            return low;
+        }
+        let bits = low.bits | u64::from(self.word(leaf.high, lane)) << 32;
+        Datum { bits, mark: low.mark.max(self.mark(leaf.high, lane)) }
+    }
+
+    fn marks_mut(&mut self, reg: Reg) -> &mut [Mark] {
+        let marks = &mut self.marks[reg.index()];
+        marks.resize(self.chunks * CHUNK, Mark::EXACT);
+        marks
+    }
+
+    #[inline]
+    pub fn put(&mut self, reg: Reg, lane: usize, word: u32, mark: Mark) {
+        let (at, bit) = (self.at(reg, lane), 1 << (lane % CHUNK));
+        self.words[at] = word;
+        let marked = &mut self.marked[reg.index() * self.chunks + lane / CHUNK];
+        if mark.is_exact() {
+            *marked &= !bit;
+        } else {
+            *marked |= bit;
+            self.marks_mut(reg)[lane] = mark;
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, leaf: Leaf, lane: usize, datum: Datum) {
+        self.put(leaf.low, lane, datum.bits as u32, datum.mark);
+        if leaf.is_wide() {
+            self.put(leaf.high, lane, (datum.bits >> 32) as u32, datum.mark);
+        }
+    }
+
+    /// Gives `mark` to the `lanes` of `reg`, and leaves their bits.
+    pub fn set_marks(&mut self, reg: Reg, lanes: &Mask, mark: Mark) {
+        for (chunk, word) in lanes.chunks() {
+            let marked = &mut self.marked[reg.index() * self.chunks + chunk];
+            if mark.is_exact() {
+                *marked &= !word;
+                continue;
+            }
+            // Only the marks of lanes that are marked and stay so need to be kept.
+            let kept = *marked & !word;
+            *marked |= word;
+            let marks = &mut self.marks_mut(reg)[chunk * CHUNK..][..CHUNK];
+            if kept == 0 {
+                marks.fill(mark);
+            } else {
+                bits(word).for_each(|bit| marks[bit] = mark);
+            }
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! The meaning of ops that take or give one float.
+
+use std::f64::consts::PI;
+
+use warpcheck_ir::Scalar;
+
+use super::calc::{Calc, Num};
+use super::format::{Denormals, Format};
+use super::poly::Poly;
+use super::{Evaluator, Refusal, inherit};
+use crate::code::{Apply, FloatOp, Rules};
+use crate::mark::{Cause, Datum, Mark};
+use crate::outcome::FaultKind;
+
+const LESS: u8 = 1;
+const EQUAL: u8 = 2;
+const GREATER: u8 = 4;
+const UNORDERED: u8 = 8;
+
+impl FloatOp {
+    /// For a comparison: which of less, equal, greater and unordered make it true, as bits.
+    pub(crate) fn true_for(self) -> Option<u8> {
+        Some(match self {
+            Self::FOEq => EQUAL,
+            Self::FONe => LESS | GREATER,
+            Self::FOLt => LESS,
+            Self::FOLe => LESS | EQUAL,
+            Self::FOGt => GREATER,
+            Self::FOGe => GREATER | EQUAL,
+            Self::FUEq => UNORDERED | EQUAL,
+            Self::FUNe => UNORDERED | LESS | GREATER,
+            Self::FULt => UNORDERED | LESS,
+            Self::FULe => UNORDERED | LESS | EQUAL,
+            Self::FUGt => UNORDERED | GREATER,
+            Self::FUGe => UNORDERED | GREATER | EQUAL,
+            _ => return None,
+        })
+    }
+
+    /// Whether the rounding, denormal and signed-zero modes all bind it.
+    fn is_basic(self) -> bool {
+        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FNeg | Self::FConvert)
+            || matches!(self, Self::IsNan | Self::IsInf)
+            || self.true_for().is_some()
+    }
+
+    /// Whether it may be rearranged with its neighbours unless it is decorated.
+    pub(crate) fn contracts(self) -> bool {
+        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv)
+            || matches!(self, Self::FRem | Self::FMod | Self::Fma | Self::Mix)
+    }
+
+    /// Whether these operands make the result poison.
+    fn is_undefined(self, [a, b, c]: [f64; 3]) -> bool {
+        match self {
+            Self::FRem | Self::FMod => b == 0.0,
+            Self::Sqrt => a < 0.0,
+            Self::InverseSqrt | Self::Log | Self::Log2 => a <= 0.0,
+            Self::Asin | Self::Acos => a.abs() > 1.0,
+            Self::Acosh => a < 1.0,
+            Self::Atanh => a.abs() >= 1.0,
+            Self::Pow => a < 0.0 || a == 0.0 && b <= 0.0,
+            Self::Atan2 => a == 0.0 && b == 0.0,
+            Self::SmoothStep => a >= b,
+            Self::FClamp | Self::NClamp => b > c,
+            Self::FrexpMantissa | Self::FrexpExponent => !a.is_finite(),
+            _ => false,
+        }
+    }
+}
+
+/// Whether `num` has so few bits that products and sums of a few such are exact in any order.
+pub(super) fn is_small(format: Format, num: Num) -> bool {
+    let (scale, limit) = if format.precision < 24 { (1.0, 32.0) } else { (16.0, 256.0) };
+    num.is_point() && num.low.abs() <= limit && (num.low * scale).fract() == 0.0
+}
+
+/// Rounds to a whole number, with a tie going the way of `tie`.
+fn round_with(value: f64, tie: fn(f64) -> f64) -> f64 {
+    if value.fract().abs() == 0.5 { tie(value) } else { value.round() }
+}
+
+/// `x` rounded to a whole number, a tie going either way.
+pub(super) fn round(x: Num) -> Num {
+    let (low, high) = (round_with(x.low, f64::floor), round_with(x.high, f64::ceil));
+    Num { value: x.value.round_ties_even(), low, high, ..x }
+}
+
+fn quantize(x: Num) -> Num {
+    let half = Calc { format: Format::plain(Scalar::F16) };
+    let num = half.convert(x, 0.0);
+    let flush = |value: f64| if value.abs() < half.format.tiny() { 0.0 * value } else { value };
+    num.rising(flush)
+}
+
+fn ldexp(calc: Calc, x: Num, exponent: i64) -> Option<Num> {
+    let (format, power) = (calc.format, exponent.clamp(-4000, 4000) as i32);
+    let scaled = x.rising(|x| libm::scalbn(x, power));
+    if power > 2 - format.least_exponent || x.value.is_finite() && scaled.value.abs() > format.max()
+    {
+        return None;
+    }
+    let mut num = calc.convert(scaled, 0.0);
+    if power < format.least_exponent || num.abs().low < format.tiny() && !x.holds_zero() {
+        let slack = format.ulp(0.0);
+        (num.low, num.high) = ((num.low - slack).min(0.0), (num.high + slack).max(0.0));
+        num = calc.widen(num, 0.0, 0.0);
+    }
+    Some(num)
+}
+
+impl Evaluator<'_> {
+    /// The rules of `op` on a `scalar`, with the modes that do not bind it left out.
+    fn calc(&self, op: FloatOp, rules: Rules, scalar: Scalar) -> Calc {
+        let mut format = self.formats.get(scalar);
+        format.preserves &= !rules.fast && (op.is_basic() || op == FloatOp::FDiv);
+        let exact = matches!(op, FloatOp::FAbs | FloatOp::FClamp | FloatOp::NClamp)
+            || matches!(op, FloatOp::FMin | FloatOp::FMax | FloatOp::NMin | FloatOp::NMax);
+        if format.denormals == Denormals::Kept && !op.is_basic() && !exact {
+            format.denormals = Denormals::Either;
+        }
+        if !op.is_basic() && !matches!(op, FloatOp::UToF | FloatOp::SToF) {
+            format.rounding = None;
+        }
+        format.rounding = rules.rounding.or(format.rounding);
+        Calc { format }
+    }
+
+    /// An integer or boolean that is promised only if `decided`.
+    pub(super) fn whole(&self, bits: u64, decided: bool, lost: Option<Cause>) -> Datum {
+        let cause = lost.or((!decided).then_some(Cause::Inexact));
+        Datum { bits, mark: cause.map_or(Mark::EXACT, |cause| self.unpromised(cause)) }
+    }
+
+    fn compare(&self, op: FloatOp, a: Num, b: Num) -> Datum {
+        let truth = op.true_for().unwrap_or_default();
+        let (ours, possible) = (Num::point(a.value).orderings(Num::point(b.value)), a.orderings(b));
+        let decided = possible & truth == 0 || possible & !truth == 0;
+        self.whole((ours & truth != 0).into(), decided, a.lost.or(b.lost))
+    }
+
+    fn truncate(&self, x: Num, mark: Mark, to: Scalar, signed: bool) -> Result<Datum, Refusal> {
+        if mark.is_lost() {
+            return Err(Refusal::Steers(mark));
+        }
+        let end = libm::scalbn(1.0, to.bits() as i32 - i32::from(signed));
+        let fits = |whole: f64| whole < end && whole >= if signed { -end } else { 0.0 };
+        let whole = x.rising(f64::trunc);
+        if !fits(whole.value) {
+            return Err(Refusal::Fault(FaultKind::Conversion));
+        }
+        if self.strict && !(fits(whole.low) && fits(whole.high) && whole.lost.is_none()) {
+            return Err(Refusal::Steers(self.unpromised(Cause::Inexact)));
+        }
+        Ok(self.whole(whole.value as i128 as u64 & to.mask(), whole.is_point(), None))
+    }
+
+    pub fn float(
+        &mut self,
+        apply: &Apply<FloatOp>,
+        mut args: [Datum; 4],
+    ) -> Result<Datum, Refusal> {
+        let Apply { op, rules, dst, args: leaves } = *apply;
+        let from = self.calc(op, rules, leaves[0].scalar);
+        let mut calc = if dst.scalar.is_float() { self.calc(op, rules, dst.scalar) } else { from };
+        calc.format.preserves &= from.format.preserves;
+        let mut nums = [Num::point(0.0); 3];
+        for ((num, arg), leaf) in nums.iter_mut().zip(&mut args).zip(leaves) {
+            if leaf.scalar.is_float() {
+                *num = self.operand(from, *arg);
+            } else {
+                arg.mark = arg.mark.as_bits(self.origin);
+            }
+        }
+        let [a, b, c] = nums;
+        let poison = Mark::poison(Cause::Domain, self.origin);
+        let mut undefined = op.is_undefined(nums.map(|num| num.value));
+        let done = |datum: Datum| {
+            Ok(inherit(if undefined { Datum { mark: poison, ..datum } } else { datum }, &args))
+        };
+        let from_int =
+            |int: i128| calc.convert(Num::point(int as f64), (int - int as f64 as i128) as f64);
+        let fraction = |whole: Num| calc.sub(a, whole).provided(whole.is_point(), Cause::Inexact);
+        let num = match op {
+            FloatOp::FAdd => calc.add(a, b),
+            FloatOp::FSub => calc.sub(a, b),
+            FloatOp::FMul => calc.mul(a, b),
+            FloatOp::FDiv => calc.div(a, b),
+            FloatOp::FRem => calc.remainder(a, b, f64::trunc, libm::fmod(a.value, b.value)),
+            FloatOp::FMod => {
+                let rest = libm::fmod(a.value, b.value);
+                let wraps = rest != 0.0 && (rest < 0.0) != (b.value < 0.0);
+                calc.remainder(a, b, f64::floor, if wraps { rest + b.value } else { rest })
+            }
+            FloatOp::FMin | FloatOp::NMin => a.corners(b, f64::min),
+            FloatOp::FMax | FloatOp::NMax => a.corners(b, f64::max),
+            FloatOp::FClamp | FloatOp::NClamp => a
+                .corners(b, f64::max)
+                .corners(c, f64::min)
+                .provided(b.high <= c.low, Cause::Inexact),
+            FloatOp::Step => a.corners(b, |edge, x| if x < edge { 0.0 } else { 1.0 }),
+            FloatOp::FNeg => a.neg(),
+            FloatOp::FAbs => a.abs(),
+            FloatOp::FSign => a.rising(|x| if x == 0.0 || x.is_nan() { 0.0 } else { x.signum() }),
+            FloatOp::Floor => a.rising(f64::floor),
+            FloatOp::Ceil => a.rising(f64::ceil),
+            FloatOp::Trunc => a.rising(f64::trunc),
+            FloatOp::Round => round(a),
+            FloatOp::RoundEven => a.rising(f64::round_ties_even),
+            FloatOp::Fract => fraction(a.rising(f64::floor)),
+            FloatOp::ModfFraction => {
+                Num { value: libm::modf(a.value).0, ..fraction(a.rising(f64::trunc)) }
+            }
+            FloatOp::FrexpMantissa => {
+                a.rising(|x| libm::frexp(x).0).provided(a.is_point(), Cause::Inexact)
+            }
+            FloatOp::FrexpExponent => {
+                let bits = i64::from(libm::frexp(a.value).1) as u64 & dst.scalar.mask();
+                return done(self.whole(bits, a.is_point(), a.lost));
+            }
+            FloatOp::Sqrt => calc.sqrt(a),
+            FloatOp::InverseSqrt => calc.inverse_sqrt(a),
+            FloatOp::Ldexp => {
+                let scaled = ldexp(calc, a, leaves[1].scalar.signed(args[1].bits));
+                undefined = scaled.is_none();
+                let overflow = if a.value == 0.0 { a.value } else { a.value * f64::INFINITY };
+                scaled.unwrap_or(Num::point(overflow))
+            }
+            FloatOp::Fma => {
+                let value = libm::fma(a.value, b.value, c.value);
+                calc.close((Poly::from(a) * b.into() + c.into()).valued(value))
+            }
+            FloatOp::Mix => {
+                let (x, y, t) = (Poly::from(a), Poly::from(b), Poly::from(c));
+                calc.close(x * (Poly::from(1.0) - t) + y * t)
+            }
+            FloatOp::SmoothStep => calc.smooth_step(a, b, c),
+            FloatOp::Exp => calc.exponential(a, libm::exp),
+            FloatOp::Exp2 => calc.exponential(a, libm::exp2),
+            FloatOp::Log => calc.logarithm(a, libm::log),
+            FloatOp::Log2 => calc.logarithm(a, libm::log2),
+            FloatOp::Sin => calc.wave(a, libm::sin),
+            FloatOp::Cos => calc.wave(a, libm::cos),
+            FloatOp::Tan => calc.tan(a),
+            FloatOp::Asin => calc.asin(a),
+            FloatOp::Acos => calc.acos(a),
+            FloatOp::Atan => calc.atan(a),
+            FloatOp::Sinh => calc.sinh(a),
+            FloatOp::Cosh => calc.cosh(a),
+            FloatOp::Tanh => calc.tanh(a),
+            FloatOp::Asinh => calc.asinh(a),
+            FloatOp::Acosh => calc.acosh(a),
+            FloatOp::Atanh => calc.atanh(a),
+            FloatOp::Radians => calc.scaled(a, PI / 180.0),
+            FloatOp::Degrees => calc.scaled(a, 180.0 / PI),
+            FloatOp::Pow => calc.pow(a, b),
+            FloatOp::Atan2 => calc.atan2(a, b),
+            FloatOp::QuantizeF16 => quantize(a),
+            FloatOp::FOEq
+            | FloatOp::FONe
+            | FloatOp::FOLt
+            | FloatOp::FOLe
+            | FloatOp::FOGt
+            | FloatOp::FOGe
+            | FloatOp::FUEq
+            | FloatOp::FUNe
+            | FloatOp::FULt
+            | FloatOp::FULe
+            | FloatOp::FUGt
+            | FloatOp::FUGe => return done(self.compare(op, a, b)),
+            FloatOp::IsNan => return done(self.whole(a.value.is_nan().into(), true, a.lost)),
+            FloatOp::IsInf => {
+                let decided = a.is_point() || a.is_finite();
+                return done(self.whole(a.value.is_infinite().into(), decided, a.lost));
+            }
+            FloatOp::FConvert => calc.convert(a, 0.0),
+            FloatOp::UToF => from_int(args[0].bits.into()),
+            FloatOp::SToF => from_int(leaves[0].scalar.signed(args[0].bits).into()),
+            FloatOp::FToU => return self.truncate(a, args[0].mark, dst.scalar, false),
+            FloatOp::FToS => return self.truncate(a, args[0].mark, dst.scalar, true),
+        };
+        let rearranged = rules.contract && op.contracts();
+        let stable = !rearranged || [a, b, c, num].iter().all(|&num| is_small(calc.format, num));
+        let mut result = self.result(calc, num.provided(stable, Cause::Contraction));
+        if undefined {
+            result.mark = poison;
+        }
+        Ok(inherit(result, &args))
+    }
+}
