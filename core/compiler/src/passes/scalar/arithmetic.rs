@@ -36,7 +36,7 @@ fn integer(prim: Prim, from: Scalar, to: Scalar, args: &[u64]) -> Option<u64> {
         Prim::SDiv => sa.checked_div(sb).filter(|&quotient| quotient <= all.1)? as u64,
         Prim::SRem | Prim::SMod if sa >= 0 && sb > 0 => a % b,
         Prim::Neg => a.wrapping_neg(),
-        Prim::Abs => sa.abs() as u64,
+        Prim::Abs => sa.unsigned_abs() as u64,
         Prim::Sign => sa.signum() as u64,
         Prim::Not | Prim::LNot => !a,
         Prim::UMin => a.min(b),
