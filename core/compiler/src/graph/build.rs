@@ -1,18 +1,18 @@
 //! Moves the instructions of a graph into the structured body that a [`Layout`] describes.
 //!
 //! A block's parameters travel as the operands of `yield`, `break` and `continue`, unless the block is
-//! named in the selector: then they wait in variables. Other values may end up used outside the region
-//! that defines them, which `scope` puts right.
+//! named in the selector: then they wait in variables. Uses of the old parameters remain, and so may uses
+//! outside the region of a definition; `scope` puts both right.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 use warpcheck_ir::{
-    Attrs, Block, Body, Builder, FuncId, Inst, Merge, Module, Op, Substitution, Type, Value,
-    Values, Var,
+    Attrs, Block, Body, Builder, FuncId, Inst, Merge, Module, Op, Type, Value, Values, Var,
 };
 
 use super::layout::Layout;
 use super::routes::{Kind, Node, Routes, Step};
+use super::scope::Renames;
 use super::tidy::{Edge, edges_of};
 use super::{Loop, LoopForest};
 
@@ -40,7 +40,7 @@ struct Emitter<'a> {
     carried: Values,
     selector: Option<Var>,
     waiting: SecondaryMap<Value, Option<Var>>,
-    substitution: Substitution,
+    renames: Renames,
 }
 
 pub(super) fn build(
@@ -49,7 +49,7 @@ pub(super) fn build(
     forest: &LoopForest,
     routes: &Routes,
     layout: &Layout,
-) {
+) -> Renames {
     let mut emitter = Emitter {
         b: Builder::new(module, id),
         forest,
@@ -59,7 +59,7 @@ pub(super) fn build(
         carried: Values::new(),
         selector: None,
         waiting: SecondaryMap::new(),
-        substitution: Substitution::default(),
+        renames: Renames::new(),
     };
     let entry = emitter.b.block();
     while let Some(task) = emitter.tasks.pop() {
@@ -68,7 +68,7 @@ pub(super) fn build(
     let func = emitter.b.func_mut();
     func[entry].merge = None;
     func.body = Body::Structured(entry);
-    emitter.substitution.apply(func);
+    emitter.renames
 }
 
 impl Emitter<'_> {
@@ -150,11 +150,12 @@ impl Emitter<'_> {
     fn bind(&mut self, params: &[Value], values: &[Value]) {
         let func = self.b.func_mut();
         for (&param, &value) in params.iter().zip(values) {
+            let value = self.renames[value].unwrap_or(value);
+            self.renames[param] = Some(value);
             if func[value].attrs == Attrs::NONE && func.as_const(value).is_none() {
                 func[value].attrs = func[param].attrs;
             }
         }
-        self.substitution.extend(params, values);
     }
 
     /// Hands over an edge's arguments, by whichever means its target takes them.

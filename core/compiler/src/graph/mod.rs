@@ -49,16 +49,23 @@ fn structurize_func(module: &mut Module, id: FuncId) {
     let func = &mut module.funcs[id];
     tidy::join_equal_edges(func, &mut module.pool);
     tidy::skip_empty_latches(func);
-    let cooperative = lanes_may_cooperate(func);
-    let depth = if cooperative { COOPERATIVE_LOOP_DEPTH } else { LOOP_DEPTH };
-    let mut forest = LoopForest::new(func, depth);
-    if cooperative && tidy::add_latches(func, &forest) {
-        forest = LoopForest::new(func, depth);
-    }
+    let forest = find_loops(func);
     let routes = Routes::new(func, &forest);
     let layout = Layout::new(func, &routes);
-    build::build(module, id, &forest, &routes, &layout);
-    scope::repair(&mut module.funcs[id]);
+    let renames = build::build(module, id, &forest, &routes, &layout);
+    scope::repair(&mut module.funcs[id], &renames);
+}
+
+fn find_loops(func: &mut Func) -> LoopForest {
+    let forest = LoopForest::new(func, LOOP_DEPTH);
+    let is_cut = forest.loops().any(|id| forest.depth(Some(id)) == LOOP_DEPTH);
+    if !is_cut && tidy::loops_without_latch(func, &forest).is_empty() || !lanes_may_cooperate(func)
+    {
+        return forest;
+    }
+    let forest = LoopForest::new(func, COOPERATIVE_LOOP_DEPTH);
+    tidy::add_latches(func, &forest);
+    LoopForest::new(func, COOPERATIVE_LOOP_DEPTH)
 }
 
 fn lanes_may_cooperate(func: &Func) -> bool {

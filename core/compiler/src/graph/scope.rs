@@ -6,8 +6,11 @@
 use cranelift_entity::SecondaryMap;
 use warpcheck_ir::{Block, Cursor, Event, Func, Inst, Op, Root, Value, Values, Var};
 
+/// What each parameter of the graph has become. That is never itself renamed.
+pub(super) type Renames = SecondaryMap<Value, Option<Value>>;
+
 /// Needs every definition to precede its uses, both in the text and when the function runs.
-pub(super) fn repair(func: &mut Func) {
+pub(super) fn repair(func: &mut Func, renames: &Renames) {
     let mut homes = SecondaryMap::<Value, Option<Block>>::with_capacity(func.values.len());
     let mut is_open = SecondaryMap::<Block, bool>::with_capacity(func.blocks.len());
     let mut is_stale = SecondaryMap::<Block, bool>::new();
@@ -33,7 +36,9 @@ pub(super) fn repair(func: &mut Func) {
                 let here = open[open.len() - 1];
                 func[inst].results.iter().for_each(|&result| homes[result] = Some(here));
                 for index in 0..func[inst].args.len() {
-                    let value = func[inst].args[index];
+                    let arg = &mut func[inst].args[index];
+                    *arg = renames[*arg].unwrap_or(*arg);
+                    let value = *arg;
                     let Some(home) = homes[value].filter(|&home| !is_open[home]) else { continue };
                     let var = *vars[value].get_or_insert_with(|| func.add_var(func.ty(value)));
                     let known = loaded[var].filter(|&(_, block)| block == here);

@@ -101,31 +101,36 @@ pub(super) fn skip_empty_latches(func: &mut Func) {
     }
 }
 
-/// Gives each unmarked loop with several back edges one latch, where its lanes meet after every round.
-/// Says whether there were any.
-pub(super) fn add_latches(func: &mut Func, forest: &LoopForest) -> bool {
-    let mut back_edges = SecondaryMap::<Block, Vec<(Inst, usize)>>::new();
+/// An edge, as its branch and its place among that one's targets.
+type BackEdge = (Inst, usize);
+
+/// The header and the back edges of each unmarked loop that has several.
+pub(super) fn loops_without_latch(func: &Func, forest: &LoopForest) -> Vec<(Block, Vec<BackEdge>)> {
+    let mut edges = Vec::new();
     for &block in forest.order() {
         let Some(branch) = func.terminator(block) else { continue };
         for (index, &target) in func.successors(block).iter().enumerate() {
-            if forest.is_back_edge(block, target) {
-                back_edges[target].push((branch, index));
+            if forest.is_back_edge(block, target)
+                && !matches!(func[target].merge, Some(Merge::Loop { .. }))
+            {
+                edges.push((target, (branch, index)));
             }
         }
     }
-    let mut latches = Vec::new();
-    for header in forest.loops().map(|id| forest.header(id)) {
-        if back_edges[header].len() < 2 || matches!(func[header].merge, Some(Merge::Loop { .. })) {
-            continue;
-        }
+    edges.sort_unstable();
+    let loops = edges.chunk_by(|a, b| a.0 == b.0).filter(|edges| edges.len() > 1);
+    loops.map(|edges| (edges[0].0, edges.iter().map(|edge| edge.1).collect())).collect()
+}
+
+/// Gives each of those loops one latch, where its lanes meet after every round.
+pub(super) fn add_latches(func: &mut Func, forest: &LoopForest) {
+    for (header, back_edges) in loops_without_latch(func, forest) {
         let latch = func.add_block(&func.types(&func[header].params));
         let jump = func.add_inst(Op::Jump, &func[latch].params.clone(), &[], &[header]);
         func[latch].insts.push(jump);
-        back_edges[header].iter().for_each(|&(branch, index)| func[branch].blocks[index] = latch);
-        latches.push(latch);
+        back_edges.into_iter().for_each(|(branch, index)| func[branch].blocks[index] = latch);
+        if let Body::Cfg(blocks) = &mut func.body {
+            blocks.push(latch);
+        }
     }
-    if let Body::Cfg(blocks) = &mut func.body {
-        blocks.extend(&latches);
-    }
-    !latches.is_empty()
 }
