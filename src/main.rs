@@ -10,6 +10,9 @@ macro_rules! out {
 
 mod commands {
     pub mod devices;
+    pub mod fuzz;
+    pub mod reduce;
+    pub mod replay;
 }
 mod exit;
 mod files;
@@ -45,6 +48,9 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Fuzz(Box<commands::fuzz::Args>),
+    Reduce(commands::reduce::Args),
+    Replay(commands::replay::Args),
     Devices(commands::devices::Args),
     /// Print a script that completes warpcheck's commands in a shell
     #[command(after_help = "Example:
@@ -57,6 +63,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Fuzz(args) => commands::fuzz::run(*args),
+        Command::Reduce(args) => commands::reduce::run(args),
+        Command::Replay(args) => commands::replay::run(args),
         Command::Devices(args) => commands::devices::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
     Serialize,
     Deserialize,
     strum::Display,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -125,7 +126,9 @@ pub struct Finding {
     pub original_instructions: u64,
     /// The index of the first case that failed this way.
     pub first_case: Option<u64>,
-    /// Seconds from the start of the run to that case.
+    /// The indices of the next few.
+    pub later_cases: Vec<u64>,
+    /// Seconds from the start of the run to the first.
     pub found_after_seconds: f64,
     /// How reliably the reproducer fails.
     pub repeats: Repeats,

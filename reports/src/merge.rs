@@ -72,6 +72,7 @@ impl Summary {
             whole.interrupted |= part.interrupted;
             whole.coverage += &part.coverage;
             add_counts(&mut whole.discarded, &part.discarded);
+            add_counts(&mut whole.checked_by_target, &part.checked_by_target);
             add_counts(&mut whole.refusals, &part.refusals);
             add_counts(&mut whole.passes, &part.passes);
             whole.targets.extend_from_slice(&part.targets);

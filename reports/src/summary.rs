@@ -266,10 +266,12 @@ pub struct Summary {
     pub targets: Vec<TargetInfo>,
     /// All cases: those checked and those discarded.
     pub cases: u64,
-    /// Cases with a verdict, good or bad.
+    /// Cases with a verdict, good or bad, from at least one target.
     pub checked: u64,
     /// The others, by reason.
     pub discarded: Counts,
+    /// For each target, the cases on which it got a verdict.
+    pub checked_by_target: Counts,
     /// What tools said when they refused a case.
     pub refusals: Counts,
     /// SPIR-V instructions in all checked cases together.
@@ -316,6 +318,7 @@ impl Summary {
             cases: 0,
             checked: 0,
             discarded: Counts::new(),
+            checked_by_target: Counts::new(),
             refusals: Counts::new(),
             instructions: 0,
             cpu_seconds: CpuSeconds::default(),

@@ -1,0 +1,229 @@
+//! Learns what a tool refuses, so that the generator can do without it.
+//!
+//! The tool is shown fixed programs, small ones first. A feature, op or style that occurs in several
+//! refused programs and in no accepted one is given up. The result depends on the tool alone, so it
+//! counts among the target's features, and cases stay independent of jobs, shards and timing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use warpcheck_compiler::back;
+use warpcheck_generator::{Generated, Profile, entropy};
+use warpcheck_ir::device::Feature;
+use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
+use warpcheck_ir::{Scalar, verify};
+use warpcheck_reports::{Counts, CpuSeconds};
+
+use crate::error::Result;
+use crate::meter::{caught, timed};
+use crate::signature;
+use crate::source::{Source, choices};
+use crate::target::{Response, Target};
+use crate::verdict::Discard;
+
+const SEED: u64 = 0x7072_6f62_6573;
+/// A tool that accepts this many ordinary programs is not probed further.
+const FIRST_LOOK: u64 = 12;
+const PER_ROUND: u64 = 40;
+/// The size of the programs in each round; `None` is the campaign's own.
+const ROUNDS: [Option<u32>; 12] = [
+    Some(4),
+    Some(8),
+    Some(8),
+    Some(16),
+    Some(16),
+    Some(40),
+    Some(40),
+    Some(100),
+    None,
+    None,
+    None,
+    None,
+];
+
+/// Something that a program holds and the generator can leave out. Earlier kinds win ties.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Trait {
+    Type(Scalar),
+    Feature(Feature),
+    /// This version or a later one.
+    Version(SpirvVersion),
+    Op(&'static str),
+    Style(String),
+    Shape(&'static str),
+    Profile(Profile),
+}
+
+impl fmt::Display for Trait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Type(scalar) => write!(f, "type {scalar}"),
+            Self::Feature(feature) => write!(f, "feature {feature}"),
+            Self::Version(version) => write!(f, "SPIR-V {version}"),
+            Self::Op(name) => write!(f, "op {name}"),
+            Self::Style(choice) => write!(f, "style {choice}"),
+            Self::Shape(name) => write!(f, "shape {name}"),
+            Self::Profile(profile) => write!(f, "profile {profile}"),
+        }
+    }
+}
+
+impl Trait {
+    fn all(generated: &Generated, style: &back::Style, version: SpirvVersion) -> BTreeSet<Self> {
+        let module = &generated.case.module;
+        let mut traits = BTreeSet::from([Self::Profile(generated.profile)]);
+        traits.extend(module.features().into_iter().map(Self::Feature));
+        traits
+            .extend((1..=version.minor()).filter_map(SpirvVersion::from_minor).map(Self::Version));
+        traits.extend(choices(style).into_iter().map(Self::Style));
+        traits.extend(generated.shapes.iter().copied().map(Self::Shape));
+        for func in module.funcs.values() {
+            for inst in func.all_insts() {
+                let scalars =
+                    func[inst].results.iter().filter_map(|&result| func.ty(result).component());
+                traits.extend(scalars.map(Self::Type).chain([Self::Op(func[inst].op.name())]));
+            }
+        }
+        traits
+    }
+
+    fn give_up(&self, source: &mut Source) {
+        let config = &mut source.config;
+        match *self {
+            Self::Type(scalar) => _ = config.avoid.insert(scalar.to_string()),
+            Self::Feature(feature) => _ = config.device.features.remove(&feature),
+            Self::Version(version) => {
+                let before = SpirvVersion::from_minor(version.minor() - 1);
+                config.device.spirv = config.device.spirv.min(before.unwrap_or(SpirvVersion::V1_0));
+            }
+            Self::Op(name) | Self::Shape(name) => _ = config.avoid.insert(name.into()),
+            Self::Style(ref choice) => _ = source.avoided_styles.insert(choice.clone()),
+            Self::Profile(profile) => _ = config.avoid.insert(profile.to_string()),
+        }
+    }
+}
+
+/// What probing found out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lessons {
+    /// What programs now do without.
+    pub avoided: Vec<String>,
+    /// How often the tool gave each reason.
+    pub refusals: Counts,
+}
+
+#[derive(Default)]
+struct Evidence {
+    accepted: BTreeSet<Trait>,
+    refused: Vec<(String, BTreeSet<Trait>)>,
+    refusals: Counts,
+    hung: bool,
+}
+
+impl Evidence {
+    /// Shows the tool the probe at `index`.
+    fn gather(
+        &mut self,
+        target: &Target,
+        source: &Source,
+        index: u64,
+        cpu: &mut CpuSeconds,
+    ) -> Result<()> {
+        let made = timed(&mut cpu.generate, || {
+            let (generated, style, _) = source.generate(None, &entropy(SEED, index)).ok()?;
+            let module = verify(&generated.case.module).ok()?;
+            let words = caught(|| back::emit(module, &style, &source.config.device)).ok()?;
+            let version = words.as_ref().map_or(style.version, |words| words.version());
+            let air = target.air(module);
+            let case = words.map(|words| SpirvCase::new(words, generated.case.launch.clone()));
+            let input = case.map_err(|it| it.to_string()).and_then(|case| Ok((case, air?)));
+            Some((Trait::all(&generated, &style, version), input))
+        });
+        let Some((traits, input)) = made else { return Ok(()) };
+        let reason = match input {
+            Err(unwritable) => unwritable,
+            Ok((case, _)) if target.admit(&case, cpu)?.is_err() => return Ok(()),
+            Ok((case, air)) => match target.transform(&case, air.as_deref(), cpu)? {
+                Err(Response::NoVerdict(Discard { label: Discard::REFUSED, detail })) => {
+                    *self.refusals.entry(reason(&detail)).or_default() += 1;
+                    detail
+                }
+                Err(Response::Hang(_)) => {
+                    self.hung = true;
+                    return Ok(());
+                }
+                Err(_) => return Ok(()),
+                Ok(_) => {
+                    self.accepted.extend(traits);
+                    return Ok(());
+                }
+            },
+        };
+        self.refused.push((self::reason(&reason), traits));
+        Ok(())
+    }
+
+    /// The trait that explains the most refusals of one wording, if it explains several.
+    fn culprit(&self, given_up: &BTreeSet<Trait>) -> Option<Trait> {
+        let mut votes = BTreeMap::<(&Trait, &str), u32>::new();
+        for (reason, traits) in &self.refused {
+            let suspects =
+                traits.iter().filter(|it| !self.accepted.contains(it) && !given_up.contains(it));
+            suspects.for_each(|suspect| *votes.entry((suspect, reason)).or_default() += 1);
+        }
+        let best = votes.into_iter().rev().max_by_key(|&(_, count)| count);
+        best.filter(|&(_, count)| count > 1).map(|((suspect, _), _)| suspect.clone())
+    }
+}
+
+/// A refusal in one line, without what varies from program to program.
+pub(crate) fn reason(printed: &str) -> String {
+    signature::normalise(printed).chars().take(120).collect()
+}
+
+/// Narrows `source` to what `target` accepts, if it is a compiler that may refuse things.
+pub(crate) fn back_off(
+    target: &Target,
+    source: &mut Source,
+    cpu: &mut CpuSeconds,
+) -> Result<Lessons> {
+    if !target.may_refuse() {
+        return Ok(Lessons::default());
+    }
+    let (mut evidence, mut given_up, mut narrowed) =
+        (Evidence::default(), BTreeSet::new(), source.clone());
+    let mut indices = 0..;
+    let mut round = |evidence: &mut Evidence, source: &Source, count: u64| {
+        let before = evidence.refused.len();
+        for index in indices.by_ref().take(count as usize) {
+            if !evidence.hung {
+                evidence.gather(target, source, index, cpu)?;
+            }
+        }
+        Ok::<_, crate::Error>(evidence.refused.len() - before)
+    };
+    if round(&mut evidence, source, FIRST_LOOK)? > 0 {
+        for size in ROUNDS {
+            narrowed.config.size = size.or(source.config.size);
+            let refused = round(&mut evidence, &narrowed, PER_ROUND)?;
+            if evidence.accepted.is_empty() && size > ROUNDS[0] || size.is_none() && refused <= 1 {
+                break;
+            }
+            while let Some(culprit) = evidence.culprit(&given_up) {
+                culprit.give_up(&mut narrowed);
+                evidence.refused.retain(|(_, traits)| !traits.contains(&culprit));
+                given_up.insert(culprit);
+            }
+        }
+    }
+    if evidence.accepted.is_empty() {
+        given_up.clear();
+    } else {
+        narrowed.config.size = source.config.size;
+        *source = narrowed;
+    }
+    Ok(Lessons {
+        avoided: given_up.iter().map(Trait::to_string).collect(),
+        refusals: evidence.refusals,
+    })
+}

@@ -1,0 +1,114 @@
+//! Hands cases to jobs, and their results back in order.
+//!
+//! Jobs run at most a fixed window ahead of the case that is being recorded, which bounds memory.
+
+use std::collections::BTreeMap;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::interrupt;
+
+/// How many cases each job may be ahead.
+const WINDOW: u64 = 24;
+
+pub(super) struct Queue<T> {
+    state: Mutex<Shared<T>>,
+    /// Jobs wait on this for room, and the recorder on the next for a result.
+    room: Condvar,
+    result: Condvar,
+    window: u64,
+    deadline: Option<Instant>,
+}
+
+struct Shared<T> {
+    next: u64,
+    wanted: u64,
+    end: u64,
+    done: BTreeMap<u64, T>,
+    /// Jobs numbered below this rest, since a reduction has their cores.
+    resting: usize,
+}
+
+/// What the recorder gets.
+pub(super) enum Next<T> {
+    Ready(T),
+    NotYet,
+    End,
+}
+
+impl<T> Queue<T> {
+    /// Positions from `start` up to `end`, none of which is begun after `deadline`.
+    pub fn new(start: u64, end: u64, jobs: usize, deadline: Option<Instant>) -> Self {
+        let shared = Shared { next: start, wanted: start, end, done: BTreeMap::new(), resting: 0 };
+        let window = WINDOW * jobs as u64;
+        Self {
+            state: Mutex::new(shared),
+            room: Condvar::new(),
+            result: Condvar::new(),
+            window,
+            deadline,
+        }
+    }
+
+    /// The state, in which the end has moved up if it is time to stop.
+    fn lock(&self) -> MutexGuard<'_, Shared<T>> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if interrupt::requested()
+            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        {
+            state.end = state.end.min(state.next);
+        }
+        state
+    }
+
+    /// The next position for the job with this number.
+    pub fn take(&self, job: usize) -> Option<u64> {
+        loop {
+            let mut state = self.lock();
+            if state.next >= state.end {
+                return None;
+            }
+            if job >= state.resting && state.next < state.wanted + self.window {
+                state.next += 1;
+                return Some(state.next - 1);
+            }
+            drop(self.room.wait(state));
+        }
+    }
+
+    pub fn give(&self, position: u64, result: T) {
+        self.lock().done.insert(position, result);
+        self.result.notify_one();
+    }
+
+    /// The result that is next in order, if it comes within `patience`.
+    pub fn next(&self, patience: Duration) -> Next<T> {
+        let waiting = |state: &mut Shared<T>| {
+            state.wanted < state.end && !state.done.contains_key(&state.wanted)
+        };
+        let waited = self.result.wait_timeout_while(self.lock(), patience, waiting);
+        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let wanted = state.wanted;
+        match state.done.remove(&wanted) {
+            Some(result) => {
+                state.wanted += 1;
+                self.room.notify_all();
+                Next::Ready(result)
+            }
+            None if wanted < state.end => Next::NotYet,
+            None => Next::End,
+        }
+    }
+
+    /// Makes this many jobs rest, until it is called with fewer.
+    pub fn rest(&self, jobs: usize) {
+        self.lock().resting = jobs;
+        self.room.notify_all();
+    }
+
+    /// Begins no more cases.
+    pub fn close(&self) {
+        self.lock().end = 0;
+        self.room.notify_all();
+    }
+}

@@ -1,0 +1,115 @@
+//! What a campaign is asked to do.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use warpcheck_compiler::passes::Pipeline;
+use warpcheck_generator::Profile;
+use warpcheck_reports::Shard;
+
+use crate::folder::Existing;
+use crate::known::KnownBugs;
+use crate::target::Target;
+
+/// The settings of a campaign.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Every case goes to each of these.
+    pub targets: Vec<Target>,
+    /// Asked about each wrong result, besides the other targets and the installed drivers.
+    pub witnesses: Vec<Target>,
+    /// `None` mixes all.
+    pub profile: Option<Profile>,
+    /// About how many IR instructions a program has; `None` mixes sizes.
+    pub size: Option<u32>,
+    /// Names of ops, types and shapes to leave out.
+    pub avoid: Vec<String>,
+    /// Our passes; `None` is random ones for `self` and none for other targets.
+    pub passes: Option<Pipeline>,
+    /// `None` takes that of the run being resumed, or else one from the clock.
+    pub seed: Option<u64>,
+    /// The index of the first case.
+    pub first: u64,
+    /// The cases of all shards together; `None` has no end.
+    pub cases: Option<u64>,
+    /// How long the search may take, over all resumptions.
+    pub time: Option<Duration>,
+    /// How many cases are checked at once.
+    pub jobs: usize,
+    /// This run's part of the cases.
+    pub shard: Shard,
+    /// Ends the search at this many new groups of findings.
+    pub stop_after: Option<u64>,
+    /// Whether findings are reduced.
+    pub reduce: bool,
+    /// Whether `self` validates every module, rather than a sample and those that fail.
+    pub validate_all: bool,
+    /// Bugs that do not fail the run.
+    pub known: KnownBugs,
+    /// The folder for results.
+    pub out: PathBuf,
+    /// With [`Existing::Refuse`], an unfinished run of the same cases is still resumed.
+    pub existing: Existing,
+}
+
+impl Settings {
+    /// One job without end on `targets`, with reduction.
+    pub fn new(targets: Vec<Target>, out: impl Into<PathBuf>) -> Self {
+        Self {
+            targets,
+            witnesses: Vec::new(),
+            profile: None,
+            size: None,
+            avoid: Vec::new(),
+            passes: None,
+            seed: None,
+            first: 0,
+            cases: None,
+            time: None,
+            jobs: 1,
+            shard: Shard::WHOLE,
+            stop_after: None,
+            reduce: true,
+            validate_all: false,
+            known: KnownBugs::default(),
+            out: out.into(),
+            existing: Existing::Refuse,
+        }
+    }
+
+    pub(super) fn identity(&self, seed: u64) -> Identity {
+        let targets =
+            self.targets.iter().map(|it| format!("{} ({})", it.info().name, it.info().version));
+        Identity(vec![
+            ("warpcheck version".into(), env!("CARGO_PKG_VERSION").into()),
+            ("--target".into(), targets.collect::<Vec<_>>().join(", ")),
+            ("--seed".into(), seed.to_string()),
+            ("--shard".into(), self.shard.to_string()),
+            ("--first".into(), self.first.to_string()),
+            ("--profile".into(), self.profile.map(|it| it.to_string()).unwrap_or_default()),
+            ("--size".into(), self.size.map(|it| it.to_string()).unwrap_or_default()),
+            ("--avoid".into(), self.avoid.join(",")),
+            (
+                "--passes".into(),
+                self.passes.clone().map(|it| it.with_seed(0).to_string()).unwrap_or_default(),
+            ),
+            ("--no-reduce".into(), (!self.reduce).to_string()),
+            ("--known".into(), format!("{:016x}", self.known.fingerprint())),
+        ])
+    }
+}
+
+/// The settings that decide what the cases and findings are, each with its name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Identity(Vec<(String, String)>);
+
+impl Identity {
+    /// How `self` differs from the `earlier` run.
+    pub fn difference(&self, earlier: &Self) -> Option<String> {
+        let ((name, now), (_, then)) =
+            self.0.iter().zip(&earlier.0).find(|(now, then)| now != then)?;
+        Some(format!("{name} was `{then}` and is now `{now}`"))
+    }
+}

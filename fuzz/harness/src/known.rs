@@ -1,0 +1,202 @@
+//! Known bugs, as data: what does not fail a run, and what programs should do without.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use warpcheck_reports::{CpuSeconds, FileError, Finding, Kind, KnownStatus, Summary};
+
+use crate::error::Result;
+use crate::folder::Record;
+use crate::replay::replay_on;
+use crate::target::Target;
+use crate::triage::shape;
+use crate::verdict::Verdict;
+
+const FORMAT: u32 = 1;
+
+/// One known bug. A finding matches if it meets every condition that is given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Bug {
+    name: String,
+    /// Part of the target's name or version.
+    target: Option<String>,
+    kind: Option<Kind>,
+    /// Part of the blame.
+    blame: Option<String>,
+    /// Part of the message or its signature.
+    message: Option<String>,
+    /// SPIR-V opcodes that the reduced case holds.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    shape: BTreeSet<String>,
+    /// IR ops that the reduced case holds.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    ops: BTreeSet<String>,
+    /// The reduced case holds no telling op at all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    bare: bool,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    avoid: BTreeSet<String>,
+    /// A finding's folder, relative to the file.
+    repro: Option<PathBuf>,
+}
+
+impl Bug {
+    fn of(finding: &Finding) -> Self {
+        let by_message = !finding.signature.is_empty();
+        let trigger = finding.ops.iter().max_by_key(|op| shape::rarity(op));
+        Self {
+            name: finding.id.clone(),
+            target: Some(finding.target.clone()),
+            kind: Some(finding.kind),
+            blame: (!by_message).then(|| finding.blame.clone()),
+            message: by_message.then(|| finding.signature.clone()),
+            shape: if by_message { BTreeSet::new() } else { finding.shape.clone() },
+            ops: BTreeSet::new(),
+            bare: !by_message && finding.shape.is_empty(),
+            avoid: trigger
+                .filter(|op| finding.ops.len() == 1 || !shape::is_common(op))
+                .cloned()
+                .into_iter()
+                .collect(),
+            repro: Some(finding.dir.clone().into()),
+        }
+    }
+
+    fn concerns(&self, target: &Target) -> bool {
+        let info = target.info();
+        self.target
+            .as_ref()
+            .is_none_or(|part| info.name.contains(part) || info.version.contains(part))
+    }
+
+    fn explains(&self, finding: &Finding) -> bool {
+        self.kind.is_none_or(|kind| kind == finding.kind)
+            && self.blame.as_ref().is_none_or(|part| finding.blame.contains(part))
+            && self
+                .message
+                .as_ref()
+                .is_none_or(|it| finding.message.contains(it) || finding.signature.contains(it))
+            && self.shape.is_subset(&finding.shape)
+            && self.ops.is_subset(&finding.ops)
+            && (!self.bare || finding.shape.is_empty())
+    }
+}
+
+/// A list of known bugs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KnownBugs {
+    #[serde(default = "first_format")]
+    format: u32,
+    #[serde(default, rename = "bug", skip_serializing_if = "Vec::is_empty")]
+    bugs: Vec<Bug>,
+}
+
+fn first_format() -> u32 {
+    1
+}
+
+impl Default for KnownBugs {
+    fn default() -> Self {
+        Self { format: FORMAT, bugs: Vec::new() }
+    }
+}
+
+impl KnownBugs {
+    /// Reads a TOML list, or takes all findings of a `summary.json` or of the folder that holds one.
+    pub fn read(path: &Path) -> Result<Self> {
+        let path = &if path.is_dir() { path.join(Summary::FILE) } else { path.into() };
+        let text = std::fs::read_to_string(path).map_err(FileError::reading(path))?;
+        let text = text.trim_start_matches('\u{feff}');
+        let mut known = if text.trim_start().starts_with('{') {
+            Self::of(&Summary::read_file(path)?.findings)
+        } else {
+            toml::from_str(text).map_err(|error| FileError::invalid(path, error))?
+        };
+        if known.format != FORMAT {
+            let why =
+                format!("it has format {}, and this warpcheck reads format {FORMAT}", known.format);
+            return Err(FileError::invalid(path, why).into());
+        }
+        for bug in &mut known.bugs {
+            if bug.blame.is_none()
+                && bug.message.is_none()
+                && bug.shape.is_empty()
+                && bug.ops.is_empty()
+                && !bug.bare
+            {
+                let why = format!(
+                    "bug `{}` would match everything; give it a blame, message, shape or ops",
+                    bug.name
+                );
+                return Err(FileError::invalid(path, why).into());
+            }
+            bug.repro =
+                bug.repro.take().map(|repro| path.parent().unwrap_or(Path::new("")).join(repro));
+        }
+        Ok(known)
+    }
+
+    /// The entries that would match `findings`.
+    pub(crate) fn of(findings: &[Finding]) -> Self {
+        Self { format: FORMAT, bugs: findings.iter().map(Bug::of).collect() }
+    }
+
+    /// Adds the entries of `more`.
+    pub fn extend(&mut self, more: Self) {
+        self.bugs.extend(more.bugs);
+    }
+
+    /// Equal for lists with the same entries, wherever their files are.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let mut portable = self.clone();
+        portable.bugs.iter_mut().for_each(|bug| bug.repro = None);
+        crate::meter::stable_hash(portable.to_toml().into_bytes())
+    }
+
+    pub(crate) fn to_toml(&self) -> String {
+        toml::to_string(self).unwrap_or_default()
+    }
+
+    /// The name of the first entry that explains `finding` on `target`.
+    pub(crate) fn explain(&self, finding: &Finding, target: &Target) -> Option<String> {
+        self.bugs
+            .iter()
+            .find(|bug| bug.concerns(target) && bug.explains(finding))
+            .map(|bug| bug.name.clone())
+    }
+
+    /// What programs for `target` should do without.
+    pub(crate) fn avoided(&self, target: &Target) -> impl Iterator<Item = String> {
+        self.bugs.iter().filter(|bug| bug.concerns(target)).flat_map(|bug| bug.avoid.clone())
+    }
+
+    /// Replays each entry on the targets that it concerns, and drops those that pass on all of them.
+    pub(crate) fn drop_stale(
+        &mut self,
+        targets: &[Target],
+        cpu: &mut CpuSeconds,
+    ) -> Result<Vec<KnownStatus>> {
+        let mut statuses = Vec::new();
+        for bug in std::mem::take(&mut self.bugs) {
+            let concerned: Vec<&Target> =
+                targets.iter().filter(|target| bug.concerns(target)).collect();
+            let repro = bug.repro.as_ref().filter(|dir| dir.exists());
+            let mut stale = repro.is_some();
+            if let Some(dir) = repro {
+                let record = Record::read(dir)?;
+                for target in &concerned {
+                    stale &=
+                        matches!(replay_on(&record, dir, target, cpu)?.verdict, Verdict::Agreed);
+                }
+            }
+            if !concerned.is_empty() {
+                statuses.push(KnownStatus { name: bug.name.clone(), stale });
+                self.bugs.extend((!stale).then_some(bug));
+            }
+        }
+        Ok(statuses)
+    }
+}

@@ -1,0 +1,3 @@
+//! Properties, as functions of bytes that both tests and fuzz targets call.
+
+pub mod pipeline;

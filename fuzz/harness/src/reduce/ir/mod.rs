@@ -1,0 +1,194 @@
+//! Reduction of IR cases, with structured or graph bodies.
+
+mod cells;
+mod edit;
+mod lists;
+mod probe;
+mod retype;
+mod sweep;
+mod window;
+
+use std::collections::BTreeSet;
+
+use warpcheck_ir::{
+    Attrs, ConstData, Flags, Func, GlobalKind, Inst, Module, Op, Prim, Root, Space, Type, Value,
+};
+
+use self::edit::Edit;
+use super::judge::{Judge, Shown};
+use super::launch;
+use super::search::{Form, Search, Size};
+use crate::error::Result;
+use crate::program::{IrProgram, Program};
+
+/// Cases of at most this many instructions gain nothing from a probe.
+const TINY: usize = 8;
+
+/// An IR program under reduction.
+#[derive(Clone)]
+struct Draft(IrProgram);
+
+impl Form for Draft {
+    type Edit = Edit;
+
+    fn size(&self) -> Size {
+        let (module, launch) = (&self.0.case.module, &self.0.case.launch);
+        let lanes = module.entry_points.iter().map(|it| launch::volume(it.workgroup_size)).max();
+        let invocations = launch::workgroups(launch).saturating_mul(lanes.unwrap_or(1));
+        let (mut code, mut data, mut noise) = (0, launch::bulk(launch), launch::noise(launch));
+        data += module.entry_points.iter().map(|entry| entry.modes.len() as u64).sum::<u64>();
+        for func in module.funcs.values() {
+            code += 4 * func.all_blocks().map(|it| 1 + func[it].params.len() as u64).sum::<u64>();
+            for inst in func.all_insts() {
+                let values = func[inst].args.iter().chain(&func[inst].results);
+                code += weight(module, func, inst);
+                data += values.map(|&value| oddness(func.ty(value))).sum::<u64>();
+                data += u64::from(func[inst].flags != Flags::NONE);
+                noise +=
+                    func[inst].args.iter().map(|&arg| magnitude(module, func, arg)).sum::<u64>();
+            }
+        }
+        [invocations, code, data, noise]
+    }
+
+    fn edited(&self, edits: &[Edit], sweep: bool) -> Option<Self> {
+        let mut draft = self.clone();
+        let case = &mut draft.0.case;
+        edit::apply(case, edits)?;
+        if sweep {
+            sweep::sweep(&mut case.module);
+        }
+        let run: BTreeSet<&str> =
+            case.launch.pipelines.values().map(|it| it.entry.as_str()).collect();
+        case.module.entry_points.retain(|entry| run.contains(entry.name.as_str()));
+        case.module.prune().ok()?;
+        let globals = &case.module.globals;
+        launch::tidy(&mut case.launch, |slot| {
+            globals.values().any(|it| it.buffer().is_some_and(|it| it.slot == slot))
+        });
+        if globals.values().all(|global| global.kind != GlobalKind::Push) {
+            case.launch.pipelines.values_mut().for_each(|pipeline| pipeline.push_constants.clear());
+        }
+        Some(draft)
+    }
+
+    fn to_program(&self) -> Option<Program> {
+        Some(Program::Ir(Box::new(self.0.clone())))
+    }
+}
+
+/// Whether `inst` loads from a fixed place of a buffer, or converts what such a load gave.
+fn is_input(module: &Module, func: &Func, inst: Inst) -> bool {
+    let source = match func[inst].op {
+        Op::Prim(Prim::UConvert | Prim::FConvert) => func.def_inst(func[inst].args[0]),
+        _ => Some(inst),
+    };
+    source.is_some_and(|load| {
+        matches!(func[load].op, Op::Load(Root::Global(it)) if module.globals[it].space() == Space::Storage)
+            && func[load].args.iter().all(|&step| func.as_const(step).is_some())
+    })
+}
+
+/// What an instruction costs a reader. Inputs weigh least, so that they can replace anything else.
+fn weight(module: &Module, func: &Func, inst: Inst) -> u64 {
+    let data = &func[inst];
+    let operands = data.args.len() as u64;
+    match data.op {
+        _ if is_input(module, func, inst) => 2,
+        Op::Call(_) => 24 + operands,
+        op if op.has_regions() => 16 + operands + 8 * data.results.len() as u64,
+        _ => 8 + operands + 4 * data.blocks.len() as u64,
+    }
+}
+
+/// How far a type is from a 32-bit scalar.
+fn oddness(ty: Type) -> u64 {
+    let width = |bits| 16 * u64::from(!matches!(bits, 1 | 32));
+    ty.basic().map_or(64, |(scalar, lanes)| u64::from(lanes - 1) + width(scalar.bits()))
+}
+
+/// The significant bits of a constant operand.
+fn magnitude(module: &Module, func: &Func, value: Value) -> u64 {
+    let Some(constant) = func.as_const(value) else { return 0 };
+    match (module.pool.splat_bits(constant), &module.pool[constant]) {
+        (Some(bits), _) => (u64::BITS - bits.leading_zeros()).into(),
+        (None, ConstData::Composite(..)) => 65,
+        (None, _) => 0,
+    }
+}
+
+fn of_launch(
+    list: fn(&warpcheck_ir::launch::Launch) -> Vec<launch::Edit>,
+) -> impl Fn(&Draft, &Shown) -> Vec<Edit> {
+    move |draft, _| list(&draft.0.case.launch).into_iter().map(Edit::Launch).collect()
+}
+
+fn start<'a, 'j>(judge: &'a mut Judge<'j>) -> Option<Search<'a, 'j, Draft>> {
+    let Program::Ir(program) = &judge.best().program else { return None };
+    let draft = Draft((**program).clone());
+    Some(Search::new(judge, draft))
+}
+
+/// Cuts the launch of the judge's program to one invocation if it can, in at most three runs.
+pub(crate) fn pin(judge: &mut Judge<'_>) -> Result<()> {
+    start(judge).map_or(Ok(()), |mut search| window::pin(&mut search))
+}
+
+/// The judge's program with each op named `op` replaced by the value that it had. Its operands are
+/// stored instead, so that nothing else that is wrong is hidden.
+pub(crate) fn without_op(judge: &mut Judge<'_>, op: &str) -> Option<Program> {
+    let search = start(judge)?;
+    let mut edits = Vec::new();
+    if launch::workgroups(&search.best.0.case.launch) == 1 {
+        edits = lists::operands_of(&search.best, |it| it.name() == op);
+    }
+    edits.extend(lists::removals_of(&search.best, search.shown(), |it| it.name() == op));
+    search.best.edited(&edits, false).filter(|_| !edits.is_empty())?.to_program()
+}
+
+/// Shrinks the judge's program, if it is IR.
+pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
+    let Some(mut search) = start(judge) else { return Ok(()) };
+    if search.shown().failure.differences.is_empty() {
+        let everything = lists::removals_of(&search.best, search.shown(), |_| true);
+        search.offer(search.candidate(&everything))?;
+    }
+    search.until_stable(|search| {
+        search.bisect(of_launch(launch::extras))?;
+        window::shrink(search)?;
+        search.sweep()?;
+        if search.best.0.case.module.size() > TINY {
+            probe::isolate(search)?;
+        }
+        search.bisect(lists::never_ran)?;
+        search.bisect(lists::straighten)?;
+        search.bisect(lists::to_inputs)?;
+        search.each(lists::control)?;
+        search.each(lists::memory)?;
+        search.each(lists::bypasses)?;
+        search.bisect(lists::to_constants)?;
+        search.offer(search.candidate(&[Edit::Gather]))?;
+        search.each(lists::types)
+    })?;
+    search.each(of_launch(launch::fewer_groups))?;
+    search.each(of_launch(launch::truncations))?;
+    search.bisect(lists::marks)?;
+    search.bisect(of_launch(launch::zeroings))?;
+    search.bisect(of_launch(launch::smaller_words))?;
+    search.bisect(|draft: &Draft, _: &Shown| lists::constants(draft, |_| 1))?;
+    search.bisect(|draft: &Draft, _: &Shown| lists::constants(draft, |bits| bits & 7))?;
+    let plain = without_names(search.best.0.clone());
+    judge.adopt_first(vec![Some(Program::Ir(Box::new(plain)))]).map(drop)
+}
+
+/// The program without the names and locations of a larger one, which would only mislead.
+fn without_names(mut program: IrProgram) -> IrProgram {
+    let module = &mut program.case.module;
+    for func in module.funcs.values_mut() {
+        *func = func.compacted(&module.pool);
+        func.values.values_mut().for_each(|value| value.attrs = Attrs::NONE);
+        func.vars.values_mut().for_each(|var| var.attrs = Attrs::NONE);
+        func.insts.values_mut().for_each(|inst| (inst.attrs, inst.line) = (Attrs::NONE, None));
+    }
+    program
+}

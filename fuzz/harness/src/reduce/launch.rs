@@ -1,0 +1,189 @@
+//! Edits of a launch, the same for IR and for SPIR-V.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use warpcheck_ir::PrimaryMap;
+use warpcheck_ir::launch::{
+    BufferId, Groups, Launch, PipelineId, Position, Requirement, Slot, Step, SubgroupControl,
+};
+
+/// A change that makes a launch smaller or plainer.
+#[derive(Clone, Debug)]
+pub(super) enum Edit {
+    DropStep(usize),
+    Groups(usize, [u32; 3]),
+    Truncate(BufferId, usize),
+    Zero(BufferId, Range<usize>),
+    Word(BufferId, usize, u32),
+    AnySubgroups(PipelineId),
+    Unspecialize(PipelineId),
+    Unrequire(Requirement),
+}
+
+/// Inputs are zeroed in at most this many pieces, since each piece may cost a run of the target.
+const PIECES: usize = 8;
+
+pub(super) fn apply<'a>(launch: &mut Launch, edits: impl IntoIterator<Item = &'a Edit>) {
+    let mut dropped = BTreeSet::new();
+    for edit in edits {
+        match *edit {
+            Edit::DropStep(step) => _ = dropped.insert(step),
+            Edit::Groups(step, count) => {
+                if let Step::Dispatch { groups, .. } = &mut launch.steps[step] {
+                    *groups = Groups::Direct(count);
+                }
+            }
+            Edit::Truncate(buffer, length) => {
+                let buffer = &mut launch.buffers[buffer];
+                buffer.bytes.truncate(length);
+                if let Some(range) = &mut buffer.compared {
+                    *range = range.start.min(length as u32)..range.end.min(length as u32);
+                }
+            }
+            Edit::Zero(buffer, ref range) => launch.buffers[buffer].bytes[range.clone()].fill(0),
+            Edit::Word(buffer, at, word) => {
+                launch.buffers[buffer].bytes[at..at + 4].copy_from_slice(&word.to_le_bytes());
+            }
+            Edit::AnySubgroups(id) => launch.pipelines[id].subgroup = SubgroupControl::default(),
+            Edit::Unspecialize(id) => launch.pipelines[id].specialization.clear(),
+            Edit::Unrequire(ref requirement) => _ = launch.requires.remove(requirement),
+        }
+    }
+    dropped.into_iter().rev().for_each(|step| drop(launch.steps.remove(step)));
+}
+
+/// Steps, and what pipelines ask for.
+pub(super) fn extras(launch: &Launch) -> Vec<Edit> {
+    let mut edits: Vec<Edit> = Vec::new();
+    if launch.steps.len() > 1 {
+        edits.extend((0..launch.steps.len()).map(Edit::DropStep));
+    }
+    for (id, pipeline) in &launch.pipelines {
+        let controls = pipeline.subgroup != SubgroupControl::default();
+        edits.extend(controls.then_some(Edit::AnySubgroups(id)));
+        edits.extend((!pipeline.specialization.is_empty()).then_some(Edit::Unspecialize(id)));
+    }
+    edits.extend(launch.requires.iter().cloned().map(Edit::Unrequire));
+    edits
+}
+
+/// Fewer workgroups for each dispatch, fewest first.
+pub(super) fn fewer_groups(launch: &Launch) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for (index, step) in launch.steps.iter().enumerate() {
+        if let Step::Dispatch { groups, .. } = *step {
+            edits.push(Edit::Groups(index, [1; 3]));
+            if let Groups::Direct(count) = groups {
+                edits.extend(halvings(count).map(|count| Edit::Groups(index, count)));
+            }
+        }
+    }
+    edits
+}
+
+/// `extent` with each axis in turn halved.
+pub(super) fn halvings(extent: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    (0..3).filter(move |&axis| extent[axis] > 1).map(move |axis| {
+        let mut half = extent;
+        half[axis] = half[axis].div_ceil(2);
+        half
+    })
+}
+
+/// Shorter buffers, shortest first. The oracle rejects those that are too short for nothing.
+pub(super) fn truncations(launch: &Launch) -> Vec<Edit> {
+    let shorter = launch.buffers.iter().flat_map(|(id, buffer)| {
+        let lengths = (2..32).map(|power| 1 << power);
+        let lengths = lengths.take_while(|&length| length < buffer.bytes.len());
+        lengths.map(move |length| Edit::Truncate(id, length))
+    });
+    shorter.collect()
+}
+
+/// The pieces of buffers that are not zero yet.
+pub(super) fn zeroings(launch: &Launch) -> Vec<Edit> {
+    let total: usize = launch.buffers.values().map(|buffer| buffer.bytes.len()).sum();
+    let piece = total.div_ceil(PIECES).next_multiple_of(4).max(4);
+    let pieces = launch.buffers.iter().flat_map(|(id, buffer)| {
+        let chunks = buffer.bytes.chunks(piece).enumerate();
+        chunks
+            .filter(|(_, bytes)| bytes.iter().any(|&byte| byte != 0))
+            .map(move |(index, bytes)| Edit::Zero(id, index * piece..index * piece + bytes.len()))
+    });
+    pieces.collect()
+}
+
+/// Each large word of the inputs cut to its low byte, if there are only a few.
+pub(super) fn smaller_words(launch: &Launch) -> Vec<Edit> {
+    let words = launch.buffers.iter().flat_map(|(id, buffer)| {
+        let words = buffer.bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+        let large = words.enumerate().filter(|&(_, word)| word > 0xff);
+        large.map(move |(index, word)| Edit::Word(id, 4 * index, word & 0xff))
+    });
+    Some(words.take(PIECES + 1).collect())
+        .filter(|edits: &Vec<_>| edits.len() <= PIECES)
+        .unwrap_or_default()
+}
+
+/// Drops the pipelines that never run, the bindings that `is_used` denies, and then the buffers that
+/// nothing names. The launch must have no expectations.
+pub(super) fn tidy(launch: &mut Launch, is_used: impl Fn(Slot) -> bool) {
+    let old_pipelines = std::mem::take(&mut launch.pipelines);
+    let mut pipelines = BTreeMap::new();
+    for step in &mut launch.steps {
+        if let Step::Dispatch { pipeline, .. } = step {
+            let old = &old_pipelines[*pipeline];
+            *pipeline =
+                *pipelines.entry(*pipeline).or_insert_with(|| launch.pipelines.push(old.clone()));
+        }
+    }
+    let old_buffers = std::mem::replace(&mut launch.buffers, PrimaryMap::new());
+    let mut buffers = BTreeMap::new();
+    let mut keep = |id: &mut BufferId| {
+        *id = *buffers.entry(*id).or_insert_with(|| launch.buffers.push(old_buffers[*id].clone()));
+    };
+    for pipeline in launch.pipelines.values_mut() {
+        pipeline.bindings.retain(|&slot, _| is_used(slot));
+        let views = pipeline.bindings.values_mut().flat_map(|binding| &mut binding.views);
+        views.for_each(|view| keep(&mut view.buffer));
+    }
+    for step in &mut launch.steps {
+        match step {
+            Step::Dispatch { groups: Groups::Direct(_), .. } => {}
+            Step::Dispatch { groups: Groups::Indirect(Position { buffer, .. }), .. }
+            | Step::Write { at: Position { buffer, .. }, .. } => keep(buffer),
+            Step::Copy { from, to } => [from, to].into_iter().for_each(&mut keep),
+        }
+    }
+}
+
+/// The workgroups of all dispatches. An indirect one counts as more than any direct one that replaces it.
+pub(super) fn workgroups(launch: &Launch) -> u64 {
+    let counts = launch.steps.iter().map(|step| match *step {
+        Step::Dispatch { groups: Groups::Direct(count), .. } => volume(count),
+        Step::Dispatch { groups: Groups::Indirect(_), .. } => 1 << 20,
+        Step::Write { .. } | Step::Copy { .. } => 0,
+    });
+    counts.fold(0, u64::saturating_add)
+}
+
+pub(super) fn volume(extent: [u32; 3]) -> u64 {
+    extent.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+/// How much there is to read in a launch.
+pub(super) fn bulk(launch: &Launch) -> u64 {
+    let pipelines = launch.pipelines.values().map(|pipeline| {
+        let controls = usize::from(pipeline.subgroup != SubgroupControl::default());
+        controls + pipeline.specialization.len() + pipeline.push_constants.len()
+    });
+    let buffers = launch.buffers.values().map(|buffer| 16 + buffer.bytes.len());
+    (launch.steps.len() + launch.requires.len() + pipelines.chain(buffers).sum::<usize>()) as u64
+}
+
+/// How far the inputs are from being zeros.
+pub(super) fn noise(launch: &Launch) -> u64 {
+    let bytes = launch.buffers.values().flat_map(|buffer| &buffer.bytes);
+    bytes.filter(|&&byte| byte != 0).count() as u64
+}

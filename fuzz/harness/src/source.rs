@@ -1,0 +1,125 @@
+//! Turns bytes into a program for one target. Nothing else goes into a case.
+
+use std::collections::BTreeSet;
+
+use arbitrary::Unstructured;
+use warpcheck_compiler::air;
+use warpcheck_compiler::back::Style;
+use warpcheck_compiler::passes::Pipeline;
+use warpcheck_generator::{Config, Generated, Profile, generate_nth};
+use warpcheck_oracle::{Execution, Options};
+use warpcheck_reports::CpuSeconds;
+
+use crate::meter::{caught, stable_hash, timed};
+use crate::program::{IrProgram, Program, reference};
+use crate::target::{Engine, Target};
+use crate::validate;
+use crate::verdict::Discard;
+
+/// The first bytes decide the style, the passes and a tool's flags, and the rest the program.
+const HEADER: usize = 48;
+
+/// How programs are made for one target.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Source {
+    /// What the generator is asked for.
+    pub config: Config,
+    /// Our passes. `random` in it is drawn anew for each case.
+    pub passes: Pipeline,
+    /// Choices of the back end that stay at their defaults, each as `field=value`.
+    pub(crate) avoided_styles: BTreeSet<String>,
+}
+
+/// A generated program, and the oracle's run of it.
+pub(crate) struct Drawn {
+    pub program: Program,
+    pub reference: Result<Execution, Discard>,
+    pub profile: Profile,
+    pub shapes: BTreeSet<&'static str>,
+    /// Settles what else the case draws.
+    pub seed: u64,
+}
+
+impl Source {
+    /// Programs of all that `target` and the installed validator know. `self` gets random passes, and
+    /// other targets none.
+    pub fn new(target: &Target) -> Self {
+        let (device, passes) = match target.engine {
+            Engine::Own => (target.profile().clone(), "random".parse().unwrap_or_default()),
+            Engine::Oracle => (target.profile().clone(), Pipeline::none()),
+            _ if target.reads_air() => (air::device(), Pipeline::none()),
+            _ => (validate::checkable(target.profile()), Pipeline::none()),
+        };
+        let mut config = Config::new(device);
+        if target.reads_air() {
+            air::restrict(&mut config.avoid);
+        }
+        Self { config, passes, avoided_styles: BTreeSet::new() }
+    }
+
+    /// The generator's case with all of its guards, the style for it, and the case's own seed.
+    pub(crate) fn generate(
+        &self,
+        index: Option<u64>,
+        bytes: &[u8],
+    ) -> Result<(Generated, Style, u64), Discard> {
+        let (header, rest) = bytes.split_at(HEADER.min(bytes.len() / 4));
+        let style = Style::arbitrary_for(&mut Unstructured::new(header), &self.config.device);
+        let seed = stable_hash(header.iter().copied());
+        let generated = caught(|| {
+            generate_nth(index.unwrap_or(seed), &mut Unstructured::new(rest), &self.config)
+        })
+        .map_err(|panic| Discard::new(Discard::INTERNAL, format!("the generator {panic}")))?;
+        let mut style = self.allowed(style);
+        style.keep_graphs = generated.profile == Profile::MarkedGraph;
+        Ok((generated, style, seed))
+    }
+
+    pub(crate) fn draw(
+        &self,
+        index: Option<u64>,
+        bytes: &[u8],
+        cpu: &mut CpuSeconds,
+    ) -> Result<Drawn, Discard> {
+        let (mut generated, style, seed) =
+            timed(&mut cpu.generate, || self.generate(index, bytes))?;
+        let options = Options::new(&self.config.device).trace(generated.has_guards());
+        let reference = timed(&mut cpu.oracle, || reference(&generated.case, &options));
+        if let Some(trace) = reference.as_ref().ok().and_then(Execution::trace) {
+            timed(&mut cpu.generate, || {
+                generated.drop_guards(|func, value| trace.range(func, value))
+            });
+        }
+        let Generated { case, profile, shapes, .. } = generated;
+        let program = IrProgram { case, passes: self.passes.clone().with_seed(seed), style }.into();
+        Ok(Drawn { program, reference, profile, shapes, seed })
+    }
+
+    fn allowed(&self, mut style: Style) -> Style {
+        while !self.avoided_styles.is_empty() {
+            let refused = |style: &Style| choices(style).intersection(&self.avoided_styles).count();
+            let now = refused(&style);
+            let Some(plainer) = style.simplifications().into_iter().find(|it| refused(it) < now)
+            else {
+                break;
+            };
+            style = plainer;
+        }
+        style
+    }
+}
+
+/// The choices in which `style` differs from the default, each as `field=value`.
+pub(crate) fn choices(style: &Style) -> BTreeSet<String> {
+    let all = |style: &Style| -> BTreeSet<String> {
+        let serde_json::Value::Object(fields) = serde_json::json!(style) else {
+            return BTreeSet::new();
+        };
+        let chosen = fields
+            .into_iter()
+            .filter(|(name, _)| !["seed", "version", "keep_graphs"].contains(&name.as_str()));
+        chosen.map(|(name, value)| format!("{name}={value}").replace('"', "")).collect()
+    };
+    &all(style) - &all(&Style::default())
+}

@@ -1,0 +1,266 @@
+//! From a faulty compiler to reduced, blamed and grouped findings.
+
+mod planted;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use spirv::{Capability, Op};
+use tempfile::TempDir;
+use warpcheck_generator::{Profile, entropy};
+use warpcheck_harness::campaign::{self, Settings};
+use warpcheck_harness::property::pipeline::Checker;
+use warpcheck_harness::{
+    Existing, KnownBugs, OutDir, Program, Record, Reduction, RunLimits, Target, Verdict, check,
+    replay_on,
+};
+use warpcheck_ir::spirv::Spirv;
+use warpcheck_reports::{CpuSeconds, Finding, Kind, Summary};
+
+use self::planted::SWAPS;
+
+fn open(name: &str) -> Target {
+    let mut limits = RunLimits::default();
+    limits.time = Duration::from_secs(120);
+    Target::open(&name.parse().unwrap(), &limits).unwrap()
+}
+
+fn function(
+    compile: impl Fn(&Spirv) -> Result<Vec<u32>, String> + Send + Sync + 'static,
+) -> Target {
+    let compile = move |words: &[u32]| compile(&Spirv::from_words(words.to_vec()).unwrap());
+    Target::from_function("planted", Arc::new(compile)).unwrap()
+}
+
+fn has(module: &Spirv, op: Op) -> bool {
+    module.instructions().any(|inst| inst[0] & 0xffff == op as u32)
+}
+
+fn fuzz(target: &Target, cases: u64, adjust: impl FnOnce(&mut Settings)) -> (Summary, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut settings = Settings::new(vec![target.clone()], folder.path());
+    (settings.seed, settings.cases, settings.size) = (Some(1), Some(cases), Some(60));
+    settings.profile = Some(Profile::Int);
+    adjust(&mut settings);
+    (campaign::run(&settings, &mut |_| {}).unwrap(), folder)
+}
+
+fn reduce(target: &Target, program: Program, jobs: usize) -> (Finding, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut reduction = Reduction::new(target.clone(), program);
+    reduction.jobs = jobs;
+    let reduced =
+        reduction.run(&OutDir::open(folder.path(), Existing::Refuse).unwrap(), &mut |_| {});
+    (reduced.unwrap().summary.findings.pop().expect("the program fails"), folder)
+}
+
+fn replay(dir: &Path, target: &Target) -> Verdict {
+    replay_on(&Record::read(dir).unwrap(), dir, target, &mut CpuSeconds::default()).unwrap().verdict
+}
+
+/// The first program of `profile` that `target` gets wrong, as IR and as SPIR-V.
+fn failing(target: &Target, profile: Profile) -> [Program; 2] {
+    let mut checker = Checker::new(target.clone());
+    (checker.source.config.profile, checker.source.config.size) = (Some(profile), Some(120));
+    let found = (0..200).find_map(|index| {
+        let (target, program) = checker.case(&entropy(1, index))?;
+        let checked = check(&target, &program, &mut CpuSeconds::default()).unwrap();
+        matches!(checked.verdict, Verdict::Failed(_))
+            .then(|| [program, Program::Spirv(checked.input.unwrap())])
+    });
+    found.expect("the planted bug shows")
+}
+
+fn script(name: &str) -> Program {
+    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../corpus/cases").join(name);
+    Program::Spirv(warpcheck_script::read(&path).unwrap().case)
+}
+
+#[test]
+fn a_planted_bug_reduces_to_its_op_from_either_form() {
+    let target = planted::target(&[(Op::ISub, Op::IAdd)]);
+    for (program, most) in failing(&target, Profile::Control).into_iter().zip([40, 60]) {
+        let (finding, folder) = reduce(&target, program, 1);
+        assert_eq!(finding.shape, ["OpISub".to_owned()].into());
+        assert!(finding.instructions <= most && !finding.ours, "{finding:#?}");
+        let dir = folder.path().join(&finding.dir);
+        for file in [
+            "README.md",
+            "repro.amber",
+            "repro.shader_test",
+            "repro.spvasm",
+            "repro.spv",
+            "original.amber",
+        ] {
+            assert!(dir.join(file).is_file(), "{file}");
+        }
+        assert!(matches!(replay(&dir, &target), Verdict::Failed(_)));
+        assert!(matches!(replay(&dir, &open("self")), Verdict::Agreed));
+    }
+}
+
+#[test]
+fn graph_bodies_reduce_to_the_same_result_on_any_number_of_jobs() {
+    let target = planted::target(&[(Op::BitwiseXor, Op::BitwiseOr)]);
+    let [program, _] = failing(&target, Profile::Graph);
+    let [one, three] = [1, 3].map(|jobs| reduce(&target, program.clone(), jobs).0);
+    assert!(one.instructions <= 40 && one.graph.is_empty(), "{one:#?}");
+    assert_eq!(
+        (&one.id, &one.program, one.instructions),
+        (&three.id, &three.program, three.instructions)
+    );
+}
+
+#[test]
+fn five_bugs_make_five_groups_and_are_not_reduced_again() {
+    let (summary, _folder) = fuzz(&planted::target(&SWAPS[..5]), 120, |settings| settings.jobs = 2);
+    assert!((5..=7).contains(&summary.findings.len()), "{:#?}", summary.findings);
+    for (op, _) in &SWAPS[..5] {
+        assert!(
+            summary.findings.iter().any(|it| it.shape.contains(&format!("Op{op:?}"))),
+            "{op:?}"
+        );
+    }
+    assert!(summary.findings.iter().any(|finding| finding.count > 3));
+}
+
+#[test]
+fn a_frequent_bug_costs_few_runs_after_the_first() {
+    let calls = Arc::new(AtomicU32::new(0));
+    let counter = calls.clone();
+    let target = function(move |module| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        Ok(planted::miscompile(module.words(), &[(Op::ISub, Op::IAdd)]))
+    });
+    let (summary, _folder) = fuzz(&target, 60, |_| {});
+    let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
+    let calls = u64::from(calls.load(Ordering::Relaxed));
+    assert!(
+        finding.count >= 15 && calls < 60 + 12 * finding.count + 100,
+        "{calls} runs for {} failures",
+        finding.count
+    );
+}
+
+#[test]
+fn crashes_group_by_their_message() {
+    let target = function(|module| {
+        assert!(
+            !has(module, Op::SDiv),
+            "cannot divide in a module of {} words",
+            module.words().len()
+        );
+        assert!(!has(module, Op::BitReverse), "no such instruction");
+        Ok(module.words().to_vec())
+    });
+    let (summary, _folder) = fuzz(&target, 40, |_| {});
+    let mut groups: Vec<_> =
+        summary.findings.iter().map(|it| (it.kind, it.signature.as_str())).collect();
+    groups.sort_unstable();
+    let expected =
+        ["panicked: cannot divide in a module of N words", "panicked: no such instruction"];
+    assert_eq!(groups, expected.map(|signature| (Kind::Crash, signature)));
+    assert!(summary.findings.iter().all(|finding| finding.instructions <= 40));
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_is_no_finding() {
+    let calls = AtomicU32::new(0);
+    let target = function(move |module| {
+        assert_ne!(calls.fetch_add(1, Ordering::Relaxed), 14);
+        Ok(module.words().to_vec())
+    });
+    let (summary, _folder) = fuzz(&target, 6, |_| {});
+    assert_eq!((summary.findings.len(), summary.checked, summary.discarded["flaky"]), (0, 5, 1));
+}
+
+#[test]
+fn the_generator_backs_off_from_what_a_tool_refuses() {
+    let target = function(|module| {
+        let wide = [2 << 16 | Op::Capability as u32, Capability::Int64 as u32];
+        match (module.instructions().any(|inst| inst == wide), has(module, Op::BitCount)) {
+            (true, _) => Err("unsupported capability".into()),
+            (_, true) => Err("unsupported instruction".into()),
+            _ => Ok(module.words().to_vec()),
+        }
+    });
+    let (summary, _folder) = fuzz(&target, 30, |settings| settings.profile = Some(Profile::Narrow));
+    assert!(summary.findings.is_empty() && summary.checked >= 27, "{summary:#?}");
+    assert!(summary.refusals["unsupported capability"] > 0);
+    assert!(summary.targets[0].avoided.len() < 6, "{:?}", summary.targets);
+}
+
+#[test]
+fn a_known_bug_is_avoided_does_not_fail_the_run_and_goes_stale() {
+    let target = planted::target(&[(Op::BitReverse, Op::Not)]);
+    let (first, folder) = fuzz(&target, 40, |_| {});
+    assert_eq!(first.new_findings().count(), 1);
+    for file in ["known.toml", "summary.json"] {
+        let known = KnownBugs::read(&folder.path().join(file)).unwrap();
+        let (steered, _out) = fuzz(&target, 40, |settings| settings.known = known.clone());
+        assert!(steered.findings.is_empty() && !steered.known[0].stale);
+        let (fixed, _out) = fuzz(&planted::target(&[]), 1, |settings| settings.known = known);
+        assert!(fixed.known[0].stale);
+    }
+    let by_hand = folder.path().join("by hand.toml");
+    std::fs::write(&by_hand, "\u{feff}[[bug]]\r\nname = 'reversal'\r\nops = ['bit_reverse']")
+        .unwrap();
+    let (matched, _out) =
+        fuzz(&target, 40, |settings| settings.known = KnownBugs::read(&by_hand).unwrap());
+    assert_eq!(matched.findings[0].known.as_deref(), Some("reversal"));
+    std::fs::write(&by_hand, "[[bug]]\nname = 'all'").unwrap();
+    assert!(KnownBugs::read(&by_hand).is_err());
+}
+
+#[test]
+fn tools_that_misbehave_each_give_one_kind_of_finding() {
+    let mut limits = RunLimits::default();
+    (limits.time, limits.output) = (Duration::from_secs(120), 1 << 20);
+    for (command, kind) in [
+        ("cp {in} {out}", None),
+        ("sh -c 'sleep 600 & cp $0 $1' {in} {out}", None),
+        ("yes", Some(Kind::Hang)),
+        ("true", Some(Kind::InvalidOutput)),
+        ("sh -c 'echo garbage > $0' {out}", Some(Kind::InvalidOutput)),
+        ("sh -c 'head -c 100 $0 > $1' {in} {out}", Some(Kind::InvalidOutput)),
+        ("mkfifo {out}", Some(Kind::InvalidOutput)),
+        ("sh -c 'kill -ABRT $$'", Some(Kind::Crash)),
+    ] {
+        let target = Target::open(&format!("cmd:{command}").parse().unwrap(), &limits).unwrap();
+        let (summary, _folder) = fuzz(&target, 2, |settings| settings.reduce = false);
+        assert_eq!(summary.checked, 2, "{command}");
+        assert_eq!(summary.findings.first().map(|finding| finding.kind), kind, "{command}");
+    }
+}
+
+#[test]
+fn a_users_test_stands_in_for_the_target() {
+    let target = open("test:grep -q OpUDiv {in.amber}");
+    let (finding, _folder) = reduce(&target, script("negate-udiv.amber"), 2);
+    assert!(finding.shape.contains("OpUDiv") && finding.instructions < 25, "{finding:#?}");
+}
+
+#[test]
+fn spirv_opt_is_blamed_by_pass_where_it_is_old_enough_to_fail() {
+    for (file, flags, pass) in [
+        ("negate-udiv.amber", "spirv-opt", "--simplify-instructions"),
+        (
+            "licm-load-past-store.amber",
+            "spirv-opt:--ssa-rewrite --loop-invariant-code-motion",
+            "--loop-invariant-code-motion",
+        ),
+    ] {
+        let target = open(flags);
+        if target.info().version.ends_with("v2023.1") {
+            let (finding, _folder) = reduce(&target, script(file), 2);
+            assert!(finding.blame.ends_with(pass), "{finding:#?}");
+            assert!(finding.instructions < finding.original_instructions * 3 / 4, "{finding:#?}");
+        } else {
+            let verdict =
+                check(&target, &script(file), &mut CpuSeconds::default()).unwrap().verdict;
+            assert!(!matches!(verdict, Verdict::Discarded(_)), "{verdict:?}");
+        }
+    }
+}

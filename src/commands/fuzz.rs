@@ -1,0 +1,83 @@
+//! `warpcheck fuzz`: a campaign of random programs.
+
+pub mod options;
+pub mod progress;
+
+use std::path::PathBuf;
+
+use warpcheck_harness::{Existing, campaign};
+use warpcheck_reports::Summary;
+
+use self::options::Options;
+use self::progress::{Display, say};
+use crate::exit::Status;
+
+/// Check targets with random programs, and reduce what they get wrong
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  warpcheck fuzz --time 5m
+  warpcheck fuzz --target spirv-opt --cases 2000 --seed 1 --out results
+  warpcheck fuzz --target 'cmd:naga {in} {out}' --stop-after 1
+  warpcheck fuzz --target 'spirv-opt:-O => vulkan' --config nightly.toml --shard 2/4")]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+    /// Take settings from a TOML file, with the names of the flags; flags win
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Go on with the campaign in the folder, even if it has finished; an unfinished one needs no flag
+    #[arg(long, conflicts_with = "overwrite")]
+    resume: bool,
+    /// Replace the results in the folder
+    #[arg(long)]
+    overwrite: bool,
+}
+
+/// Runs the campaign.
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let file = args.config.as_deref().map(Options::read).transpose()?.unwrap_or_default();
+    let existing = match (args.resume, args.overwrite) {
+        (true, _) => Existing::Keep,
+        (_, true) => Existing::Overwrite,
+        _ => Existing::Refuse,
+    };
+    let settings = args.options.or(file).into_settings(existing)?;
+    progress::stop_on_signals();
+    let mut display = Display::new(&settings.out);
+    let summary = campaign::run(&settings, &mut |event| display.show(event))?;
+    drop(display);
+    conclude(&summary);
+    let path = settings.out.join(Summary::FILE);
+    if summary.interrupted {
+        say(format_args!(
+            "interrupted; the same command with `--out {}` goes on from here",
+            settings.out.display()
+        ));
+    }
+    say(format_args!("results: {}", path.display()));
+    Ok(match (summary.new_findings().count(), summary.checked) {
+        (1.., _) => Status::Failed,
+        (0, 0) => Status::NoVerdict,
+        (0, _) => Status::Agreed,
+    })
+}
+
+fn conclude(summary: &Summary) {
+    say(progress::totals(summary));
+    if !summary.discarded.is_empty() {
+        let reasons: Vec<String> =
+            summary.discarded.iter().map(|(why, count)| format!("{count} {why}")).collect();
+        say(format_args!("discarded: {}", reasons.join(", ")));
+    }
+    for finding in &summary.findings {
+        let known = if finding.known.is_some() { " (known)" } else { "" };
+        say(format_args!("{:>6} x {}{known}  {}", finding.count, finding.id, finding.title));
+    }
+    for target in
+        summary.targets.iter().filter(|it| !summary.checked_by_target.contains_key(&it.name))
+    {
+        say(format_args!("no case got a verdict on {}", target.name));
+        let commonest = summary.refusals.iter().max_by_key(|&(_, count)| count);
+        commonest.iter().for_each(|(reason, _)| say(format_args!("  it said: {reason}")));
+    }
+}

@@ -1,0 +1,165 @@
+//! What a user sees of a run: one live line on a terminal, and a plain line now and then in a log.
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use warpcheck_harness::campaign::Event;
+use warpcheck_harness::interrupt;
+use warpcheck_reports::{Difference, Finding, Summary};
+
+/// How often a log gets a line at first. The pause then grows, so that a long run's log stays short.
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+/// Prints a line of results. A reader that has gone away does not stop the run.
+pub fn say(line: impl std::fmt::Display) {
+    let text: String =
+        line.to_string().chars().filter(|&it| !it.is_control() || it == '\n').collect();
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+fn note(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Makes Ctrl-C and SIGTERM stop the run cleanly, and a second one at once.
+pub fn stop_on_signals() {
+    // Without a handler a signal simply kills the run, which can then be resumed.
+    let _ = ctrlc::set_handler(|| {
+        if interrupt::request() {
+            std::process::exit(130);
+        }
+    });
+}
+
+/// Shows the events of a run.
+pub struct Display {
+    out: PathBuf,
+    line: Option<ProgressBar>,
+    totals: String,
+    logged: Instant,
+    pause: Duration,
+}
+
+impl Display {
+    /// For a run that writes to `out`.
+    pub fn new(out: &Path) -> Self {
+        let line = std::io::stderr().is_terminal().then(|| {
+            let style = ProgressStyle::with_template("{spinner} {wide_msg}");
+            let line = ProgressBar::new_spinner()
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            line.enable_steady_tick(Duration::from_millis(200));
+            line.with_message("starting")
+        });
+        Self {
+            out: out.into(),
+            line,
+            totals: String::new(),
+            logged: Instant::now(),
+            pause: FIRST_PAUSE,
+        }
+    }
+
+    /// Shows one event.
+    pub fn show(&mut self, event: Event<'_>) {
+        match event {
+            Event::Started(summary) => self.above(|| describe_start(summary)),
+            Event::Progress(summary) => {
+                self.totals = totals(summary);
+                self.status(self.totals.clone());
+            }
+            Event::Reducing { instructions, calls } => {
+                let gap = if self.totals.is_empty() { "" } else { "; " };
+                self.status(format!(
+                    "{}{gap}reducing: {instructions} instructions after {calls} runs",
+                    self.totals
+                ));
+            }
+            Event::Found(finding) => self.above(|| describe_finding(finding, &self.out)),
+            _ => {}
+        }
+    }
+
+    fn above(&self, print: impl FnOnce()) {
+        match &self.line {
+            Some(line) => line.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn status(&mut self, text: String) {
+        if let Some(line) = &self.line {
+            line.set_message(text);
+        } else if self.logged.elapsed() >= self.pause {
+            note(&text);
+            (self.logged, self.pause) =
+                (Instant::now(), self.pause.mul_f64(1.25).min(LONGEST_PAUSE));
+        }
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.line.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+fn describe_start(summary: &Summary) {
+    for target in &summary.targets {
+        say(format_args!("target {}: {}", target.name, target.version));
+        if !target.avoided.is_empty() {
+            say(format_args!(
+                "  it refuses, and programs do without: {}",
+                target.avoided.join(", ")
+            ));
+        }
+    }
+    for stale in summary.known.iter().filter(|known| known.stale) {
+        say(format_args!(
+            "warning: the known bug `{}` is stale: it no longer reproduces",
+            stale.name
+        ));
+    }
+    let resumed = (summary.cases > 0).then(|| format!(", resuming after {} cases", summary.cases));
+    say(format_args!("seed {}{}", summary.seed.unwrap_or_default(), resumed.unwrap_or_default()));
+}
+
+fn describe_finding(finding: &Finding, out: &Path) {
+    let known = finding.known.as_ref().map(|name| format!(" (known as {name})"));
+    say(format_args!("found{}: {}", known.unwrap_or_default(), finding.title));
+    describe_failure(&finding.differences, &finding.message);
+    say(format_args!(
+        "  {} instructions, in {}",
+        finding.instructions,
+        out.join(&finding.dir).display()
+    ));
+}
+
+/// Prints the first values that differ, and the first lines of what was said.
+pub fn describe_failure(differences: &[Difference], message: &str) {
+    for it in differences.iter().take(3) {
+        say(format_args!(
+            "  {} at byte {}: expected {}, got {}",
+            it.buffer, it.offset, it.expected, it.actual
+        ));
+    }
+    message.lines().take(4).for_each(|line| say(format_args!("  {line:.200}")));
+}
+
+/// The state of a campaign in one line.
+pub fn totals(summary: &Summary) -> String {
+    let time = humantime::format_duration(Duration::from_secs(summary.wall_seconds as u64));
+    let rate = summary.cases as f64 / summary.wall_seconds.max(0.001);
+    let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();
+    let groups = summary.findings.len();
+    let findings = match groups {
+        0 => "no findings".into(),
+        _ => format!("{groups} finding{} in {failed} of them", if groups == 1 { "" } else { "s" }),
+    };
+    format!(
+        "{time}: {} cases ({rate:.1}/s), {} checked, {findings}",
+        summary.cases, summary.checked
+    )
+}

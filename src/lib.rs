@@ -1,0 +1,207 @@
+//! Catches miscompiles in GPU compute compilers by checking them against a reference interpreter.
+//!
+//! A [`Tester`] gives random, well-defined SPIR-V programs to your compiler, runs what comes out, and
+//! reduces the first one that it gets wrong. It needs `spirv-val` on the `PATH`, and no GPU.
+//!
+//! ```
+//! fn optimise(words: &[u32]) -> Result<Vec<u32>, String> {
+//!     Ok(words.to_vec())
+//! }
+//!
+//! warpcheck::Tester::compiler(optimise)?.run(0..10)?;
+//! # Ok::<(), warpcheck::Error>(())
+//! ```
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use arbitrary::Unstructured;
+use warpcheck_harness::property::pipeline::{Checked, Checker, Report};
+use warpcheck_harness::{IrProgram, RunLimits, Target};
+pub use warpcheck_ir::{Builder, Effect, Extension, Type, Value};
+
+/// Checks one compiler or driver.
+#[derive(Clone)]
+pub struct Tester {
+    checker: Checker,
+    seed: u64,
+}
+
+/// How many programs a [`Tester::run`] could check.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Programs that the target got right.
+    pub checked: u64,
+    /// Programs without a verdict, such as those that it refused.
+    pub discarded: u64,
+}
+
+impl Tester {
+    /// Tests a function from the words of a SPIR-V module to those of another.
+    ///
+    /// An `Err` refuses the module, which is no bug: the function is probed here, and programs then do
+    /// without what it refuses. A panic is a crash. It runs with no limit on time or memory.
+    pub fn compiler<E: fmt::Display>(
+        compile: impl Fn(&[u32]) -> Result<Vec<u32>, E> + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let compile = move |words: &[u32]| compile(words).map_err(|refusal| refusal.to_string());
+        Self::new(Target::from_function("compiler", Arc::new(compile)).map_err(Error::other)?)
+    }
+
+    /// Tests what `--target` would name, such as `vulkan`, `self` or `cmd:naga {in} {out}`.
+    pub fn target(name: &str) -> Result<Self, Error> {
+        let spec = name.parse().map_err(Error::other)?;
+        Self::new(Target::open(&spec, &RunLimits::default()).map_err(Error::other)?)
+    }
+
+    fn new(target: Target) -> Result<Self, Error> {
+        let mut checker = Checker::new(target);
+        checker.back_off().map_err(Error::other)?;
+        Ok(Self { checker, seed: 0 })
+    }
+
+    /// Takes programs from another seed than 0.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Makes only programs of one profile, such as `int`, `control` or `float`.
+    pub fn profile(mut self, name: &str) -> Result<Self, Error> {
+        let profile =
+            name.parse().map_err(|_| Error::other(format!("unknown profile `{name}`")))?;
+        self.checker.source.config.profile = Some(profile);
+        Ok(self)
+    }
+
+    /// Makes programs do without an op, scalar type or shape, such as `smod` or `f16`.
+    #[must_use]
+    pub fn avoid(mut self, name: &str) -> Self {
+        self.checker.source.config.avoid.insert(name.into());
+        self
+    }
+
+    /// Checks the programs with these indices, up to the first bug. Checking none is an error too.
+    pub fn run(&self, cases: Range<u64>) -> Result<Stats, Error> {
+        let (mut stats, mut reason) = (Stats::default(), String::from("the range is empty"));
+        for index in cases {
+            match self.verdict(&warpcheck_generator::entropy(self.seed, index))? {
+                None => stats.checked += 1,
+                Some(why) => (stats.discarded, reason) = (stats.discarded + 1, why),
+            }
+        }
+        if stats.checked == 0 {
+            Err(Error::other(format!("no program got a verdict: {reason}")))
+        } else {
+            Ok(stats)
+        }
+    }
+
+    /// Checks the program that any `bytes` stand for, as a fuzz target does.
+    pub fn check_bytes(&self, bytes: &[u8]) -> Result<(), Error> {
+        self.verdict(bytes).map(drop)
+    }
+
+    /// Checks one program in the text form of a `.wir` file, which may use `extensions` as `ext.NAME`.
+    /// The reference interpreter says what is right; a program without a verdict is an error.
+    pub fn check_text(&self, text: &str, extensions: &[Arc<dyn Extension>]) -> Result<(), Error> {
+        let mut case = warpcheck_ir::text::parse_with(text, extensions).map_err(Error::other)?;
+        case.launch.expectations.clear();
+        let checked =
+            self.checker.check_program(IrProgram::new(case).into()).map_err(Error::other)?;
+        conclude(checked)?.map_or(Ok(()), |why| Err(Error::other(why)))
+    }
+
+    fn verdict(&self, bytes: &[u8]) -> Result<Option<String>, Error> {
+        conclude(self.checker.check(&mut Unstructured::new(bytes)).map_err(Error::other)?)
+    }
+}
+
+/// A bug as an error, or why there is no verdict.
+fn conclude(checked: Checked) -> Result<Option<String>, Error> {
+    match checked {
+        Checked::Agreed => Ok(None),
+        Checked::Discarded(discard) => Ok(Some(discard.to_string())),
+        Checked::Failed(counterexample) => match counterexample.reduce().map_err(Error::other)? {
+            Some(report) => Err(Error(Cause::Bug(Bug(Box::new(report))))),
+            None => Ok(Some("it failed once, and not again".into())),
+        },
+    }
+}
+
+/// A reduced program that the target gets wrong. It prints as a bug report in Markdown.
+#[derive(Debug)]
+pub struct Bug(Box<Report>);
+
+impl Bug {
+    /// `wrong-result`, `invalid-output`, `crash` or `hang`.
+    pub fn kind(&self) -> &'static str {
+        self.0.finding().kind.into()
+    }
+
+    /// The bug in one line.
+    pub fn title(&self) -> &str {
+        &self.0.finding().title
+    }
+
+    /// Whether the fault lies before the target: in warpcheck's compiler, or in an [`Extension`].
+    pub fn is_ours(&self) -> bool {
+        self.0.finding().ours
+    }
+
+    /// The SPIR-V instructions in the reduced module.
+    pub fn instructions(&self) -> u64 {
+        self.0.finding().instructions
+    }
+
+    /// Writes the report and the reproducer, as scripts, assembly and binary, to a new folder.
+    pub fn save(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
+        self.0.save(dir.as_ref()).map_err(Error::other)
+    }
+}
+
+impl fmt::Display for Bug {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+/// A bug in the target, or why it could not be tested. `Debug` prints the same text as `Display`, so
+/// that `unwrap` and `?` in a test show the whole report.
+pub struct Error(Cause);
+
+enum Cause {
+    Bug(Bug),
+    Other(String),
+}
+
+impl Error {
+    fn other(error: impl ToString) -> Self {
+        Self(Cause::Other(error.to_string()))
+    }
+
+    /// The bug, if one was found.
+    pub fn bug(&self) -> Option<&Bug> {
+        if let Cause::Bug(bug) = &self.0 { Some(bug) } else { None }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Cause::Bug(bug) => fmt::Display::fmt(bug, f),
+            Cause::Other(message) => f.write_str(message),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
