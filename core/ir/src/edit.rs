@@ -35,6 +35,7 @@ impl Substitution {
     }
 
     /// What `value` becomes.
+    #[inline]
     pub fn resolve(&self, mut value: Value) -> Value {
         while let Some(&next) = self.map.get(&value) {
             value = next;

@@ -89,6 +89,7 @@ pub struct InstData {
 
 impl InstData {
     /// The root and path of the place that it names.
+    #[inline]
     pub fn place(&self) -> Option<(Root, &[Value])> {
         let (root, skip) = self.op.place()?;
         Some((root, self.args.get(skip..)?))
@@ -179,6 +180,7 @@ impl Func {
     }
 
     /// The blocks that are not regions, the entry first.
+    #[inline]
     pub fn top_blocks(&self) -> &[Block] {
         match &self.body {
             Body::Structured(block) => std::slice::from_ref(block),
@@ -188,6 +190,7 @@ impl Func {
     }
 
     /// The block that runs first; `None` for an import.
+    #[inline]
     pub fn entry(&self) -> Option<Block> {
         self.top_blocks().first().copied()
     }
@@ -246,6 +249,7 @@ impl Func {
     }
 
     /// The type of `value`.
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self[value].ty
     }
@@ -256,26 +260,31 @@ impl Func {
     }
 
     /// The constant that `value` is.
+    #[inline]
     pub fn as_const(&self, value: Value) -> Option<Const> {
         if let Def::Const(constant) = self[value].def { Some(constant) } else { None }
     }
 
     /// The bits of `value`, if it is a constant scalar.
+    #[inline]
     pub fn const_bits(&self, pool: &Pool, value: Value) -> Option<u64> {
         pool.bits(self.as_const(value)?)
     }
 
     /// The instruction that defines `value`.
+    #[inline]
     pub fn def_inst(&self, value: Value) -> Option<Inst> {
         if let Def::Result(inst) = self[value].def { Some(inst) } else { None }
     }
 
     /// The last instruction of `block`, if it is a terminator.
+    #[inline]
     pub fn terminator(&self, block: Block) -> Option<Inst> {
         self[block].insts.last().copied().filter(|&inst| self[inst].op.is_terminator())
     }
 
     /// The blocks that `block` branches to, repeats included.
+    #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
         match self.terminator(block) {
             Some(inst) if self[inst].op.is_branch() => &self[inst].blocks,
@@ -300,12 +309,14 @@ macro_rules! arenas {
         impl Index<$handle> for Func {
             type Output = $data;
 
+            #[inline]
             fn index(&self, handle: $handle) -> &$data {
                 &self.$field[handle]
             }
         }
 
         impl IndexMut<$handle> for Func {
+            #[inline]
             fn index_mut(&mut self, handle: $handle) -> &mut $data {
                 &mut self.$field[handle]
             }

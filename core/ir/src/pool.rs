@@ -137,6 +137,7 @@ impl Pool {
     }
 
     /// The type of `constant`.
+    #[inline]
     pub fn const_type(&self, constant: Const) -> Type {
         match self[constant] {
             ConstData::Scalar(scalar, _) => Type::scalar(scalar),
@@ -145,6 +146,7 @@ impl Pool {
     }
 
     /// The bits of a scalar.
+    #[inline]
     pub fn bits(&self, constant: Const) -> Option<u64> {
         if let ConstData::Scalar(_, bits) = self[constant] { Some(bits) } else { None }
     }
@@ -190,6 +192,7 @@ impl Pool {
 impl Index<Const> for Pool {
     type Output = ConstData;
 
+    #[inline]
     fn index(&self, constant: Const) -> &ConstData {
         &self.consts[constant.0 as usize]
     }
@@ -198,6 +201,7 @@ impl Index<Const> for Pool {
 impl Index<Attrs> for Pool {
     type Output = AttrsData;
 
+    #[inline]
     fn index(&self, attrs: Attrs) -> &AttrsData {
         &self.attrs[attrs.0 as usize]
     }
@@ -206,6 +210,7 @@ impl Index<Attrs> for Pool {
 impl Index<Labels> for Pool {
     type Output = [Vec<u64>];
 
+    #[inline]
     fn index(&self, labels: Labels) -> &[Vec<u64>] {
         &self.labels[labels.0 as usize]
     }

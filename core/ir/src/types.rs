@@ -207,11 +207,13 @@ impl Type {
     }
 
     /// The component type and lane count of a scalar or vector.
+    #[inline]
     pub fn basic(self) -> Option<(Scalar, u8)> {
         if let Repr::Basic(scalar, lanes) = self.0 { Some((scalar, lanes)) } else { None }
     }
 
     /// The component type of a scalar, vector or matrix.
+    #[inline]
     pub fn component(self) -> Option<Scalar> {
         match self.0 {
             Repr::Basic(scalar, _) | Repr::Matrix(Matrix { scalar, .. }) => Some(scalar),
@@ -220,32 +222,38 @@ impl Type {
     }
 
     /// The scalar, if this is exactly one.
+    #[inline]
     pub fn as_scalar(self) -> Option<Scalar> {
         if let Repr::Basic(scalar, 1) = self.0 { Some(scalar) } else { None }
     }
 
     /// The shape, if this is a matrix.
+    #[inline]
     pub fn as_matrix(self) -> Option<Matrix> {
         if let Repr::Matrix(matrix) = self.0 { Some(matrix) } else { None }
     }
 
     /// The address space, if this is a pointer.
+    #[inline]
     pub fn as_pointer(self) -> Option<Space> {
         if let Repr::Pointer(space) = self.0 { Some(space) } else { None }
     }
 
     /// Whether this is an array or a struct.
+    #[inline]
     pub fn is_aggregate(self) -> bool {
         matches!(self.0, Repr::Aggregate(_))
     }
 
     /// The lanes of a vector; 1 for everything else.
+    #[inline]
     pub fn lanes(self) -> u8 {
         self.basic().map_or(1, |(_, lanes)| lanes)
     }
 
     /// As many lanes of `scalar` as this type has.
     #[must_use]
+    #[inline]
     pub fn with_component(self, scalar: Scalar) -> Self {
         Self::vector(scalar, self.lanes())
     }
@@ -352,6 +360,7 @@ fn round_up(size: u32, align: u32) -> u32 {
 
 impl Types {
     /// What `ty` is.
+    #[inline]
     pub fn get(&self, ty: Type) -> TypeData<'_> {
         match ty.0 {
             Repr::Basic(scalar, 1) => TypeData::Scalar(scalar),
@@ -371,6 +380,7 @@ impl Types {
     }
 
     /// Size, alignment and content of `ty`.
+    #[inline]
     pub fn facts(&self, ty: Type) -> TypeFacts {
         let leaf = |size, align, leaves: u32, scalar: Option<Scalar>| TypeFacts {
             size,

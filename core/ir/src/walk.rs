@@ -38,6 +38,7 @@ impl Cursor {
     }
 
     /// The next step.
+    #[inline]
     pub fn next(&mut self, func: &Func) -> Option<Event> {
         let top = self.stack.last_mut()?;
         Some(match *top {

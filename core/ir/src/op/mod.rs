@@ -159,6 +159,7 @@ pub enum Op {
 impl Op {
     /// What the op itself may do. For an op with regions, their content comes on top; for
     /// [`Op::Extension`], the module knows better.
+    #[inline]
     pub fn effect(self) -> Effect {
         match self {
             Self::Prim(prim) => prim.effect(),
@@ -199,6 +200,7 @@ impl Op {
     }
 
     /// Whether it ends a block.
+    #[inline]
     pub fn is_terminator(self) -> bool {
         self.is_branch()
             || matches!(
@@ -213,16 +215,19 @@ impl Op {
     }
 
     /// Whether the instruction's blocks are targets in a graph.
+    #[inline]
     pub fn is_branch(self) -> bool {
         matches!(self, Self::Jump | Self::Branch | Self::BranchTable(_))
     }
 
     /// Whether the instruction's blocks are regions nested in it.
+    #[inline]
     pub fn has_regions(self) -> bool {
         matches!(self, Self::If | Self::Switch(_) | Self::Loop | Self::For(_) | Self::Resume(_))
     }
 
     /// For an op that names a place: its root, and how many operands come before the path.
+    #[inline]
     pub fn place(self) -> Option<(Root, usize)> {
         match self {
             Self::Load(root) | Self::Address(root) => Some((root, 0)),
@@ -353,6 +358,7 @@ impl Flags {
     pub const NONE: Self = Self(0);
 
     /// Whether `flag` is in the set.
+    #[inline]
     pub fn has(self, flag: Flag) -> bool {
         self.0 >> flag as u8 & 1 == 1
     }
