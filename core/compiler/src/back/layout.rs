@@ -40,7 +40,8 @@ pub(super) fn check(
     ];
     let mut missing = None;
     for (rules, extended, feature) in candidates {
-        let mut checker = Checker { types, rules, extended, known: FxHashMap::default() };
+        let mut checker =
+            Checker { types, rules, extended, outermost: global.ty, known: FxHashMap::default() };
         if checker.alignment(global.ty, None).is_some() {
             match feature.filter(|&feature| !device.has(feature)) {
                 None => return Ok(rules),
@@ -59,6 +60,7 @@ struct Checker<'a> {
     rules: Rules,
     /// Aggregates and matrices are aligned to 16 bytes, as in std140.
     extended: bool,
+    outermost: Type,
     known: FxHashMap<Type, Option<u32>>,
 }
 
@@ -98,14 +100,14 @@ impl Checker<'_> {
                 if let Some(&known) = self.known.get(&ty) {
                     return known;
                 }
-                let alignment = self.structure(members);
+                let alignment = self.structure(members, ty == self.outermost);
                 self.known.insert(ty, alignment);
                 alignment
             }
         }
     }
 
-    fn structure(&mut self, members: &[Member]) -> Option<u32> {
+    fn structure(&mut self, members: &[Member], is_outermost: bool) -> Option<u32> {
         let (mut widest, mut free) = (1, 0);
         let mut loose = Vec::new();
         for member in members {
@@ -129,10 +131,9 @@ impl Checker<'_> {
         }
         let alignment = self.widen(widest);
         // Wherever the struct starts, a vector must not straddle a 16-byte boundary needlessly.
+        let period = if is_outermost { 16 } else { alignment as usize };
         let straddles = |&(offset, size): &(u32, u32)| {
-            (0..16)
-                .step_by(alignment as usize)
-                .any(|base| (base + offset % 16) % 16 + size.min(16) > 16)
+            (0..16).step_by(period).any(|base| (base + offset % 16) % 16 + size.min(16) > 16)
         };
         (!loose.iter().any(straddles)).then_some(alignment)
     }

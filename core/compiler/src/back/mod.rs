@@ -11,9 +11,11 @@ mod style;
 mod target;
 mod writer;
 
-use warpcheck_ir::Verified;
+use std::borrow::Cow;
+
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::spirv::{Spirv, SpirvVersion};
+use warpcheck_ir::{Module, Verified, verify};
 
 pub use self::style::{Chains, Hints, Integers, Loops, Style, ValueForm};
 use self::target::Target;
@@ -34,7 +36,7 @@ pub enum EmitError {
     /// The output would pass a limit of SPIR-V or of the device.
     #[error("over a limit: {0}")]
     OverLimit(String),
-    /// The module calls an import, or an extension op was lowered to invalid code.
+    /// The module is invalid, calls an import, or has an extension op that is lowered to invalid code.
     #[error("{0}")]
     Invalid(String),
 }
@@ -55,7 +57,25 @@ pub fn emit(
     style: &Style,
     device: &DeviceProfile,
 ) -> Result<Spirv, EmitError> {
-    let module = lower::lower(module.module(), style, device)?;
+    write(Cow::Borrowed(module.module()), style, device)
+}
+
+/// Verifies `module` and writes it as [`emit`] does, but lowers it in place instead of in a copy.
+pub fn emit_owned(
+    module: Module,
+    style: &Style,
+    device: &DeviceProfile,
+) -> Result<Spirv, EmitError> {
+    verify(&module).map_err(|errors| EmitError::Invalid(errors.to_string()))?;
+    write(Cow::Owned(module), style, device)
+}
+
+fn write(
+    module: Cow<'_, Module>,
+    style: &Style,
+    device: &DeviceProfile,
+) -> Result<Spirv, EmitError> {
+    let module = lower::lower(module, style, device)?;
     let target = Target::choose(&module, style, device)?;
     writer::write(&module, style, &target)
 }

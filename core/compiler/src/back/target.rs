@@ -24,6 +24,7 @@ impl<'a> Target<'a> {
     ) -> Result<Self, EmitError> {
         let funcs = match module.entry_points.as_slice() {
             [] => module.live_funcs(),
+            [entry] if module.funcs.len() == 1 => Ok(vec![entry.func]),
             entries => module.call_order(entries.iter().map(|entry| entry.func)),
         };
         let funcs = funcs.map_err(|_| EmitError::Invalid("a function calls itself".into()))?;

@@ -12,8 +12,8 @@ use std::borrow::Cow;
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::spirv::SpirvVersion;
 use warpcheck_ir::{
-    Block, Body, Builtin, Func, FuncId, GlobalKind, InstData, Mode, Module, Op, Scalar, Type,
-    verify,
+    Block, Body, Builtin, Func, FuncId, GlobalData, GlobalKind, InstData, Mode, Module, Op, Scalar,
+    Type, verify,
 };
 
 use super::forms::{Form, form};
@@ -24,7 +24,8 @@ use crate::rewrite::{expand, prepend};
 /// How often the lowering of an extension op may itself use extension ops.
 const EXTENSION_DEPTH: usize = 16;
 
-/// Which lowerings a module needs.
+/// Which lowerings a module may need. The arenas are scanned, which is quicker than a walk, so code
+/// that has been unlinked counts too.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Work {
     extensions: bool,
@@ -43,6 +44,9 @@ impl Work {
         let mut work = Self::default();
         let lacks_bfloat = !device.has(Feature::ShaderBFloat16Type);
         let mut see = |ty: Type| {
+            if ty == Type::I32 || ty == Type::BOOL {
+                return;
+            }
             let facts = module.pool.types.facts(ty);
             work.pointers |= facts.pointers;
             work.bfloat |= lacks_bfloat && facts.holds(Scalar::BF16);
@@ -53,12 +57,17 @@ impl Work {
             func.vars.values().for_each(|var| see(var.ty));
             func.params.iter().chain(&func.result).for_each(|&ty| see(ty));
         }
+        let has_buffer_arrays = module
+            .globals
+            .values()
+            .filter_map(GlobalData::buffer)
+            .any(|buffer| buffer.count.is_some());
         let entries = &module.entry_points;
         let sizes_differ =
             entries.iter().any(|entry| entry.workgroup_size != entries[0].workgroup_size);
         for func in module.funcs.values() {
             work.graphs |= matches!(func.body, Body::Cfg(_));
-            for data in func.all_insts().map(|inst| &func[inst]) {
+            for data in func.insts.values() {
                 match data.op {
                     Op::Prim(prim) => work.arithmetic |= form(prim) == Form::Lowered,
                     Op::AsyncCopy { .. } | Op::AsyncWait(_) => work.copies = true,
@@ -67,23 +76,26 @@ impl Work {
                     Op::Builtin(Builtin::WorkgroupSize) => work.sizes |= sizes_differ,
                     _ => {}
                 }
-                work.buffer_arrays |= memory::buffer_choice(module, func, data, device).is_some();
             }
+            work.buffer_arrays |= has_buffer_arrays
+                && func
+                    .all_insts()
+                    .any(|inst| memory::buffer_choice(module, func, &func[inst], device).is_some());
         }
         work
     }
 }
 
 pub(super) fn lower<'m>(
-    module: &'m Module,
+    module: Cow<'m, Module>,
     style: &Style,
     device: &DeviceProfile,
 ) -> Result<Cow<'m, Module>, EmitError> {
-    let mut work = Work::of(module, device);
+    let mut work = Work::of(&module, device);
     if work == Work::default() {
-        return Ok(Cow::Borrowed(module));
+        return Ok(module);
     }
-    let mut module = module.clone();
+    let mut module = module.into_owned();
     if work.extensions {
         lower_extensions(&mut module)?;
         work = Work::of(&module, device);
@@ -92,7 +104,10 @@ pub(super) fn lower<'m>(
         module.funcs.keys().for_each(|func| memory::lower_copies(&mut module, func));
     }
     // Traps go first, so that pointers may give their log another type.
-    if work.traps {
+    let has_trap = |func: &Func| {
+        func.all_insts().any(|inst| matches!(func[inst].op, Op::Trap(..) | Op::Resume(_)))
+    };
+    if work.traps && module.funcs.values().any(has_trap) {
         crate::graph::structurize(&mut module);
         traps::lower(&mut module);
     }

@@ -84,7 +84,7 @@ pub(super) fn write(w: &mut Writer<'_>, id: FuncId) -> Section {
         shapes: Shapes::new(&w.module.pool, func),
         w,
         func,
-        out: Section::default(),
+        out: Section { words: Vec::with_capacity(8 * func.insts.len()), overflowed: false },
         block: None,
         homes: SecondaryMap::with_capacity(func.values.len()),
         used: BTreeSet::new(),
@@ -93,7 +93,7 @@ pub(super) fn write(w: &mut Writer<'_>, id: FuncId) -> Section {
         last_load: None,
         vars: SecondaryMap::new(),
         variables: Section::default(),
-        joins: Vec::new(),
+        joins: Vec::with_capacity(func.blocks.len()),
         phis: Vec::new(),
         location: None,
     };
@@ -186,6 +186,7 @@ impl<'a> Code<'_, 'a> {
     /// Appends variables and code, with the phis put in their places.
     fn assemble(&mut self, section: &mut Section) {
         self.w.limit(self.variables.words.len() / 4, MAX_VARIABLES, "variables in a function");
+        section.words.reserve(2 * self.out.words.len());
         section.append(&self.variables);
         let mut copied = 0;
         for &(position, Join(join)) in &self.phis {

@@ -21,16 +21,16 @@ use rspirv::spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel,
     Op as Spv,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::spirv::{MAGIC, Spirv, SpirvVersion};
 use warpcheck_ir::{
-    Attrs, Builtin, EntryPoint, FloatMode, FuncId, Global, Mode, Module, SecondaryMap, Space,
+    Attrs, Builtin, EntryPoint, FloatMode, FuncId, Global, Mode, Module, SecondaryMap, Space, Type,
 };
 
 use self::constants::ConstKey;
 use self::globals::Declared;
-use self::types::TypeKey;
 use super::target::Target;
 use super::{EmitError, Integers, Style, forms};
 
@@ -105,7 +105,10 @@ struct Writer<'a> {
     named_structs: BTreeSet<Id>,
     annotations: Section,
     declarations: Section,
-    types: FxHashMap<TypeKey, Id>,
+    /// By type and signedness, or for an aggregate by whether it is laid out.
+    data_types: FxHashMap<(Type, bool), Id>,
+    /// By instruction.
+    other_types: FxHashMap<(Spv, SmallVec<[u32; 4]>), Id>,
     consts: FxHashMap<ConstKey, Id>,
     globals: SecondaryMap<Global, Option<Declared>>,
     builtins: BTreeMap<Builtin, Id>,
@@ -136,8 +139,9 @@ pub(super) fn write(
         named_structs: BTreeSet::new(),
         annotations: Section::default(),
         declarations: Section::default(),
-        types: FxHashMap::default(),
-        consts: FxHashMap::default(),
+        data_types: FxHashMap::default(),
+        other_types: FxHashMap::default(),
+        consts: FxHashMap::with_capacity_and_hasher(module.pool.consts().count(), FxBuildHasher),
         globals: SecondaryMap::new(),
         builtins: BTreeMap::new(),
         funcs: SecondaryMap::new(),

@@ -14,15 +14,6 @@ use crate::back::EmitError;
 
 const MAX_MEMBERS: usize = 16_383;
 
-/// What tells one declared type from another.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum TypeKey {
-    /// With its signedness, or for an aggregate whether it is laid out.
-    Data(Type, bool),
-    /// Any other type, by its instruction.
-    Other(Spv, smallvec::SmallVec<[u32; 4]>),
-}
-
 pub(super) fn is_int(ty: Type) -> bool {
     ty.basic().is_some_and(|(scalar, _)| scalar.is_int())
 }
@@ -48,12 +39,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn other_ty(&mut self, op: Spv, operands: &[u32]) -> Id {
-        let key = TypeKey::Other(op, operands.into());
-        if let Some(&id) = self.types.get(&key) {
+        let key = (op, operands.into());
+        if let Some(&id) = self.other_types.get(&key) {
             return id;
         }
         let id = self.declare_ty(op, operands);
-        self.types.insert(key, id);
+        self.other_types.insert(key, id);
         id
     }
 
@@ -64,7 +55,7 @@ impl Writer<'_> {
     }
 
     fn data_ty(&mut self, ty: Type, variant: bool) -> Id {
-        if let Some(&id) = self.types.get(&TypeKey::Data(ty, variant)) {
+        if let Some(&id) = self.data_types.get(&(ty, variant)) {
             return id;
         }
         let id = match self.module.pool.types.get(ty) {
@@ -94,7 +85,7 @@ impl Writer<'_> {
             }
             TypeData::Struct(members) => self.struct_ty(members, variant),
         };
-        self.types.insert(TypeKey::Data(ty, variant), id);
+        self.data_types.insert((ty, variant), id);
         id
     }
 

@@ -26,6 +26,8 @@ pub(super) type Subject = (Id, Option<u32>);
 
 #[derive(Default)]
 pub(super) struct Annotations<'a> {
+    /// No greater id has a name or a decoration.
+    last: Id,
     names: FxHashMap<Subject, Arc<str>>,
     /// Each is the decoration's number followed by its literals.
     decorations: FxHashMap<Subject, Vec<&'a [u32]>>,
@@ -34,6 +36,7 @@ pub(super) struct Annotations<'a> {
 impl<'a> Annotations<'a> {
     pub(super) fn add(&mut self, op: Spv, raw: Raw<'a>) -> Result {
         let id = raw.word(0)?;
+        self.last = self.last.max(id);
         let group = || self.decorations.get(&(id, None)).cloned().unwrap_or_default();
         match op {
             Spv::Name => _ = self.names.insert((id, None), raw.string(1)?.0.into()),
@@ -59,6 +62,7 @@ impl<'a> Annotations<'a> {
     }
 
     fn decorate(&mut self, subject: Subject, decorations: &[&'a [u32]]) -> Result {
+        self.last = self.last.max(subject.0);
         let list = self.decorations.entry(subject).or_default();
         for &decoration in decorations {
             words::word(decoration, 0)?;
@@ -114,9 +118,13 @@ impl<'a> Annotations<'a> {
         AttrsData { name: self.name((id, None)).cloned(), decorations, ..AttrsData::default() }
     }
 
+    /// Whether `id` has neither a name nor a decoration.
+    pub(super) fn is_bare(&self, id: Id) -> bool {
+        id > self.last
+            || !(self.names.contains_key(&(id, None)) || self.decorations.contains_key(&(id, None)))
+    }
+
     pub(super) fn attrs(&self, pool: &mut Pool, id: Id) -> Attrs {
-        let is_bare =
-            !self.names.contains_key(&(id, None)) && !self.decorations.contains_key(&(id, None));
-        if is_bare { Attrs::NONE } else { pool.attrs(self.describe(id)) }
+        if self.is_bare(id) { Attrs::NONE } else { pool.attrs(self.describe(id)) }
     }
 }

@@ -168,8 +168,10 @@ impl<'a> Importer<'a> {
         let mut nodes = self.nodes(&code[start..]).map_err(|error| error.at(code[0]))?;
         let order = self.order(&mut nodes)?;
         let data = &mut self.module.funcs[func];
-        data.insts.reserve(code.len());
-        data.values.reserve(code.len());
+        // With room for what the structurizer adds, so that large arenas need not move.
+        data.insts.reserve(2 * code.len());
+        data.values.reserve(2 * code.len());
+        data.blocks.reserve(3 * nodes.len());
         for (index, node) in nodes.iter_mut().enumerate().filter(|(_, node)| node.is_reached) {
             node.block = Some(if index == 0 { entry } else { data.add_block(&[]) });
         }

@@ -28,6 +28,7 @@ impl<'a> Importer<'a> {
             _ => (pointee, None),
         };
         let volatile = self.qualifies(id, held, Decoration::Volatile, false);
+        self.has_workgroup_blocks |= class == StorageClass::Workgroup && self.is_block(held);
         let kind = match class {
             StorageClass::Uniform | StorageClass::StorageBuffer => {
                 GlobalKind::Buffer(self.buffer(id, class, held, count)?)

@@ -170,10 +170,7 @@ impl<'a> Importer<'a> {
     pub(super) fn pointer_stride(&self, ty: Id) -> Result<u32> {
         let (class, pointee) = self.pointee(ty)?;
         let (element, types) = (self.ty(pointee)?, &self.module.pool.types);
-        let is_explicit = class != StorageClass::Workgroup
-            || self
-                .capabilities
-                .contains(&(spirv::Capability::WorkgroupMemoryExplicitLayoutKHR as u32));
+        let is_explicit = class != StorageClass::Workgroup || self.has_workgroup_blocks;
         if let Some(stride) =
             self.annotations.literal((ty, None), Decoration::ArrayStride).filter(|_| is_explicit)
         {

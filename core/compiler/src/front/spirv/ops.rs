@@ -60,7 +60,11 @@ impl<'a> Importer<'a> {
     }
 
     fn values(&mut self, ids: &[Id]) -> Result<Values> {
-        ids.iter().map(|&id| self.value(id)).collect()
+        let mut values = Values::new();
+        for &id in ids {
+            values.push(self.value(id)?);
+        }
+        Ok(values)
     }
 
     /// Makes `id`, of the type `ty`, stand for `value`, and gives that its name.
@@ -106,7 +110,8 @@ impl<'a> Importer<'a> {
         if let Some(data) =
             func.def_inst(value).filter(|&inst| inst >= first_new).map(|inst| &mut func[inst])
         {
-            let has = |decoration| self.annotations.has((id, None), decoration);
+            let is_bare = self.annotations.is_bare(id);
+            let has = |decoration| !is_bare && self.annotations.has((id, None), decoration);
             // With float controls 2, leave to rearrange is given flag by flag; none is taken.
             let may_contract = matches!(data.op, Op::Prim(prim) if forms::is_contractible(prim))
                 && !has(Decoration::NoContraction)
