@@ -356,3 +356,6 @@ fn float(
     }
     unsure
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,101 @@
+//! Float bounds admit what Vulkan allows, and little more.
+
+use proptest::prelude::{ProptestConfig, any, proptest};
+use proptest::test_runner::RngSeed;
+use warpcheck_oracle::Execution;
+
+use crate::{Kernel, allows, words};
+
+fn run(modes: &'static str, expression: &str) -> Execution {
+    Kernel { modes, ..Kernel::ONE }.strict(&format!("at<f32>(address(dst[0])) = {expression}"))
+}
+
+/// Checks which floats a device may give, and which not.
+#[track_caller]
+fn bounds(modes: &'static str, expression: &str, allowed: &[f32], refused: &[f32]) {
+    let execution = run(modes, expression);
+    for value in allowed {
+        assert!(allows(&execution, 0, value.to_bits()), "{expression} may be {value:?}");
+    }
+    for value in refused {
+        assert!(!allows(&execution, 0, value.to_bits()), "{expression} may not be {value:?}");
+    }
+}
+
+fn ulps(value: f32, count: i32) -> f32 {
+    f32::from_bits(value.to_bits().wrapping_add_signed(count))
+}
+
+#[test]
+fn rounding_follows_the_mode() {
+    let (sum, above) = ("fadd(1.0, 1.0e-7)", ulps(1.0, 1));
+    bounds("", sum, &[1.0, above], &[ulps(1.0, -1), ulps(1.0, 2)]);
+    bounds("round_nearest<f32>", sum, &[above], &[1.0]);
+    bounds("round_to_zero<f32>", sum, &[1.0], &[above]);
+    bounds("", "fadd(1.0, 1.0e-30)", &[1.0, above], &[ulps(1.0, -1)]);
+    // Rounding through f64 would make this a tie, and round it down.
+    let odd = "u_to_f<f32>(bitcast<i64>(construct<i32x2>(1, 0x80000080)))";
+    bounds("round_nearest<f32>", odd, &[ulps(9.223_372e18, 1)], &[9.223_372e18]);
+}
+
+#[test]
+fn functions_have_their_stated_errors() {
+    bounds("round_nearest<f32>", "fdiv(9.0, 3.0)", &[ulps(3.0, -2), ulps(3.0, 2)], &[ulps(3.0, 4)]);
+    bounds("", "sqrt(9.0)", &[ulps(3.0, -5), ulps(3.0, 5)], &[ulps(3.0, 16)]);
+    bounds("", "exp2(3.0)", &[ulps(8.0, 9)], &[ulps(8.0, 11)]);
+    bounds("", "log(1.0)", &[4.0e-7, -4.0e-7], &[6.0e-7]);
+    bounds("", "sin(0.0)", &[4.8e-4], &[5.0e-4]);
+    bounds("", "sin(4.0)", &[77.0], &[]);
+    bounds("", "round(2.5)", &[2.0, 3.0], &[4.0]);
+    bounds("", "fmod(7.0, 2.0)", &[1.0], &[0.0, -1.0]);
+    bounds("", "fmod(6.0, 2.0)", &[0.0, 2.0], &[]);
+}
+
+#[test]
+fn zeros_denormals_and_specials_are_free_unless_a_mode_binds_them() {
+    bounds("", "fmul(-1.0, 0.0)", &[0.0, -0.0], &[1.0e-30]);
+    bounds("preserve_specials<f32>", "fmul(-1.0, 0.0)", &[-0.0], &[0.0]);
+    bounds("preserve_specials<f32>", "floor(-0.0)", &[0.0, -0.0], &[-1.0]);
+    let tiny = f32::MIN_POSITIVE / 2.0;
+    bounds("", "fmul(1.1754944e-38, 0.5)", &[tiny, 0.0, -0.0], &[f32::MIN_POSITIVE]);
+    bounds("preserve_denormals<f32>", "fmul(1.1754944e-38, 0.5)", &[tiny], &[0.0]);
+    bounds("", "fmul(3.0e38, 2.0)", &[1.0], &[]);
+    let modes = "preserve_specials<f32> round_nearest<f32>";
+    bounds(modes, "fmul(3.0e38, 2.0)", &[f32::INFINITY], &[f32::MAX]);
+    bounds(modes, "fmul(fmul(3.0e38, 2.0), 0.0)", &[f32::NAN, -ulps(f32::NAN, 5)], &[0.0]);
+}
+
+#[test]
+fn arithmetic_that_may_be_rearranged_is_promised_only_on_small_values() {
+    let sum = |a: &str| {
+        Kernel::ONE
+            .strict(&format!("@contract let sum = fadd({a}, 2.0)\ndst[0] = bitcast<i32>(sum)"))
+    };
+    assert!(!allows(&sum("1.5"), 0, 0));
+    assert!(allows(&sum("1.0e30"), 0, 0));
+}
+
+#[test]
+fn an_inexact_float_steers_only_where_all_its_values_agree() {
+    let body = |limit| format!("if folt(fdiv(9.0, 3.0), {limit}) {{\ndst[0] = 1\n}}");
+    assert_eq!(words(&Kernel::ONE.strict(&body("3.5")))[0], 1);
+    let outcome =
+        crate::run_text(&Kernel::ONE.text(&body("3.0")), &crate::options(Default::default()));
+    assert_eq!(outcome.finished().unwrap_err().slug(), "unpromised");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(200) })]
+
+    /// The host, in several arrangements, stands in for other devices.
+    #[test]
+    fn formulas_admit_every_usual_arrangement(seeds in any::<[(i16, u8); 4]>()) {
+        let [a, b, c, d] = seeds.map(|(digits, scale)| f32::from(digits) * 1.1f32.powi(i32::from(scale) - 160));
+        let dot = format!("dot(construct<f32x2>({a:e}, {b:e}), construct<f32x2>({c:e}, {d:e}))");
+        bounds("", &dot, &[a * c + b * d, a.mul_add(c, b * d), b.mul_add(d, a * c)], &[3.0e38]);
+        let mix = format!("mix({a:e}, {b:e}, {c:e})");
+        bounds("", &mix, &[a * (1.0 - c) + b * c, a + c * (b - a), c.mul_add(b, (-c).mul_add(a, a))], &[3.0e38]);
+        bounds("", &format!("fadd(fmul({a:e}, {b:e}), {c:e})"), &[a * b + c, a.mul_add(b, c)], &[3.0e38]);
+        bounds("", &format!("length(construct<f32x2>({a:e}, {b:e}))"), &[a.hypot(b), (a * a + b * b).sqrt()], &[]);
+    }
+}
