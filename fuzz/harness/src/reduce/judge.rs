@@ -3,13 +3,14 @@
 //! It may if it is valid, is defined under the oracle, and fails on the target in the same way. The
 //! target is asked last, and never twice about one program.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
 use warpcheck_ir::launch::{BufferId, Position};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::verify;
-use warpcheck_oracle::{Execution, Invocation, Options, Trace};
-use warpcheck_reports::CpuSeconds;
+use warpcheck_oracle::{Execution, Invocation, Mode, Options, Outcome, Trace, run_spirv};
+use warpcheck_reports::{CpuSeconds, Kind};
 
 use crate::check::Check;
 use crate::error::{Error, Result};
@@ -37,18 +38,38 @@ impl Shown {
         self.reference.trace()
     }
 
-    /// An invocation that should have written a value which is wrong.
+    /// An invocation that should have written a value which is wrong, or that a tool made undefined.
     pub fn culprit(&self) -> Option<Invocation> {
         let mut places = self
             .failure
             .differences
             .iter()
             .map(|it| Position { buffer: it.buffer, offset: it.offset });
-        places.find_map(|place| self.reference.last_writer(place))
+        places.find_map(|place| self.reference.last_writer(place)).or_else(|| {
+            let compiled = self
+                .output
+                .as_ref()
+                .or(self.input.as_ref())
+                .filter(|_| self.failure.kind == Kind::WrongResult)?;
+            let fuel = self.reference.stats().fuel.saturating_mul(4);
+            let options = Options::new(self.target.profile()).mode(Mode::Conforming).fuel(fuel);
+            let Outcome::Undefined(fault) = run_spirv(compiled, &options) else { return None };
+            fault.invocation()
+        })
     }
 
     pub fn instructions(&self) -> u64 {
         self.input.as_ref().map_or(0, instructions)
+    }
+}
+
+/// Byte positions in buffers.
+pub(crate) struct Places(BTreeSet<(BufferId, u32)>);
+
+impl Places {
+    /// Whether any is among these bytes.
+    pub fn touch(&self, (buffer, bytes): &(BufferId, Range<u32>)) -> bool {
+        self.0.range((*buffer, bytes.start)..(*buffer, bytes.end)).next().is_some()
     }
 }
 
@@ -227,13 +248,13 @@ impl<'j> Judge<'j> {
     }
 
     /// The places that the target gets wrong in `program`.
-    pub fn wrong_places(&mut self, program: Program) -> Result<Vec<(BufferId, u32)>> {
-        Ok(match self.ask(&self.best.target.clone(), program)? {
+    pub fn wrong_places(&mut self, program: Program) -> Result<Places> {
+        Ok(Places(match self.ask(&self.best.target.clone(), program)? {
             Seen::Failing(shown) if shown.failure.stage == self.best.failure.stage => {
                 shown.failure.differences.iter().map(|it| (it.buffer, it.offset)).collect()
             }
-            _ => Vec::new(),
-        })
+            _ => BTreeSet::new(),
+        }))
     }
 }
 

@@ -18,11 +18,11 @@ use crate::reduce::launch::volume;
 
 const NAME: &str = "data";
 
-/// The buffer of cells, in the module and in the launch.
-#[derive(Clone, Copy)]
+/// The buffer of cells. New cells become part of its type with [`Cells::commit`].
 pub(super) struct Cells {
     pub global: Global,
     pub buffer: BufferId,
+    pub members: Vec<Member>,
 }
 
 impl Cells {
@@ -32,10 +32,9 @@ impl Cells {
         let declared =
             data.buffer().filter(|it| it.access == Access::ReadWrite && it.count.is_none())?;
         let binding = case.launch.pipelines.values().next()?.bindings.get(&declared.slot)?;
-        let fixed =
-            matches!(types.get(data.ty), TypeData::Struct(_)) && !types.facts(data.ty).runtime;
-        (fixed && data.name.starts_with(NAME))
-            .then(|| Self { global, buffer: binding.views[0].buffer })
+        let TypeData::Struct(members) = types.get(data.ty) else { return None };
+        let is_ours = data.name.starts_with(NAME) && !types.facts(data.ty).runtime;
+        is_ours.then(|| Self { global, buffer: binding.views[0].buffer, members: members.to_vec() })
     }
 
     fn create(case: &mut Case) -> Self {
@@ -53,40 +52,33 @@ impl Cells {
         {
             name.push('_');
         }
-        let ty = case.module.pool.types.structure(&[]);
-        let global = case.module.add_global(&name, ty, GlobalKind::Buffer(declared));
+        let global = case.module.add_global(&name, Type::I32, GlobalKind::Buffer(declared));
         let buffer = case.launch.buffers.push(Buffer::new(name, Element::U32, Vec::new()));
         for pipeline in case.launch.pipelines.values_mut() {
             pipeline.bind(declared.slot, Descriptor::Storage, buffer);
         }
-        Self { global, buffer }
+        Self { global, buffer, members: Vec::new() }
     }
 
-    fn find_or_create(case: &mut Case) -> Self {
+    pub fn find_or_create(case: &mut Case) -> Self {
         Self::find(case).unwrap_or_else(|| Self::create(case))
     }
 
-    pub fn members(self, case: &Case) -> Vec<Member> {
-        match case.module.pool.types.get(case.module.globals[self.global].ty) {
-            TypeData::Struct(members) => members.to_vec(),
-            _ => Vec::new(),
-        }
-    }
-
     /// Appends a cell that starts as `bytes` and then zeros. Gives its index and its place.
-    pub fn push(self, case: &mut Case, ty: Type, bytes: &[u8]) -> (u64, Range<u32>) {
-        let mut members = self.members(case);
-        let types = &mut case.module.pool.types;
-        let offset = types.natural_offset(members.last(), ty);
+    pub fn push(&mut self, case: &mut Case, ty: Type, bytes: &[u8]) -> (u64, Range<u32>) {
+        let types = &case.module.pool.types;
+        let offset = types.natural_offset(self.members.last(), ty);
         let end = offset + types.facts(ty).size;
-        let index = members.len() as u64;
-        members.push(Member { ty, offset, matrix: None });
-        case.module.globals[self.global].ty = types.structure_with(members);
+        self.members.push(Member { ty, offset, matrix: None });
         let content = &mut case.launch.buffers[self.buffer].bytes;
         content.resize(offset as usize, 0);
         content.extend_from_slice(bytes);
         content.resize(end.next_multiple_of(4) as usize, 0);
-        (index, offset..end)
+        (self.members.len() as u64 - 1, offset..end)
+    }
+
+    pub fn commit(self, case: &mut Case) {
+        case.module.globals[self.global].ty = case.module.pool.types.structure_with(self.members);
     }
 }
 
@@ -116,38 +108,47 @@ pub(super) fn input(
         .iter()
         .map(widen)
         .flat_map(|bits| bits.to_le_bytes().into_iter().take(to.bytes() as usize));
-    let cells = Cells::find_or_create(editor.case);
-    let (index, _) = cells.push(editor.case, stored, &bytes.collect::<Vec<u8>>());
+    let (cells, index, _) = editor.add_cell(stored, &bytes.collect::<Vec<u8>>());
     let index = editor.constant(Type::I32, &[index]);
-    let loaded = editor.emit(code, Op::Load(cells.global.into()), &[index], stored);
+    let loaded = editor.emit(code, Op::Load(cells.into()), &[index], stored);
     Some(conversion.map_or(loaded, |prim| editor.emit(code, Op::Prim(prim), &[loaded], ty)))
 }
 
-/// Stores `value` to a new cell, which has an element for each invocation of a workgroup.
+/// Stores `value` to a new cell right where it is defined.
 pub(super) fn observe(editor: &mut Editor<'_>, value: Value) -> Option<(BufferId, Range<u32>)> {
+    let mut code = Vec::new();
+    let place = output(editor, &mut code, value)?;
+    editor.insert_after(value, code)?;
+    Some(place)
+}
+
+/// Appends to `code` the store of `value` to a new cell, which has an element for each invocation of a
+/// workgroup.
+pub(super) fn output(
+    editor: &mut Editor<'_>,
+    code: &mut Vec<Inst>,
+    value: Value,
+) -> Option<(BufferId, Range<u32>)> {
     let (stored, conversion) = stored_as(editor.func().ty(value))?;
     let lanes =
         u32::try_from(volume(editor.case.module.entry_points.first()?.workgroup_size)).ok()?;
-    let cells = Cells::find_or_create(editor.case);
     let cell =
         if lanes == 1 { stored } else { editor.case.module.pool.types.array(stored, Some(lanes)) };
-    let (index, place) = cells.push(editor.case, cell, &[]);
-    let mut code = Vec::new();
+    let (cells, index, place) = editor.add_cell(cell, &[]);
     let shown = match conversion {
         None => value,
         Some(Prim::Select) => {
             let args = [value, editor.constant(stored, &[1; 4]), editor.constant(stored, &[])];
-            editor.emit(&mut code, Op::Prim(Prim::Select), &args, stored)
+            editor.emit(code, Op::Prim(Prim::Select), &args, stored)
         }
-        Some(prim) => editor.emit(&mut code, Op::Prim(prim), &[value], stored),
+        Some(prim) => editor.emit(code, Op::Prim(prim), &[value], stored),
     };
     let mut args = vec![shown, editor.constant(Type::I32, &[index])];
     if lanes > 1 {
-        args.push(editor.emit(&mut code, Op::Builtin(Builtin::LocalIndex), &[], Type::I32));
+        args.push(editor.emit(code, Op::Builtin(Builtin::LocalIndex), &[], Type::I32));
     }
-    code.push(editor.func().add_inst(Op::Store(cells.global.into()), &args, &[], &[]));
-    editor.insert_after(value, code)?;
-    Some((cells.buffer, place))
+    code.push(editor.func().add_inst(Op::Store(cells.into()), &args, &[], &[]));
+    Some(place)
 }
 
 /// A load or store, with the constant steps that its path starts with.
@@ -263,7 +264,7 @@ pub(super) fn gather(case: &mut Case) -> Option<()> {
         }
         (data.name, data.kind) = (String::new(), GlobalKind::Private(None));
     }
-    let cells = Cells::create(case);
+    let mut cells = Cells::create(case);
     let mut indices = BTreeMap::new();
     for (global, uses) in &moved {
         for (access, ty, bytes) in uses {
@@ -276,5 +277,6 @@ pub(super) fn gather(case: &mut Case) -> Option<()> {
             redirect(func, access, cells.global.into(), Some(index));
         }
     }
+    cells.commit(case);
     Some(())
 }

@@ -1,14 +1,17 @@
 //! Edits of IR code. Each may leave a program that is invalid or undefined; the judge rejects those.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use warpcheck_ir::launch::BufferId;
 use warpcheck_ir::{
-    Block, Body, Case, Const, Copier, Cursor, Event, Flags, Func, FuncId, Inst, Merge, Op, Pool,
-    Source, Substitution, Type, Value, Values, Var,
+    Block, Body, Case, Const, ConstData, Copier, Cursor, Def, Event, Flags, Func, FuncId, Global,
+    Inst, Merge, Op, Pool, Source, Substitution, Type, Value, Values, Var,
 };
 
-use super::{cells, retype, sweep};
+use super::cells::{self, Cells};
+use super::{retype, sweep};
 use crate::reduce::launch;
 
 /// The components of a value in the oracle's run. Those that are missing are zero.
@@ -100,12 +103,21 @@ pub(super) fn constant(pool: &mut Pool, ty: Type, sample: &[u64]) -> Const {
     if lanes == 1 { parts[0] } else { pool.composite(ty, parts) }
 }
 
+/// The components of a scalar or vector constant that holds no poison.
+pub(super) fn components(pool: &Pool, constant: Const) -> Option<Sample> {
+    match &pool[constant] {
+        ConstData::Composite(_, parts) => parts.iter().map(|&part| pool.bits(part)).collect(),
+        _ => Some(vec![pool.bits(constant)?]),
+    }
+}
+
 /// Edits one function, and knows which block holds each instruction.
 pub(super) struct Editor<'a> {
     pub case: &'a mut Case,
     pub id: FuncId,
     homes: FxHashMap<Inst, Block>,
     substitution: Substitution,
+    cells: Option<Cells>,
 }
 
 impl<'a> Editor<'a> {
@@ -115,10 +127,20 @@ impl<'a> Editor<'a> {
             .all_blocks()
             .flat_map(|block| func[block].insts.iter().map(move |&inst| (inst, block)))
             .collect();
-        Self { case, id, homes, substitution: Substitution::default() }
+        Self { case, id, homes, substitution: Substitution::default(), cells: None }
+    }
+
+    /// Adds a cell. Gives the buffer that it is in, its index there, and its place.
+    pub fn add_cell(&mut self, ty: Type, bytes: &[u8]) -> (Global, u64, (BufferId, Range<u32>)) {
+        let cells = self.cells.get_or_insert_with(|| Cells::find_or_create(self.case));
+        let (index, bytes) = cells.push(self.case, ty, bytes);
+        (cells.global, index, (cells.buffer, bytes))
     }
 
     pub fn finish(self) {
+        if let Some(cells) = self.cells {
+            cells.commit(self.case);
+        }
         let func = &mut self.case.module.funcs[self.id];
         sweep::drop_unreachable(func);
         self.substitution.apply(func);
@@ -340,9 +362,9 @@ impl<'a> Editor<'a> {
     pub fn insert_after(&mut self, value: Value, code: Vec<Inst>) -> Option<()> {
         let func = &mut self.case.module.funcs[self.id];
         let (block, at) = match func[value].def {
-            warpcheck_ir::Def::Const(_) => return None,
-            warpcheck_ir::Def::Param(block) => (block, 0),
-            warpcheck_ir::Def::Result(inst) => {
+            Def::Const(_) => return None,
+            Def::Param(block) => (block, 0),
+            Def::Result(inst) => {
                 let block = *self.homes.get(&inst)?;
                 (block, func[block].insts.iter().position(|&other| other == inst)? + 1)
             }

@@ -5,6 +5,7 @@ mod edit;
 mod lists;
 mod probe;
 mod retype;
+mod sampler;
 mod sweep;
 mod window;
 
@@ -14,15 +15,14 @@ use warpcheck_ir::{
     Attrs, ConstData, Flags, Func, GlobalKind, Inst, Module, Op, Prim, Root, Space, Type, Value,
 };
 
+use warpcheck_reports::Kind;
+
 use self::edit::Edit;
 use super::judge::{Judge, Shown};
 use super::launch;
 use super::search::{Form, Search, Size};
 use crate::error::Result;
 use crate::program::{IrProgram, Program};
-
-/// Cases of at most this many instructions gain nothing from a probe.
-const TINY: usize = 8;
 
 /// An IR program under reduction.
 #[derive(Clone)]
@@ -89,6 +89,17 @@ fn is_input(module: &Module, func: &Func, inst: Inst) -> bool {
     })
 }
 
+/// Whether a case does more than to load, compute one op and store.
+fn has_several_ops(draft: &Draft) -> bool {
+    let module = &draft.0.case.module;
+    let ops = module.funcs.values().flat_map(|func| func.all_insts().map(move |inst| (func, inst)));
+    let mut computing = ops.filter(|&(func, inst)| {
+        !is_input(module, func, inst)
+            && !matches!(func[inst].op, Op::Store(_) | Op::Return | Op::Prim(Prim::Select))
+    });
+    computing.nth(1).is_some()
+}
+
 /// What an instruction costs a reader. Inputs weigh least, so that they can replace anything else.
 fn weight(module: &Module, func: &Func, inst: Inst) -> u64 {
     let data = &func[inst];
@@ -149,15 +160,20 @@ pub(crate) fn without_op(judge: &mut Judge<'_>, op: &str) -> Option<Program> {
 /// Shrinks the judge's program, if it is IR.
 pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
     let Some(mut search) = start(judge) else { return Ok(()) };
-    if search.shown().failure.differences.is_empty() {
+    let is_wrong_result = search.shown().failure.kind == Kind::WrongResult;
+    if !is_wrong_result {
         let everything = lists::removals_of(&search.best, search.shown(), |_| true);
         search.offer(search.candidate(&everything))?;
     }
     search.until_stable(|search| {
         search.bisect(of_launch(launch::extras))?;
-        window::shrink(search)?;
+        window::pin(search)?;
         search.sweep()?;
-        if search.best.0.case.module.size() > TINY {
+        if is_wrong_result && has_several_ops(&search.best) {
+            sampler::isolate(search)?;
+        }
+        window::shrink(search)?;
+        if has_several_ops(&search.best) {
             probe::isolate(search)?;
         }
         search.bisect(lists::never_ran)?;

@@ -50,10 +50,8 @@ fn wrong_values(search: &mut Search<'_, '_, Draft>) -> Result<Vec<(FuncId, Value
         editor.finish();
     }
     let Some(program) = probed.to_program() else { return Ok(Vec::new()) };
-    let wrong: BTreeSet<_> = search.judge.wrong_places(program)?.into_iter().collect();
-    places.retain(|(_, (buffer, bytes))| {
-        wrong.range((*buffer, bytes.start)..(*buffer, bytes.end)).next().is_some()
-    });
+    let wrong = search.judge.wrong_places(program)?;
+    places.retain(|(_, place)| wrong.touch(place));
     let mut values: Vec<(FuncId, Value)> = places.into_iter().map(|(value, _)| value).collect();
     let tainted: BTreeSet<_> = values.iter().copied().collect();
     values.sort_by_key(|&(id, value)| {

@@ -3,7 +3,7 @@
 use warpcheck_ir::{Case, Const, Def, Func, Inst, Module, Op, Pool, Prim, Scalar, Type, Value};
 
 use super::cells::Cells;
-use super::edit::{Editor, constant};
+use super::edit::{Editor, components, constant};
 
 /// Which types change.
 #[derive(Clone, Copy, Debug)]
@@ -39,12 +39,7 @@ impl Mapping {
 
     fn constant(self, pool: &mut Pool, old: Const) -> Option<Const> {
         let ty = pool.const_type(old);
-        let (scalar, lanes) = ty.basic()?;
-        let part = |lane: u8| {
-            let part = if lanes == 1 { old } else { pool.const_part(old, lane.into())? };
-            pool.bits(part)
-        };
-        let components: Vec<u64> = (0..lanes).map(part).collect::<Option<_>>()?;
+        let (scalar, components) = (ty.basic()?.0, components(pool, old)?);
         Some(constant(pool, self.ty(ty), &self.components(scalar, &components)))
     }
 }
@@ -126,10 +121,10 @@ fn retype_func(pool: &mut Pool, func: &mut Func, mapping: Mapping) {
     }
 }
 
-fn retype_cells(case: &mut Case, cells: Cells, mapping: Mapping) -> Option<()> {
-    let members = cells.members(case);
+fn retype_cells(case: &mut Case, mut cells: Cells, mapping: Mapping) -> Option<()> {
+    let members = std::mem::take(&mut cells.members);
     let old = std::mem::take(&mut case.launch.buffers[cells.buffer].bytes);
-    case.module.globals[cells.global].ty = case.module.pool.types.structure(&[]);
+
     for member in members {
         let size = case.module.pool.types.member_size(&member) as usize;
         let mut bytes = old.get(member.offset as usize..)?.get(..size)?.to_vec();
@@ -143,5 +138,6 @@ fn retype_cells(case: &mut Case, cells: Cells, mapping: Mapping) -> Option<()> {
         }
         cells.push(case, ty, &bytes);
     }
+    cells.commit(case);
     Some(())
 }

@@ -116,7 +116,6 @@ pub(super) fn pin(search: &mut Search<'_, '_, Draft>) -> Result<()> {
 
 /// Shrinks the launch as far as the failure allows.
 pub(super) fn shrink(search: &mut Search<'_, '_, Draft>) -> Result<()> {
-    pin(search)?;
     let start = search.best.clone();
     let Some(whole) = Window::whole(&start.0.case) else { return Ok(()) };
     let mut window = whole;

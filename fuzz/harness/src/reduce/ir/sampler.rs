@@ -1,0 +1,131 @@
+//! Tries every op of a case on its own, with operands that it had, in one run of the target.
+//!
+//! A bug in a single op then needs no more reduction, however deep in loops it was met, and even if its
+//! only effect was to make the program undefined.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use warpcheck_ir::launch::{BufferId, Groups, Launch, Pipeline, Step};
+use warpcheck_ir::{Case, Effect, Func, FuncId, Inst, Module, Op, Prim, Type, Value};
+
+use super::edit::{Editor, Sample};
+use super::{Draft, cells};
+use crate::error::Result;
+use crate::program::IrProgram;
+use crate::reduce::judge::Shown;
+use crate::reduce::search::{Form, Search};
+
+/// Each has up to five cells, and a SPIR-V struct has a limit on its members.
+const MOST_SPECIMENS: usize = 1500;
+
+/// One op with its result type and operands. An operand that was a constant stays one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Specimen {
+    prim: Prim,
+    result: Type,
+    operands: Vec<(Type, Sample, bool)>,
+}
+
+#[derive(Clone, Copy)]
+enum Moment {
+    First,
+    Least,
+    Greatest,
+}
+
+fn operand(
+    module: &Module,
+    shown: &Shown,
+    id: FuncId,
+    value: Value,
+    moment: Moment,
+) -> Option<(Type, Sample, bool)> {
+    let func = &module.funcs[id];
+    let ty = func.ty(value);
+    let (scalar, lanes) = ty.basic()?;
+    if let Some(constant) = func.as_const(value) {
+        return Some((ty, super::edit::components(&module.pool, constant)?, true));
+    }
+    let observed = shown.trace()?.value(id, value)?;
+    let sample = match moment {
+        Moment::Least if scalar.is_int() => vec![*observed.range.start(); lanes.into()],
+        Moment::Greatest if scalar.is_int() => vec![*observed.range.end(); lanes.into()],
+        _ => observed.sample.clone(),
+    };
+    Some((ty, sample, false))
+}
+
+fn specimens(module: &Module, shown: &Shown) -> BTreeSet<Specimen> {
+    let of = |id: FuncId, func: &Func, inst: Inst, moment: Moment| {
+        let Op::Prim(prim) = func[inst].op else { return None };
+        let result = func[inst].results[0];
+        // Operands that never met may be undefined together.
+        let is_safe = prim.effect() == Effect::Pure
+            || (prim.effect() == Effect::MayFault && matches!(moment, Moment::First));
+        shown.trace()?.value(id, result).filter(|_| is_safe)?;
+        let operands = func[inst].args.iter().map(|&arg| operand(module, shown, id, arg, moment));
+        Some(Specimen { prim, result: func.ty(result), operands: operands.collect::<Option<_>>()? })
+    };
+    let mut all = BTreeSet::new();
+    for moment in [Moment::First, Moment::Greatest, Moment::Least] {
+        for (id, func) in &module.funcs {
+            let room = MOST_SPECIMENS - all.len();
+            all.extend(func.all_insts().filter_map(|inst| of(id, func, inst, moment)).take(room));
+        }
+    }
+    all
+}
+
+type Place = Option<(BufferId, Range<u32>)>;
+
+/// A case that stores the result of each specimen, and where.
+fn exhibit<'a>(
+    like: &IrProgram,
+    specimens: impl Iterator<Item = &'a Specimen>,
+) -> (Draft, Vec<Place>) {
+    let (mut module, mut launch) = (Module::default(), Launch::default());
+    let main = module.add_kernel("main", [1; 3]);
+    module.entry_points[0].modes = like.case.module.entry_points[0].modes.clone();
+    launch.requires = like.case.launch.requires.clone();
+    let pipeline = launch.pipelines.push(Pipeline::new("main", "main"));
+    launch.steps.push(Step::Dispatch { pipeline, groups: Groups::Direct([1; 3]) });
+    let mut case = Case { module, launch };
+    let mut editor = Editor::new(&mut case, main);
+    let (mut code, mut places) = (Vec::new(), Vec::new());
+    for specimen in specimens {
+        let mut args = Vec::new();
+        for &(ty, ref sample, is_constant) in &specimen.operands {
+            let loaded = (!is_constant).then(|| cells::input(&mut editor, &mut code, ty, sample));
+            args.push(loaded.flatten().unwrap_or_else(|| editor.constant(ty, sample)));
+        }
+        let value = editor.emit(&mut code, Op::Prim(specimen.prim), &args, specimen.result);
+        places.push(cells::output(&mut editor, &mut code, value));
+    }
+    let func = editor.func();
+    code.push(func.add_inst(Op::Return, &[], &[], &[]));
+    let body = func.top_blocks()[0];
+    func[body].insts = code;
+    editor.finish();
+    (Draft(IrProgram { case, passes: like.passes.clone(), style: like.style.clone() }), places)
+}
+
+/// Cuts the case down to one op, if one is wrong on its own.
+pub(super) fn isolate(search: &mut Search<'_, '_, Draft>) -> Result<()> {
+    const TRIES: usize = 2;
+    let specimens = specimens(&search.best.0.case.module, search.shown());
+    let (all, places) = exhibit(&search.best.0, specimens.iter());
+    let Some(program) = all.to_program().filter(|_| !specimens.is_empty()) else { return Ok(()) };
+    let wrong = search.judge.wrong_places(program)?;
+    let shows = |place: &Place| place.as_ref().is_some_and(|place| wrong.touch(place));
+    let mut suspects: Vec<&Specimen> =
+        specimens.iter().zip(&places).filter(|it| shows(it.1)).map(|it| it.0).collect();
+    suspects
+        .sort_by_key(|it| it.operands.iter().map(|operand| super::oddness(operand.0)).sum::<u64>());
+    for suspect in suspects.into_iter().take(TRIES) {
+        if search.offer(Some(exhibit(&search.best.0, [suspect].into_iter()).0))? {
+            break;
+        }
+    }
+    Ok(())
+}
