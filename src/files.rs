@@ -172,13 +172,12 @@ impl Form {
             (Self::VkScript, _) => warpcheck_script::write_vkscript(case, comment)?.into(),
             (Self::Binary, Some(module)) => module.to_bytes(),
             (Self::Assembly, Some(module)) => tools::disassemble(module)?.into(),
-            _ => return Err(not_one_shader(case)),
+            _ => return Err(not_one_shader(case.shaders.len())),
         })
     }
 }
 
-pub fn not_one_shader(case: &SpirvCase) -> Problem {
-    let count = case.shaders.len();
+pub fn not_one_shader(count: usize) -> Problem {
     Problem::new(
         Status::NoVerdict,
         format!("unsupported: {count} shaders in a format that holds one"),

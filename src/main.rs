@@ -9,14 +9,20 @@ macro_rules! out {
 }
 
 mod commands {
+    pub mod compile;
+    pub mod conform;
     pub mod devices;
     pub mod fuzz;
+    pub mod generate;
     pub mod reduce;
     pub mod replay;
+    pub mod report;
+    pub mod run;
 }
 mod exit;
 mod files;
 mod lower;
+mod testing;
 
 use std::process::ExitCode;
 
@@ -49,8 +55,13 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Fuzz(Box<commands::fuzz::Args>),
+    Run(commands::run::Args),
+    Conform(commands::conform::Args),
     Reduce(commands::reduce::Args),
     Replay(commands::replay::Args),
+    Report(commands::report::Args),
+    Gen(commands::generate::Args),
+    Compile(commands::compile::Args),
     Devices(commands::devices::Args),
     /// Print a script that completes warpcheck's commands in a shell
     #[command(after_help = "Example:
@@ -66,6 +77,11 @@ fn main() -> ExitCode {
         Command::Fuzz(args) => commands::fuzz::run(*args),
         Command::Reduce(args) => commands::reduce::run(args),
         Command::Replay(args) => commands::replay::run(args),
+        Command::Run(args) => commands::run::run(args),
+        Command::Conform(args) => commands::conform::run(args),
+        Command::Report(args) => commands::report::run(args),
+        Command::Gen(args) => commands::generate::run(args),
+        Command::Compile(args) => commands::compile::run(args),
         Command::Devices(args) => commands::devices::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

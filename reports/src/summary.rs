@@ -99,12 +99,51 @@ pub struct TestResult {
     /// The target that ran it.
     #[serde(default)]
     pub target: String,
+    /// How it stands to the baseline, if that is worth saying.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Standing>,
+}
+
+/// How a test's result stands to what a baseline expects of it.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Standing {
+    /// It went wrong, and the baseline does not say so.
+    #[strum(serialize = "new failure")]
+    NewFailure,
+    /// It passed, and the baseline says that it does not.
+    #[strum(serialize = "unexpected pass")]
+    UnexpectedPass,
+    /// It was skipped, and the baseline does not say so.
+    #[strum(serialize = "new skip")]
+    NewSkip,
+    /// Its result changes from run to run.
+    #[strum(serialize = "flake")]
+    Flake,
+    /// It went wrong or was skipped as the baseline says.
+    #[strum(serialize = "expected")]
+    Expected,
 }
 
 impl TestResult {
     /// A result that names no target yet.
     pub fn new(path: impl Into<String>, status: Status, reason: impl Into<String>) -> Self {
-        Self { path: path.into(), status, reason: reason.into(), target: String::new() }
+        Self {
+            path: path.into(),
+            status,
+            reason: reason.into(),
+            target: String::new(),
+            baseline: None,
+        }
+    }
+
+    /// Whether it went wrong in a way that no baseline excuses.
+    pub fn is_new_failure(&self) -> bool {
+        !matches!(self.status, Status::Pass | Status::Skip)
+            && !matches!(self.baseline, Some(Standing::Expected | Standing::Flake))
     }
 }
 

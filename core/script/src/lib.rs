@@ -6,7 +6,9 @@
 mod amber;
 mod draft;
 mod error;
+mod interface;
 mod layout;
+mod lines;
 mod number;
 mod requirement;
 mod source;
@@ -26,6 +28,7 @@ use warpcheck_ir::spirv::{Spirv, SpirvCase};
 
 pub use self::amber::write_amber;
 pub use self::error::{Error, ErrorKind};
+pub use self::interface::default_launch;
 use self::source::Origin;
 use self::vkscript::Dialect;
 pub use self::vkscript::write_vkscript;
@@ -74,13 +77,28 @@ impl Script {
         Self { case, origins: PrimaryMap::from_iter([origin]) }
     }
 
-    /// Validates every shader for `device`. An error has the line of the faulty instruction, or
-    /// names the compiler that made it.
+    /// Validates every shader for `device`, and checks that pipelines bind what shaders use. An
+    /// error has the line of the faulty instruction, or names the compiler that made it.
     pub fn validate(&self, device: &DeviceProfile) -> Result<(), Error> {
         for (module, origin) in self.case.shaders.values().zip(self.origins.values()) {
             tools::validate(module, device).map_err(|error| origin.locate(error))?;
         }
-        Ok(())
+        self.case.launch.pipelines.values().try_for_each(|pipeline| {
+            let line = self.origins[pipeline.shader].line();
+            interface::check(&self.case.shaders[pipeline.shader], pipeline)
+                .map_err(|error| Error { line, ..error })
+        })
+    }
+
+    /// The same case, with debug lines in its shaders that point into the script `name`.
+    pub fn with_source_lines(&self, name: &str) -> SpirvCase {
+        let mut case = self.case.clone();
+        for (module, origin) in case.shaders.values_mut().zip(self.origins.values()) {
+            if let Some(annotated) = lines::annotated(module, origin, name) {
+                *module = annotated;
+            }
+        }
+        case
     }
 }
 
@@ -107,7 +125,8 @@ pub fn parse_file(text: &str, path: &Path, limits: &Limits) -> Result<Script, Er
     if !vkscript::is_vkscript(text) {
         return amber::parse(text, path.parent().unwrap_or(Path::new("")), limits);
     }
-    let for_vkrunner = path.extension().is_some_and(|extension| extension == "shader_test");
+    let for_vkrunner =
+        path.extension().is_some_and(|it| it.to_string_lossy().ends_with("shader_test"));
     vkscript::parse(text, if for_vkrunner { Dialect::VkRunner } else { Dialect::Amber }, limits)
 }
 

@@ -39,9 +39,7 @@ pub(crate) enum Origin {
     Assembly {
         lines: Vec<u32>,
     },
-    Glslang {
-        line: u32,
-    },
+    Glslang(Source),
     Optimizer {
         line: u32,
     },
@@ -62,7 +60,7 @@ impl Source {
             return Ok((module, Origin::Optimizer { line }));
         }
         let origin = match self.format {
-            Format::Compiled(_) => Origin::Glslang { line },
+            Format::Compiled(_) => Origin::Glslang(self.clone()),
             Format::Assembly if self.file.is_none() => Origin::assembly(&self.text, line + 1),
             _ => Origin::Binary { line: Some(line) },
         };
@@ -133,6 +131,15 @@ impl Origin {
         Self::Assembly { lines }
     }
 
+    /// The line on which the shader starts.
+    pub fn line(&self) -> Option<u32> {
+        match self {
+            Self::Binary { line } => *line,
+            Self::Assembly { lines } => lines.first().copied(),
+            Self::Glslang(Source { line, .. }) | Self::Optimizer { line } => Some(*line),
+        }
+    }
+
     /// Gives a validation error its line, and blames the tool that made the module.
     pub fn locate(&self, mut error: Error) -> Error {
         let mut blame = |tool: &str, line| {
@@ -145,7 +152,7 @@ impl Origin {
         };
         error.line = match self {
             Self::Binary { line } => *line,
-            Self::Glslang { line } => blame(&tools::glslang_version(), *line),
+            Self::Glslang(source) => blame(&tools::glslang_version(), source.line),
             Self::Optimizer { line } => blame("spirv-opt", *line),
             Self::Assembly { lines } => {
                 let index = error.instruction.and_then(|number| number.checked_sub(1));

@@ -7,6 +7,7 @@
 mod backoff;
 pub mod campaign;
 mod check;
+pub mod conform;
 mod error;
 mod folder;
 pub mod interrupt;

@@ -9,6 +9,8 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Language {
     Glsl,
+    /// GLSL, compiled with debug lines.
+    GlslWithLines,
     Hlsl,
 }
 
@@ -21,8 +23,10 @@ pub(crate) fn compile(text: &str, language: Language, version: SpirvVersion) -> 
     let vulkan = version.vulkan_env().trim_end_matches("spv1.4");
     let spirv = format!("spirv{version}");
     let mut flags = vec!["-V", "-S", "comp", "--target-env", vulkan, "--target-env", &spirv];
-    if language == Language::Hlsl {
-        flags.extend(["-D", "-e", "main"]);
+    match language {
+        Language::Glsl => {}
+        Language::GlslWithLines => flags.push("-g"),
+        Language::Hlsl => flags.extend(["-D", "-e", "main"]),
     }
     match Tool::GLSLANG.run(&flags, text.as_bytes())? {
         Ok(bytes) => super::module(&bytes),

@@ -18,7 +18,8 @@ use crate::{Limits, Script, requirement};
 /// The format cannot ask for full subgroups, so this comment does.
 const FULL_SUBGROUPS: &str = "# The pipeline requires full subgroups.";
 
-/// The two tools differ on one thing: VkRunner pads the items of `uniform ubo` as an array.
+/// The two tools differ on two things. VkRunner pads the items of `uniform ubo` as an array, and
+/// takes a buffer's size in bytes, where Amber counts items of the first type used with it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dialect {
     Amber,
@@ -110,6 +111,8 @@ pub(crate) fn parse(text: &str, dialect: Dialect, limits: &Limits) -> Result<Scr
         let floor = requirement::version_floor(&draft.launch.requires);
         source.version = source.version.map(|version| version.max(floor));
     }
+    // Amber cannot require a Vulkan version.
+    let dialect = if environment.spirv.is_some() { Dialect::VkRunner } else { dialect };
     test::parse(&tests, dialect, environment.subgroup, &mut draft)?;
     draft.finish(text.lines().count() as u32)
 }

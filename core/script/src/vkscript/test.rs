@@ -36,6 +36,10 @@ struct Test<'d> {
     dialect: Dialect,
     pass: Pass,
     buffers: BTreeMap<Place, (Descriptor, BufferId)>,
+    /// The size of the first type that each buffer is written or probed in.
+    item_sizes: BTreeMap<Place, usize>,
+    /// The sizes that were asked for, in items.
+    counts: Vec<(Place, Descriptor, usize)>,
     /// The state that the next dispatch runs with.
     pipeline: Pipeline,
     tolerances: Vec<Tolerance>,
@@ -70,6 +74,8 @@ pub(super) fn parse(
             dialect,
             pass,
             buffers,
+            item_sizes: BTreeMap::new(),
+            counts: Vec::new(),
             pipeline,
             tolerances: vec![DEFAULT_TOLERANCE],
             push: rules(Packing::Std430),
@@ -78,6 +84,10 @@ pub(super) fn parse(
         };
         for tokens in sections {
             statements(tokens.clone(), |first, tokens| test.command(first, tokens))?;
+        }
+        for (place, descriptor, count) in std::mem::take(&mut test.counts) {
+            let size = test.item_sizes.get(&place).filter(|_| dialect == Dialect::Amber);
+            test.buffer(place, descriptor, count * size.unwrap_or(&1))?;
         }
         buffers = test.buffers;
     }
@@ -171,7 +181,9 @@ impl Test<'_> {
             let layout = rules.item(tokens, true)?;
             return self.write(tokens, place, descriptor, &layout);
         }
-        self.buffer(place, descriptor, tokens.u32("a size or `subdata`")? as usize).map(drop)
+        let count = tokens.u32("a size or `subdata`")? as usize;
+        self.counts.push((place, descriptor, count));
+        self.buffer(place, descriptor, count).map(drop)
     }
 
     fn write(
@@ -181,6 +193,7 @@ impl Test<'_> {
         descriptor: Descriptor,
         layout: &Layout,
     ) -> Result {
+        self.item_sizes.entry(place).or_insert(layout.stride());
         let (offset, bytes) = self.data(tokens, layout)?;
         let buffer = self.buffer(place, descriptor, offset + bytes.len())?;
         let launch = &mut self.draft.launch;
@@ -232,6 +245,7 @@ impl Test<'_> {
     fn probe(&mut self, tokens: &mut Tokens<'_>) -> Result {
         let layout = self.ssbo.item(tokens, true)?;
         let (place, offset) = (place(tokens)?, tokens.u32("a byte offset")?);
+        self.item_sizes.entry(place).or_insert(layout.stride());
         let word = tokens.word("a comparison")?;
         let (relation, tolerances) = match word {
             "~=" if number::is_float(layout.fields[0].1) => (Relation::Equal, &self.tolerances[..]),

@@ -1,0 +1,92 @@
+//! A control-flow graph in SVG: blocks in a column, jumps ahead on the right and back on the left.
+//!
+//! Blocks stand in reverse postorder, so only the edges that close a cycle point up, and no edge
+//! ever crosses a block.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+
+use super::Escaped;
+
+const MOST_EDGES: usize = 200;
+const ROW: usize = 44;
+const BOX_WIDTH: usize = 84;
+const BOX_HEIGHT: usize = 24;
+
+/// The row of each block. The first edge starts at the entry.
+fn rows(edges: &[(String, String)]) -> BTreeMap<&str, usize> {
+    let (mut rows, mut finished) = (BTreeMap::new(), Vec::new());
+    for (root, _) in edges {
+        let mut stack =
+            Vec::from_iter(rows.insert(root.as_str(), 0).is_none().then_some(root.as_str()));
+        let mut tree = Vec::new();
+        while let Some(&block) = stack.last() {
+            match edges
+                .iter()
+                .rev()
+                .find(|(from, to)| from == block && !rows.contains_key(to.as_str()))
+            {
+                Some((_, next)) => {
+                    rows.insert(next, 0);
+                    stack.push(next);
+                }
+                None => tree.extend(stack.pop()),
+            }
+        }
+        finished.extend(tree.into_iter().rev());
+    }
+    finished.into_iter().zip(0..).collect()
+}
+
+pub(super) fn graph(out: &mut String, edges: &[(String, String)]) -> fmt::Result {
+    if edges.len() > MOST_EDGES {
+        return writeln!(out, "<p>The graph has {} edges, too many to draw.</p>", edges.len());
+    }
+    let rows = rows(edges);
+    let bulge = |from: usize, to: usize| 24 + 10 * from.abs_diff(to).min(14);
+    let spans = || edges.iter().map(|(from, to)| (rows[from.as_str()], rows[to.as_str()]));
+    let left = spans().map(|(from, to)| bulge(from, to)).max().unwrap_or(0);
+    let (right, middle) = (left + BOX_WIDTH, left + BOX_WIDTH / 2);
+    let (width, height) = (right + left, rows.len() * ROW);
+    let centre = |row: usize| row * ROW + ROW / 2;
+    write!(
+        out,
+        r#"<svg class="graph" width="{width}" height="{height}" role="img" aria-label="Control-flow graph">"#
+    )?;
+    for (from, to) in spans() {
+        let (start, end) = (centre(from) + 5, centre(to) - 5);
+        let (class, path, head) = if to == from + 1 {
+            let tip = centre(to) - BOX_HEIGHT / 2;
+            ("ahead", format!("M{middle} {start}V{tip}"), format!("M{middle} {tip}l-4 -7h8z"))
+        } else if to > from {
+            let far = right + bulge(from, to);
+            (
+                "ahead",
+                format!("M{right} {start}C{far} {start} {far} {end} {right} {end}"),
+                format!("M{right} {end}l7 -4v8z"),
+            )
+        } else {
+            let far = left - bulge(from, to);
+            (
+                "back",
+                format!("M{left} {start}C{far} {start} {far} {end} {left} {end}"),
+                format!("M{left} {end}l-7 -4v8z"),
+            )
+        };
+        write!(out, r#"<g class="{class}"><path fill="none" d="{path}"/><path d="{head}"/></g>"#)?;
+    }
+    for (name, &row) in &rows {
+        let (top, name) =
+            (centre(row) - BOX_HEIGHT / 2, Escaped(name.chars().take(11).collect::<String>()));
+        write!(
+            out,
+            r#"<rect x="{left}" y="{top}" width="{BOX_WIDTH}" height="{BOX_HEIGHT}" rx="4"/>"#
+        )?;
+        write!(
+            out,
+            r#"<text x="{middle}" y="{}" text-anchor="middle">{name}</text>"#,
+            centre(row) + 4
+        )?;
+    }
+    writeln!(out, "</svg>")
+}

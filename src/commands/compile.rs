@@ -1,0 +1,196 @@
+//! `warpcheck compile`.
+
+use std::path::{Path, PathBuf};
+
+use warpcheck_compiler::passes::{Pipeline, Report};
+use warpcheck_compiler::{air, autodiff};
+use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::launch::Launch;
+use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
+use warpcheck_ir::{Case, text, verify};
+use warpcheck_reports::write_atomic;
+use warpcheck_script::{ErrorKind, default_launch, tools};
+
+use crate::exit::{Problem, Status};
+use crate::files::{Form, Loaded, Reader};
+use crate::lower::{self, Unit};
+
+/// Translate a file to another form, through our passes if you name any
+#[derive(Debug, clap::Args)]
+#[command(after_help = "SPIR-V stays as it is unless --passes, --grad or --spirv is given.
+
+Examples:
+  warpcheck compile kernel.air.ll --workgroup-size 128,1,1 -o kernel.spv
+  warpcheck compile shader.spv --passes default -o shader.wir
+  warpcheck compile case.wir --passes unroll,fold --dump-ir steps.html -o case.amber
+  warpcheck compile loss.wir --grad=x -o gradient.wir")]
+pub struct Args {
+    /// AmberScript, VkScript, a .wir file, SPIR-V, or LLVM text
+    file: PathBuf,
+    /// The file to write: .wir, .spv, .spvasm, .ll, .amber or .shader_test
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The passes to run: names with commas, default, random or none
+    #[arg(long, value_name = "LIST")]
+    passes: Option<Pipeline>,
+    /// What `random` in --passes stands for
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The SPIR-V version to aim for, from 1.0 to 1.6
+    #[arg(long, value_name = "VERSION", value_parser = spirv_version)]
+    spirv: Option<SpirvVersion>,
+    /// Do not run the SPIR-V validator on the input or the output
+    #[arg(long)]
+    no_validate: bool,
+    /// Make the kernel that computes gradients by these buffers [default: all float inputs]
+    #[arg(long, value_name = "BUFFERS", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    grad: Option<Vec<String>>,
+    /// Write the IR after each pass, as text or, for a .html name, side by side
+    #[arg(long, value_name = "FILE", requires = "passes")]
+    dump_ir: Option<PathBuf>,
+    /// Print how often each pass fired, and why it declined
+    #[arg(long, requires = "passes")]
+    pass_stats: bool,
+    #[command(flatten)]
+    reader: Reader,
+}
+
+fn spirv_version(text: &str) -> Result<SpirvVersion, &'static str> {
+    let minor = text.strip_prefix("1.").and_then(|minor| minor.parse().ok());
+    minor.and_then(SpirvVersion::from_minor).ok_or("expected 1.0 to 1.6")
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let form = Form::of_output(&args.output)?;
+    let bytes = args.compile(form).map_err(|problem| problem.in_file(&args.file))?;
+    write_atomic(&args.output, bytes)?;
+    Ok(Status::Agreed)
+}
+
+impl Args {
+    fn compile(&self, form: Form) -> Result<Vec<u8>, Problem> {
+        let device = DeviceProfile::full();
+        let (mut units, mut launch) = match self.reader.load(&self.file)? {
+            Loaded::Ir(Case { module, launch }) => (vec![Unit::new(module)], launch),
+            Loaded::Spirv(script) => {
+                if !self.no_validate {
+                    script.validate(&device)?;
+                }
+                let untouched =
+                    self.passes.is_none() && self.grad.is_none() && self.spirv.is_none();
+                if untouched && !matches!(form, Form::Wir | Form::Llvm) {
+                    return encode_spirv(script.case, form, "");
+                }
+                lower::import(&script.case)?
+            }
+        };
+        if let Some(inputs) = &self.grad {
+            let unit = only(&mut units)?;
+            let gradient = autodiff::differentiate(
+                &unit.module,
+                &autodiff::Options::by(inputs.iter().map(String::as_str)),
+            )?;
+            for it in &gradient.adjoints {
+                eprintln!(
+                    "{}: {} buffer at {}, for the buffer at {}",
+                    it.name,
+                    format!("{:?}", it.role).to_lowercase(),
+                    it.slot,
+                    it.original
+                );
+            }
+            (launch, unit.module) = (gradient.launch(&launch), gradient.module);
+        }
+        self.optimize(&mut units)?;
+        units
+            .iter_mut()
+            .for_each(|unit| unit.style.version = self.spirv.unwrap_or(unit.style.version));
+        Output { form, device: &device, validate: !self.no_validate, comment: "" }
+            .encode(units, launch)
+    }
+
+    fn optimize(&self, units: &mut [Unit]) -> Result<(), Problem> {
+        let Some(passes) = self.passes.as_ref().map(|it| it.with_seed(self.seed)) else {
+            return Ok(());
+        };
+        let mut total = Report::default();
+        match &self.dump_ir {
+            Some(path) => {
+                let (report, dump) = passes.run_dumped(&mut only(units)?.module)?;
+                let is_page = Path::extension(path).is_some_and(|extension| extension == "html");
+                write_atomic(path, if is_page { dump.html() } else { dump.text() })
+                    .map_err(Problem::invalid)?;
+                total = report;
+            }
+            None => {
+                for unit in units {
+                    total.merge(&passes.run(&mut unit.module)?);
+                }
+            }
+        }
+        if self.pass_stats {
+            eprintln!("{total}");
+        }
+        Ok(())
+    }
+}
+
+fn only(units: &mut [Unit]) -> Result<&mut Unit, Problem> {
+    match units {
+        [unit] => Ok(unit),
+        _ => Err(crate::files::not_one_shader(units.len())),
+    }
+}
+
+/// How code in the IR is written to a file.
+pub struct Output<'a> {
+    pub form: Form,
+    pub device: &'a DeviceProfile,
+    pub validate: bool,
+    /// The heading of a script.
+    pub comment: &'a str,
+}
+
+impl Output<'_> {
+    pub fn encode(&self, mut units: Vec<Unit>, launch: Launch) -> Result<Vec<u8>, Problem> {
+        match self.form {
+            Form::Wir => {
+                let module = std::mem::take(&mut only(&mut units)?.module);
+                Ok(text::print(&Case { module, launch }).into())
+            }
+            Form::Llvm => {
+                let module = verify(&only(&mut units)?.module).map_err(Problem::invalid)?;
+                Ok(air::write(module)
+                    .map_err(|error| Problem::new(Status::NoVerdict, error))?
+                    .into())
+            }
+            Form::Binary | Form::Assembly | Form::Amber | Form::VkScript => {
+                let case = lower::emit(&units, launch, self.device)?;
+                for module in case.shaders.values().filter(|_| self.validate) {
+                    match tools::validate(module, self.device) {
+                        Err(error) if error.kind == ErrorKind::Invalid => {
+                            return Err(Problem::new(
+                                Status::Failed,
+                                format!("warpcheck's own compiler made {error}"),
+                            ));
+                        }
+                        Err(error) if error.kind == ErrorKind::Unsupported => {
+                            eprintln!("note: not validated: {error}")
+                        }
+                        result => result?,
+                    }
+                }
+                encode_spirv(case, self.form, self.comment)
+            }
+        }
+    }
+}
+
+/// A script needs a launch, so a lone module gets one for its user to edit.
+fn encode_spirv(mut case: SpirvCase, form: Form, comment: &str) -> Result<Vec<u8>, Problem> {
+    let bare = matches!(form, Form::Amber | Form::VkScript) && case.launch.pipelines.is_empty();
+    if let Some(module) = case.shaders.values().next().filter(|_| bare) {
+        case.launch = default_launch(module)?;
+    }
+    form.encode(&case, comment)
+}

@@ -1,0 +1,116 @@
+//! `warpcheck gen`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use warpcheck_compiler::air;
+use warpcheck_harness::property::pipeline::Checker;
+use warpcheck_harness::{IrProgram, Program, RunLimits, Target};
+use warpcheck_ir::device::{DeviceProfile, Feature};
+use warpcheck_ir::launch::SubgroupSize;
+use warpcheck_ir::{Case, verify};
+use warpcheck_oracle::{Options, run_ir};
+use warpcheck_reports::write_atomic;
+
+use super::compile::Output;
+use super::fuzz::options::profile;
+use crate::exit::{Problem, Status};
+use crate::files::Form;
+use crate::lower::Unit;
+
+/// Write one random program, with its inputs and the values that it must give
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  warpcheck gen --seed 7 -o case.wir
+  warpcheck gen --profile subgroup --size 50 --target vulkan -o case.amber
+  warpcheck gen --seed 7 --case 1200 --target vulkan -o case.spv")]
+pub struct Args {
+    /// The file to write: .wir, .spv, .spvasm, .ll, .amber or .shader_test
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The seed of the campaign to take the program from
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Its index in that campaign
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    case: u64,
+    /// The kind of program, such as int, control, memory or float [default: any]
+    #[arg(long, value_name = "P")]
+    profile: Option<String>,
+    /// Roughly how many instructions it has
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    size: Option<u32>,
+    /// Keep to what this target supports [default: what lavapipe does, with subgroups of 8]
+    #[arg(long, value_name = "T")]
+    target: Option<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Status> {
+    let form = Form::of_output(&args.output)?;
+    let target =
+        Target::open(&args.target.as_deref().unwrap_or("oracle").parse()?, &RunLimits::default())?;
+    let mut checker = Checker::new(target);
+    let config = &mut checker.source.config;
+    (config.profile, config.size) = (args.profile.as_deref().map(profile).transpose()?, args.size);
+    if form == Form::Llvm {
+        config.device = air::device();
+        air::restrict(&mut config.avoid);
+    } else if args.target.is_none() {
+        config.device = common_device();
+    }
+    let program = checker.case(&warpcheck_generator::entropy(args.seed, args.case));
+    let (_, Program::Ir(program)) = program.context("the generator failed")? else {
+        unreachable!("a source makes programs in the IR")
+    };
+    let IrProgram { case: Case { module, mut launch }, style, .. } = *program;
+
+    let device = &checker.source.config.device;
+    // The right values hold for one subgroup size, so a device with another must skip the test.
+    if module.features().contains(&Feature::SubgroupBasic)
+        && device.has(Feature::SubgroupSizeControl)
+    {
+        for pipeline in launch.pipelines.values_mut() {
+            pipeline.subgroup.size.get_or_insert(SubgroupSize::Exactly(device.subgroup_size));
+        }
+    }
+    if matches!(form, Form::Wir | Form::Amber | Form::VkScript) {
+        let run = run_ir(verify(&module)?, &launch, &Options::new(device)).finished();
+        let unknown = |why| {
+            Problem::new(
+                Status::NoVerdict,
+                format!("this program has no verdict ({why}); try another seed"),
+            )
+        };
+        launch.expectations = run.map_err(unknown)?.expectations();
+    }
+    let comment = format!(
+        "Case {} of seed {}, from warpcheck {}.",
+        args.case,
+        args.seed,
+        env!("CARGO_PKG_VERSION")
+    );
+    let output = Output { form, device, validate: false, comment: &comment };
+    let bytes = output
+        .encode(vec![Unit { module, style }], launch)
+        .map_err(|it| it.in_file(&args.output))?;
+    write_atomic(&args.output, bytes)?;
+    Ok(Status::Agreed)
+}
+
+/// A device whose programs run on lavapipe from Mesa 22.3 on.
+fn common_device() -> DeviceProfile {
+    use Feature as F;
+    let rare = [
+        F::WorkgroupMemoryExplicitLayout,
+        F::ShaderStorageBufferArrayNonUniformIndexing,
+        F::SubgroupClustered,
+        F::ShaderSubgroupUniformControlFlow,
+        F::ShaderMaximalReconvergence,
+    ];
+    let rare_mode = |name: &str| name.contains("RTZ") || name.contains("Denorm");
+    let mut device = DeviceProfile::full().with_subgroup_size(8);
+    device.features.retain(|&feature| !rare.contains(&feature) && !rare_mode(feature.into()));
+    (device.limits.loop_budget, device.limits.nesting) = (Some(65_535), 80);
+    (device.limits.push_constant_bytes, device.limits.storage_buffers) = (128, 16);
+    device
+}
