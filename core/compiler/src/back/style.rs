@@ -122,7 +122,7 @@ pub struct Style {
     pub initializers: bool,
     /// Arguments are passed as pointers to variables of the caller.
     pub pointer_arguments: bool,
-    /// The workgroup size is also given by a built-in constant or, in SPIR-V 1.6, by ids.
+    /// The workgroup size is also given by a built-in constant, before SPIR-V 1.6.
     pub size_constant: bool,
     /// Callers come before the functions that they call.
     pub callers_first: bool,

@@ -1,3 +1,4 @@
 //! Properties, as functions of bytes that both tests and fuzz targets call.
 
+pub mod backend;
 pub mod pipeline;

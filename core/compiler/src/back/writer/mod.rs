@@ -266,15 +266,10 @@ impl<'a> Writer<'a> {
     }
 
     fn execution_modes(&mut self, entry: &EntryPoint, id: Id, modes: &mut Section) {
-        let newest = self.target.version >= SpirvVersion::V1_6;
-        if self.style.size_constant && newest && self.target.device.has(Feature::Maintenance4) {
-            let [x, y, z] = entry.workgroup_size.map(|side| self.word(side));
-            modes.put(Spv::ExecutionModeId, &[id, ExecutionMode::LocalSizeId as u32, x, y, z]);
-        } else {
-            let [x, y, z] = entry.workgroup_size;
-            modes.put(Spv::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
-        }
-        if self.style.size_constant && !newest && self.module.entry_points.len() == 1 {
+        let [x, y, z] = entry.workgroup_size;
+        modes.put(Spv::ExecutionMode, &[id, ExecutionMode::LocalSize as u32, x, y, z]);
+        let is_deprecated = self.target.version >= SpirvVersion::V1_6;
+        if self.style.size_constant && !is_deprecated && self.module.entry_points.len() == 1 {
             let size = self.workgroup_size();
             self.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
         }

@@ -1,0 +1,144 @@
+//! Properties of the back end, the pointer lowering and the SPIR-V reader.
+//!
+//! Each compares a run of the oracle before a stage with one after it.
+
+use arbitrary::Unstructured;
+use warpcheck_compiler::back::{Style, emit};
+use warpcheck_compiler::front::spirv::{self, import};
+use warpcheck_compiler::pointers;
+use warpcheck_generator::{Config, generate};
+use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::spirv::{Spirv, SpirvCase};
+use warpcheck_ir::{Case, Module, text, verify};
+use warpcheck_oracle::{Execution, Mode, Options, Outcome, Reason, run_ir, run_spirv};
+
+/// A case with the results that every translation of it must have.
+#[derive(Debug)]
+pub struct Reference<'a> {
+    case: &'a Case,
+    device: &'a DeviceProfile,
+    execution: Execution,
+}
+
+impl<'a> Reference<'a> {
+    /// Runs `case`. The outer error means that it is invalid or undefined; the inner one, no verdict.
+    pub fn new(case: &'a Case, device: &'a DeviceProfile) -> Result<Result<Self, Reason>, String> {
+        let failure = |problem: &dyn std::fmt::Display| {
+            format!("{problem}\n{}", text::print_module(&case.module))
+        };
+        match run_ir(
+            verify(&case.module).map_err(|errors| failure(&errors))?,
+            &case.launch,
+            &Options::new(device),
+        ) {
+            Outcome::Finished(execution) => Ok(Ok(Self { case, device, execution })),
+            Outcome::Undefined(fault) => Err(failure(&fault)),
+            Outcome::Inconclusive(reason) => Ok(Err(reason)),
+        }
+    }
+
+    /// The oracle's run of the case.
+    pub fn execution(&self) -> &Execution {
+        &self.execution
+    }
+
+    /// Checks that `module` is valid and has the same results.
+    pub fn check_module(&self, module: &Module) -> Result<(), String> {
+        let module = verify(module).map_err(|errors| self.failure(&errors))?;
+        self.compare(run_ir(module, &self.case.launch, &self.options()))
+    }
+
+    /// Checks that `spirv` has the same results.
+    pub fn check_spirv(&self, spirv: &Spirv) -> Result<(), String> {
+        self.compare(run_spirv(
+            &SpirvCase::new(spirv.clone(), self.case.launch.clone()),
+            &self.options(),
+        ))
+    }
+
+    /// Emits `module`, checks that the SPIR-V has the same results, and gives it.
+    pub fn check_emitted(&self, module: &Module, style: &Style) -> Result<Spirv, String> {
+        let module = verify(module).map_err(|errors| self.failure(&errors))?;
+        let spirv = emit(module, style, self.device).map_err(|error| self.failure(&error))?;
+        self.check_spirv(&spirv).map_err(|problem| format!("with {style}: {problem}"))?;
+        Ok(spirv)
+    }
+
+    fn options(&self) -> Options {
+        Options::new(self.device).mode(Mode::Conforming).fuel(4 * Options::DEFAULT_FUEL)
+    }
+
+    fn compare(&self, outcome: Outcome) -> Result<(), String> {
+        let execution = outcome.finished().map_err(|stop| self.failure(&stop))?;
+        self.execution
+            .compare_execution(&execution)
+            .first()
+            .map_or(Ok(()), |difference| Err(self.failure(difference)))
+    }
+
+    fn failure(&self, problem: &dyn std::fmt::Display) -> String {
+        format!("{problem}\n{}", text::print_module(&self.case.module))
+    }
+}
+
+/// Mostly a device that has everything, and at times one that has nothing.
+fn config(entropy: &mut Unstructured<'_>) -> Config {
+    let is_minimal = entropy.choose_index(6) == Ok(5);
+    let mut config =
+        Config::new(if is_minimal { DeviceProfile::minimal() } else { DeviceProfile::full() });
+    config.invocations = 32;
+    config
+}
+
+/// What a property made, so that a caller can validate it too; `None` if the case was discarded.
+pub type Emitted = Option<(Spirv, DeviceProfile)>;
+
+/// SPIR-V in any style computes what the program does.
+pub fn emission_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Result<Emitted, String> {
+    let config = config(entropy);
+    let style = Style::arbitrary_for(entropy, &config.device);
+    let case = generate(entropy, &config).case;
+    let Ok(reference) = Reference::new(&case, &config.device)? else { return Ok(None) };
+    Ok(Some((reference.check_emitted(&case.module, &style)?, config.device.clone())))
+}
+
+/// A program without its pointers computes what it did with them, as IR and as SPIR-V.
+pub fn pointer_lowering_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Result<Emitted, String> {
+    let config = config(entropy);
+    let style = Style::arbitrary_for(entropy, &config.device);
+    let case = warpcheck_generator::pointers::generate(entropy, &config);
+    let Ok(reference) = Reference::new(&case, &config.device)? else { return Ok(None) };
+    let mut lowered = case.module.clone();
+    pointers::lower(&mut lowered).map_err(|error| reference.failure(&error))?;
+    reference.check_module(&lowered)?;
+    Ok(Some((reference.check_emitted(&case.module, &style)?, config.device.clone())))
+}
+
+/// SPIR-V that is read and written again computes what it did.
+pub fn import_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Result<Emitted, String> {
+    let config = config(entropy);
+    let [first, second] = [(); 2].map(|()| Style::arbitrary_for(entropy, &config.device));
+    let case = generate(entropy, &config).case;
+    let Ok(reference) = Reference::new(&case, &config.device)? else { return Ok(None) };
+    let spirv = reference.check_emitted(&case.module, &first)?;
+    let imported =
+        import(&spirv, &spirv::Options::default()).map_err(|error| reference.failure(&error))?;
+    reference.check_module(&imported)?;
+    Ok(Some((reference.check_emitted(&imported, &second)?, config.device.clone())))
+}
+
+/// Any words are refused or give a valid module, which the back end refuses or writes. Says whether
+/// they were read.
+pub fn import_survives(words: Vec<u32>) -> Result<bool, String> {
+    let imported = Spirv::from_words(words)
+        .ok()
+        .and_then(|spirv| import(&spirv, &spirv::Options::default()).ok());
+    let Some(module) = imported else { return Ok(false) };
+    // A refusal is as good as words here.
+    _ = emit(
+        verify(&module).map_err(|errors| errors.to_string())?,
+        &Style::default(),
+        &DeviceProfile::full(),
+    );
+    Ok(true)
+}
