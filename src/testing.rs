@@ -153,7 +153,10 @@ impl Tester {
         let mut notes = Vec::new();
         match script.validate(self.target.profile()) {
             // The oracle is safe to run on anything, so it does without a validator.
-            Err(error) if error.kind == ErrorKind::Tool && self.target.is_oracle() => {
+            Err(error)
+                if matches!(error.kind, ErrorKind::Tool | ErrorKind::Unsupported)
+                    && self.target.is_oracle() =>
+            {
                 notes.push(format!("not validated: {error}"));
             }
             result => result?,

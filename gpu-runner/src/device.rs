@@ -60,6 +60,10 @@ pub(crate) struct BindingLimits {
 
 impl fmt::Display for DeviceInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {} {}", self.name, self.driver, self.driver_version)
+        let Self { name, driver, driver_version, .. } = self;
+        match name.contains(driver) {
+            true => write!(f, "{name}, {driver_version}"),
+            false => write!(f, "{name}, {driver} {driver_version}"),
+        }
     }
 }

@@ -57,7 +57,10 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
 fn print(path: &Path, tester: &Tester, Tested { judgement, launch, .. }: &Tested) {
     let (file, target) = (path.display(), tester.target.info());
-    let on = format!("on {} ({})", target.name, target.version);
+    let on = format!(
+        "on {}",
+        if target.name.starts_with("vulkan") { &target.version } else { &target.name }
+    );
     match (judgement.status, launch.expectations.len()) {
         (TestStatus::Pass, 0) if tester.target.is_oracle() => {
             say(format_args!("{file}: pass: no undefined behaviour"))
@@ -66,6 +69,9 @@ fn print(path: &Path, tester: &Tester, Tested { judgement, launch, .. }: &Tested
         (TestStatus::Pass, 1) => say(format_args!("{file}: pass {on}: its expectation holds")),
         (TestStatus::Pass, count) => {
             say(format_args!("{file}: pass {on}: all {count} expectations hold"))
+        }
+        (TestStatus::Undefined, _) if judgement.reason.starts_with("undefined") => {
+            say(format_args!("{file}: {}", judgement.reason))
         }
         (TestStatus::Undefined, _) => say(format_args!("{file}: undefined: {}", judgement.reason)),
         (status, _) if judgement.differences.is_empty() => {

@@ -261,6 +261,9 @@ fn compare(launch: &Launch, reference: Option<&Execution>, output: &Output) -> J
     judgement.differences =
         wrong.into_iter().map(|(_, line, difference)| (line, difference)).collect();
     judgement.contents = Some(output.contents().clone());
+    if let (Output::Oracle(execution), None) = (output, reference) {
+        judgement.notes.extend(execution.poison().map(|it| Judgement::of_poison(&it).reason));
+    }
     judgement
 }
 
@@ -278,7 +281,7 @@ fn oracle_differences(
     listed.collect()
 }
 
-/// The first poison that an expectation looks at, or without expectations the first of all.
+/// The first poison that is held against a defined value, or without expectations the first of all.
 fn checked_poison(launch: &Launch, execution: &Execution) -> Option<Poisoned> {
     if launch.expectations.is_empty() {
         return execution.poison();
@@ -289,7 +292,11 @@ fn checked_poison(launch: &Launch, execution: &Execution) -> Option<Poisoned> {
         Check::Same { actual, expected } | Check::Close { actual, expected, .. } => {
             let whole =
                 |buffer| execution.poison_in(buffer, 0..launch.buffers[buffer].bytes.len() as u32);
-            whole(actual).or_else(|| whole(expected))
+            // Where two computed buffers are compared, the test states no value for either.
+            match (whole(actual), whole(expected)) {
+                (Some(a), Some(b)) if a.at.offset == b.at.offset && actual != expected => None,
+                (a, b) => a.or(b),
+            }
         }
     })
 }
