@@ -96,8 +96,8 @@ impl<'t> Lowerer<'_, 't> {
                 self.opencl_atomic(operation, signed, call).map(Some)
             }
             (_, ("convert", target), [value]) => self.opencl_convert(target, signed, value, call),
-            (_, ("sub", name), _) => {
-                let name = name.trim_start_matches("group_").trim_start_matches("non_uniform_");
+            _ if name.starts_with("sub_group_") => {
+                let name = name.trim_start_matches("sub_group_").trim_start_matches("non_uniform_");
                 self.subgroup(Team::Subgroup, name, signed, call)
             }
             (_, ("native" | "half" | "fast", name), _) => {
