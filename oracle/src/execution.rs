@@ -8,6 +8,7 @@ use warpcheck_ir::launch::{BufferId, Check, Contents, Element, Expectation, Posi
 use warpcheck_ir::{PrimaryMap, Scalar};
 
 use crate::difference::{Difference, Expected};
+use crate::engine::Writers;
 use crate::mark::{Bounds, Mark, Status};
 use crate::outcome::Invocation;
 use crate::trace::Trace;
@@ -69,8 +70,8 @@ pub(crate) struct Facts {
     pub marks: Vec<Mark>,
     /// Some step may have written it.
     pub written: bool,
-    /// Who wrote each stretch of it last, in order of offset. Kept only with a trace.
-    pub writers: BTreeMap<u32, (u32, Invocation)>,
+    /// Kept only with a trace.
+    pub writers: Writers,
 }
 
 /// A run that finished.
@@ -136,9 +137,7 @@ impl Execution {
 
     /// The invocation that last stored to a byte, if one did and the options asked for a trace.
     pub fn last_writer(&self, at: Position) -> Option<Invocation> {
-        let writers = &self.0.facts.get(at.buffer)?.writers;
-        let (_, &(end, invocation)) = writers.range(..=at.offset).next_back()?;
-        (at.offset < end).then_some(invocation)
+        self.0.facts.get(at.buffer)?.writers.at(at.offset)
     }
 
     /// The promised elements in the compared bytes of `buffer`, in order.

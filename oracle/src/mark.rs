@@ -38,6 +38,8 @@ pub(crate) enum Cause {
     StrayPointer,
     #[strum(to_string = "an access outside its buffer")]
     Robustness,
+    #[strum(to_string = "padding inside a value that was stored whole")]
+    Padding,
     #[strum(to_string = "the order in which atomics arrive")]
     AtomicOrder,
     #[strum(to_string = "how invocations are grouped into subgroups")]
@@ -115,6 +117,11 @@ impl Mark {
         self.0 >= Self::POISON
     }
 
+    #[inline]
+    pub fn is_bounded(self) -> bool {
+        !self.is_exact() && !self.is_lost()
+    }
+
     /// Whether nothing at all is promised of the value.
     #[inline]
     pub fn is_lost(self) -> bool {
@@ -131,6 +138,7 @@ impl Mark {
         }
     }
 
+    #[inline]
     pub fn status(self) -> Status {
         if !self.is_lost() {
             return self.0.checked_sub(1).map_or(Status::Exact, |at| Status::Bounded(at as usize));

@@ -267,6 +267,12 @@ pub(crate) enum Op {
     },
     Load(Access),
     Store(Access),
+    /// The bytes from `start` to `end` past the pointer are padding inside what was just stored there.
+    Padding {
+        pointer: Leaf,
+        start: u32,
+        end: u32,
+    },
     Atomic(Atomic),
     Fence(Ordering),
     /// Where the lanes of a subgroup wait for one another.

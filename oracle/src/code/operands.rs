@@ -98,7 +98,8 @@ impl Code {
                 found.reads_shared = true;
             }
             Op::Copy(ref copy) => found.read(&[copy.to.index, copy.from.index, copy.count]),
-            Op::Fence(_)
+            Op::Padding { .. }
+            | Op::Fence(_)
             | Op::SubgroupBarrier(_)
             | Op::Wait(_)
             | Op::Enter(_)

@@ -258,6 +258,8 @@ impl<'a> Builder<'a> {
                 moves.extend(to.regs().zip([from.low, from.high]).filter(|(to, from)| to != from));
             }
         }
+        // Only invalid SPIR-V, which defines an id twice, can ask for a constant to be overwritten.
+        moves.retain(|&mut (to, _)| to != Reg::UNDEF && self.code.constant(to).is_none());
         if moves.len() > 1 {
             let mut overwritten = FxHashSet::default();
             for (dst, src) in &mut moves {

@@ -305,6 +305,17 @@ impl Builder<'_> {
         Ok(value)
     }
 
+    /// A device may write the padding between the parts of a value that is stored whole.
+    fn disturb_padding(&mut self, Access { pointer, value, offsets, .. }: Access) {
+        let parts = self.code.offsets[offsets as usize..].iter().zip(self.code.value(value));
+        let mut parts: Vec<_> =
+            parts.map(|(&at, leaf)| (at, at.saturating_add(leaf.scalar.bytes()))).collect();
+        parts.sort_unstable();
+        for pair in parts.windows(2).filter(|pair| pair[0].1 < pair[1].0) {
+            self.emit(Op::Padding { pointer, start: pair[0].1, end: pair[1].0 });
+        }
+    }
+
     pub fn store(&mut self, types: &Types, place: Place, value: Span, sharing: Sharing) -> Decoded {
         match self.cells(place, value.len) {
             Some(cells) => self.assign(&[(cells, value)]),
@@ -312,6 +323,10 @@ impl Builder<'_> {
                 let access = self.access(types, place, value, sharing)?;
                 self.note_write(place.pointer);
                 self.emit(Op::Store(access));
+                let whole = place.ty.is_aggregate() || place.ty.as_matrix().is_some();
+                if self.strict && whole && place.layout != Layout::Leaves {
+                    self.disturb_padding(access);
+                }
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use smallvec::SmallVec;
 
-use super::kernels::lanes_where;
+use super::kernels::nonzero;
 use super::lanes::{Batch, CHUNK, Mask};
 use super::{Machine, Ran};
 use crate::code::{Block, Exit, Leaf, Ordering, Reg};
@@ -117,7 +117,7 @@ impl Machine<'_> {
         let (row, _) = self.registers.row(condition).as_chunks::<CHUNK>();
         let mut found = *active;
         for (word, chunk) in found.words_mut().iter_mut().zip(row).filter(|(word, _)| **word != 0) {
-            *word &= lanes_where(|lane| chunk[lane] != 0);
+            *word &= nonzero(chunk);
         }
         found
     }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-/// Lanes that are worked on together, with one bit of a word for each.
-pub(super) const CHUNK: usize = 32;
+pub(super) use super::kernels::CHUNK;
+
 /// The most lanes in a batch, and so in a workgroup.
 pub(super) const MAX_LANES: usize = 1024;
 
@@ -56,8 +56,16 @@ impl Mask {
     }
 
     #[inline]
-    pub fn lanes(&self) -> impl Iterator<Item = usize> {
-        self.chunks().flat_map(|(chunk, word)| bits(word).map(move |bit| chunk * CHUNK + bit))
+    pub fn lanes(&self) -> impl Iterator<Item = usize> + use<'_> {
+        let (mut rest, mut word, mut end) = (self.words().iter(), 0u32, 0);
+        std::iter::from_fn(move || {
+            while word == 0 {
+                (word, end) = (*rest.next()?, end + CHUNK);
+            }
+            let lane = end - CHUNK + word.trailing_zeros() as usize;
+            word &= word - 1;
+            Some(lane)
+        })
     }
 
     pub fn lanes_in(&self, range: &Range<usize>) -> impl Iterator<Item = usize> {
@@ -68,12 +76,12 @@ impl Mask {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.words().iter().all(|&word| word == 0)
+        self.words.iter().fold(0, |any, word| any | word) == 0
     }
 
     #[inline]
     pub fn count(&self) -> u64 {
-        self.words().iter().map(|word| u64::from(word.count_ones())).sum()
+        self.words().iter().map(|word| word.count_ones()).sum::<u32>().into()
     }
 
     #[inline]

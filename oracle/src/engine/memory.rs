@@ -1,4 +1,4 @@
-//! Loads and stores: bounds, alignment, robust buffer access, and marks carried through memory.
+//! One lane's access to one scalar: bounds, alignment, robust buffer access, and marks carried through memory.
 
 use warpcheck_ir::Scalar;
 use warpcheck_ir::device::Feature;
@@ -7,7 +7,7 @@ use warpcheck_ir::launch::{Launch, Requirement};
 use super::lanes::Mask;
 use super::races::Touch;
 use super::{Machine, Ran};
-use crate::code::{Access, Backing, Home, Leaf, Reg, RegionId, Sharing, Span, Window};
+use crate::code::{Backing, Home, Leaf, Reg, RegionId, Sharing, Span, Window};
 use crate::mark::{Cause, Datum, Mark, Status};
 use crate::outcome::FaultKind;
 
@@ -24,7 +24,7 @@ impl Store {
         Self { bytes, marks: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bits(&self, at: usize, size: usize) -> u64 {
         match self.bytes[at..at + size] {
             [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
@@ -32,13 +32,15 @@ impl Store {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_marks(&mut self, bytes: std::ops::Range<usize>, mark: Mark) {
         if self.marks.is_empty() && !mark.is_exact() {
             self.marks = vec![Mark::EXACT; self.bytes.len()];
         }
-        if let Some(marks) = self.marks.get_mut(bytes) {
-            marks.fill(mark);
+        match self.marks.get_mut(bytes) {
+            Some(marks @ [_, _, _, _]) => marks.copy_from_slice(&[mark; 4]),
+            Some(marks) => marks.fill(mark),
+            None => {}
         }
     }
 }
@@ -82,7 +84,7 @@ pub(super) struct Spot {
 
 impl Machine<'_> {
     #[inline]
-    fn store_of(&self, backing: Backing) -> &Store {
+    pub(super) fn store_of(&self, backing: Backing) -> &Store {
         match backing {
             Backing::Buffer(buffer) => &self.world.buffers[buffer],
             Backing::Push => &self.push,
@@ -248,19 +250,19 @@ impl Machine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn fetch(&self, spot: Spot) -> Datum {
         let store = self.store_of(spot.backing);
         let mark = match store.marks.get(spot.at..spot.at + spot.size) {
-            Some(marks) if marks.iter().any(|mark| !mark.is_exact()) => {
-                self.join(marks.iter().copied(), spot.size)
+            None | Some([Mark::EXACT] | [Mark::EXACT, Mark::EXACT, Mark::EXACT, Mark::EXACT]) => {
+                Mark::EXACT
             }
-            _ => Mark::EXACT,
+            Some(marks) => self.join(marks.iter().copied(), spot.size),
         };
         Datum { bits: store.bits(spot.at, spot.size), mark }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn deposit(&mut self, lane: usize, spot: Spot, datum: Datum) {
         let store = self.store_mut(spot.backing);
         let changed = store.bits(spot.at, spot.size) != datum.bits;
@@ -270,9 +272,8 @@ impl Machine<'_> {
         }
         store.set_marks(spot.at..spot.at + spot.size, datum.mark);
         self.changes += u64::from(changed);
-        if let (Some(_), Backing::Buffer(buffer)) = (&self.world.trace, spot.backing) {
-            let writer = ((spot.at + spot.size) as u32, self.invocation(self.batch.who(lane)));
-            self.world.writers.entry(buffer).or_default().insert(spot.at as u32, writer);
+        if self.world.trace.is_some() {
+            self.note_writer(lane, spot);
         }
     }
 
@@ -325,7 +326,7 @@ impl Machine<'_> {
 
     /// `datum` as it is once a float's bits can be read as something else.
     #[inline]
-    fn sealed(&mut self, scalar: Scalar, datum: Datum) -> Datum {
+    pub(super) fn sealed(&mut self, scalar: Scalar, datum: Datum) -> Datum {
         if !self.strict || !scalar.is_float() {
             return datum;
         }
@@ -363,76 +364,6 @@ impl Machine<'_> {
                     self.deposit(lane, spot, datum);
                 }
             }
-        }
-        Ok(())
-    }
-
-    /// Each leaf of an access, with its distance from the pointer.
-    fn prepare<'c>(
-        &mut self,
-        code: &'c crate::code::Code,
-        access: &Access,
-        lanes: &Mask,
-    ) -> Ran<impl Iterator<Item = (Leaf, u32)> + use<'c>> {
-        self.spend(lanes.count() * u64::from(access.value.len) * 2)?;
-        self.require_exact(access.pointer, lanes, "the address")?;
-        let offsets = code.offsets[access.offsets as usize..].iter().copied();
-        Ok(code.value(access.value).iter().copied().zip(offsets))
-    }
-
-    /// Loads words from a buffer that the dispatch never writes and that has no marks. Gives the lanes
-    /// that are left to do.
-    fn load_plain(&mut self, pointer: Leaf, (leaf, distance): (Leaf, u32), lanes: &Mask) -> Mask {
-        let region =
-            self.code.constant(pointer.high).and_then(|at| self.code.regions.get(at as usize));
-        let Some(Home::Shared(window)) = region.map(|region| region.home) else { return *lanes };
-        let store = match window.backing {
-            Backing::Buffer(buffer) => &self.world.buffers[buffer],
-            Backing::Push => &self.push,
-            Backing::Workgroup => return *lanes,
-        };
-        if self.shadow.watches(window.backing)
-            || !store.marks.is_empty()
-            || leaf.scalar.bytes() != 4
-        {
-            return *lanes;
-        }
-        let (words, _) =
-            store.bytes[window.start as usize..][..window.len as usize].as_chunks::<4>();
-        let mut left = Mask::empty(self.batch.chunks);
-        let (offsets, row) = self.registers.two_rows(pointer.low, leaf.low);
-        lanes.lanes().for_each(|lane| {
-            let offset = offsets[lane].saturating_add(distance);
-            match words.get(offset as usize / 4).filter(|_| offset % 4 == 0) {
-                Some(&word) => row[lane] = u32::from_le_bytes(word),
-                None => left.insert(lane),
-            }
-        });
-        self.registers.set_marks(leaf.low, lanes, Mark::EXACT);
-        left
-    }
-
-    pub(super) fn load(&mut self, access: &Access, lanes: &Mask) -> Ran {
-        for (leaf, distance) in self.prepare(self.code, access, lanes)? {
-            self.load_plain(access.pointer, (leaf, distance), lanes).lanes().try_for_each(
-                |lane| -> Ran {
-                    let address = self.address(access.pointer, lane, distance, leaf.scalar);
-                    let mut datum = self.read(lane, address, access.sharing)?;
-                    datum.bits &= leaf.scalar.mask();
-                    self.registers.set(leaf, lane, datum);
-                    Ok(())
-                },
-            )?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn store(&mut self, access: &Access, lanes: &Mask) -> Ran {
-        for (leaf, distance) in self.prepare(self.code, access, lanes)? {
-            lanes.lanes().try_for_each(|lane| {
-                let address = self.address(access.pointer, lane, distance, leaf.scalar);
-                self.write(lane, address, access.sharing, self.registers.get(leaf, lane))
-            })?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Runs one dispatch of [`Code`]: a batch of whole workgroups at a time, each op for all the lanes that
 //! are at it. Running in step never counts as synchronisation.
 
+mod access;
 mod atomics;
 mod builtins;
 mod convergence;
@@ -33,6 +34,7 @@ use self::lanes::{Batch, CHUNK, MAX_LANES, Mask, Who};
 use self::memory::Robustness;
 pub(crate) use self::memory::Store;
 use self::observe::Seen;
+pub(crate) use self::observe::Writers;
 use self::ordering::Clocks;
 use self::races::Shadow;
 use self::registers::Registers;
@@ -44,8 +46,9 @@ use crate::options::{Mode, Options};
 use crate::outcome::{Fault, FaultKind, Invocation, Reason, Stop};
 use crate::trace::Trace;
 
-/// Lanes in a batch: enough to spread the cost of an op, and few enough for its rows to stay cached.
-const BATCH_LANES: usize = 256;
+/// Lanes in a batch: enough to spread the cost of an op, and more as long as all rows stay cached.
+const BATCH_LANES: std::ops::RangeInclusive<usize> = 256..=MAX_LANES;
+const CACHED_WORDS: usize = 1 << 16;
 /// The most words in the register file.
 const MAX_REGISTER_WORDS: usize = 1 << 28;
 
@@ -64,8 +67,8 @@ pub(crate) struct World {
     pub fuel_spent: u64,
     pub loop_rounds: u64,
     pub trace: Option<Trace>,
-    /// With a trace: for each buffer, the end and the writer of the store at each offset.
-    pub writers: BTreeMap<BufferId, BTreeMap<u32, (u32, Invocation)>>,
+    /// Kept only with a trace.
+    pub writers: BTreeMap<BufferId, Writers>,
     pub contention: Contention,
 }
 
@@ -108,6 +111,8 @@ struct Machine<'a> {
     robustness: Robustness,
     /// How many stores have changed shared memory.
     changes: u64,
+    /// Room for the lanes of one access, each with its position in memory.
+    targets: Vec<(usize, usize)>,
     schedule: Schedule<'a>,
     convergence: Convergence,
     watch: Watch,
@@ -145,7 +150,11 @@ impl Dispatch<'_> {
         let promises = Promises::new(self)?;
         let roomy = (MAX_REGISTER_WORDS / 16 / code.constants.len())
             .min(group_size as usize * (1 << 20) / code.workgroup_bytes.max(1) as usize);
-        let lanes = BATCH_LANES.min(roomy).min((groups * group_size) as usize);
+        let cached = (CACHED_WORDS / code.constants.len()).next_power_of_two();
+        let lanes = cached
+            .clamp(*BATCH_LANES.start(), *BATCH_LANES.end())
+            .min(roomy)
+            .min((groups * group_size) as usize);
         let batch = Batch::new(group_size as usize, promises.subgroup_size as usize, lanes);
         if code.constants.len() * batch.chunks * CHUNK > MAX_REGISTER_WORDS {
             return Err(Reason::Limit("the values of one workgroup take over 1 GiB".into()).into());
@@ -161,6 +170,7 @@ impl Dispatch<'_> {
             workgroup: Store::default(),
             robustness: Robustness::new(self.launch),
             changes: 0,
+            targets: Vec::new(),
             schedule: Schedule::new(runs, &batch),
             convergence: Convergence::new(code, &batch),
             watch: Watch::default(),

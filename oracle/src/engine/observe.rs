@@ -1,12 +1,54 @@
 //! Gathers the trace of a dispatch.
 
-use super::Machine;
-use super::lanes::{CHUNK, Mask};
-use crate::code::Leaf;
+use std::ops::Range;
+
+use super::lanes::{CHUNK, Mask, Who};
+use super::memory::Spot;
+use super::{Machine, position};
+use crate::code::{Backing, Leaf};
+use crate::outcome::Invocation;
 use crate::trace::Observed;
 
 /// What one value has been so far.
 pub(super) struct Seen(Observed);
+
+/// The shape of one dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Grid {
+    step: usize,
+    groups: [u32; 3],
+    size: [u32; 3],
+}
+
+/// Who last stored to each byte of a buffer.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Writers {
+    grids: Vec<Grid>,
+    /// The number of the grid, counted from 1, and the invocation in it.
+    bytes: Vec<(u32, Who)>,
+}
+
+impl Writers {
+    fn note(&mut self, grid: Grid, bytes: Range<usize>, who: Who) {
+        if self.grids.last() != Some(&grid) {
+            self.grids.push(grid);
+        }
+        if self.bytes.len() < bytes.end {
+            self.bytes.resize(bytes.end, Default::default());
+        }
+        self.bytes[bytes].fill((self.grids.len() as u32, who));
+    }
+
+    pub fn at(&self, offset: u32) -> Option<Invocation> {
+        let &(grid, who) = self.bytes.get(offset as usize)?;
+        let Grid { step, groups, size } = self.grids[grid.checked_sub(1)? as usize];
+        Some(Invocation {
+            step,
+            workgroup: position(who.group(), groups),
+            local: position(who.local(), size),
+        })
+    }
+}
 
 impl Machine<'_> {
     /// The least and greatest bits of `leaf` in `lanes`.
@@ -44,6 +86,16 @@ impl Machine<'_> {
             seen.widen(low..=high);
         }
         self.seen[slot] = Some(Seen(seen));
+    }
+
+    #[inline(never)]
+    pub(super) fn note_writer(&mut self, lane: usize, spot: Spot) {
+        let Backing::Buffer(buffer) = spot.backing else { return };
+        let (step, groups, size) =
+            (self.dispatch.step, self.dispatch.groups, self.code.workgroup_size);
+        let grid = Grid { step, groups, size };
+        let writers = self.world.writers.entry(buffer).or_default();
+        writers.note(grid, spot.at..spot.at + spot.size, self.batch.who(lane));
     }
 
     pub(super) fn record_trace(&mut self) {

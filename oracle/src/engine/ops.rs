@@ -9,6 +9,7 @@ use super::lanes::Mask;
 use super::{Machine, Ran, kernels};
 use crate::code::{Apply, FloatOp, Index, IntOp, Leaf, Op, Reg, Rules, Span, VectorOp};
 use crate::decode::Program;
+use crate::eval;
 use crate::mark::{Datum, Mark};
 use crate::outcome::FaultKind;
 
@@ -67,13 +68,13 @@ impl Machine<'_> {
             }
             Op::Move { dst, src } => {
                 self.spend(lanes.count())?;
-                lanes.lanes().for_each(|lane| self.copy(dst, src, lane, Mark::EXACT));
+                lanes.lanes().for_each(|lane| self.registers.copy(dst, src, lane, Mark::EXACT));
             }
             Op::Select { dst, condition, a, b } => {
                 self.spend(lanes.count())?;
                 for lane in lanes.lanes() {
                     let Datum { bits, mark } = self.registers.get(Leaf::word(condition), lane);
-                    self.copy(dst, if bits != 0 { a } else { b }, lane, mark);
+                    self.registers.copy(dst, if bits != 0 { a } else { b }, lane, mark);
                 }
             }
             Op::Int(ref apply) => self.int(apply, lanes)?,
@@ -106,6 +107,7 @@ impl Machine<'_> {
             }
             Op::Load(ref access) => self.load(access, lanes)?,
             Op::Store(ref access) => self.store(access, lanes)?,
+            Op::Padding { pointer, start, end } => self.disturb(pointer, start..end, lanes)?,
             Op::Atomic(ref atomic) => self.atomic(atomic, lanes)?,
             Op::Fence(ordering) => {
                 self.spend(lanes.count())?;
@@ -122,16 +124,21 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Moves one lane, with at least the mark `floor`.
-    #[inline]
-    fn copy(&mut self, dst: Reg, src: Reg, lane: usize, floor: Mark) {
-        let (word, mark) = (self.registers.word(src, lane), self.registers.mark(src, lane));
-        self.registers.put(dst, lane, word, mark.max(floor));
-    }
-
     fn int(&mut self, apply: &Apply<IntOp>, lanes: &Mask) -> Ran {
         self.spend(lanes.count() * LANE_FUEL)?;
-        for lane in lanes.lanes() {
+        let Apply { op, rules, dst, args: [a, b, c, d] } = *apply;
+        let registers = &mut self.registers;
+        let marked = |found: Mask, &arg| found.or(&registers.marked(arg, lanes));
+        let mut rest = apply.args.iter().fold(Mask::empty(self.batch.chunks), marked);
+        dst.regs().for_each(|reg| registers.set_marks(reg, lanes, Mark::EXACT));
+        for lane in lanes.without(&rest).lanes() {
+            let bits = |leaf| registers.bits(leaf, lane);
+            match eval::int(op, rules, a.scalar, [bits(a), bits(b), bits(c), bits(d)]) {
+                Ok(bits) => registers.set_bits(dst, lane, bits & dst.scalar.mask()),
+                Err(_) => rest.insert(lane),
+            }
+        }
+        for lane in rest.lanes() {
             let args = self.operands(&apply.args, lane);
             match self.evaluator().int(apply, args) {
                 Ok(result) => self.registers.set(apply.dst, lane, result),
@@ -147,9 +154,10 @@ impl Machine<'_> {
 
     fn float(&mut self, apply: &Apply<FloatOp>, lanes: &Mask) -> Ran {
         self.spend(lanes.count() * FLOAT_FUEL)?;
+        let plan = self.evaluator().plan(apply);
         for lane in lanes.lanes() {
             let args = self.operands(&apply.args, lane);
-            match self.evaluator().float(apply, args) {
+            match self.evaluator().planned(&plan, args) {
                 Ok(result) => self.registers.set(apply.dst, lane, result),
                 Err(refusal) => {
                     return self.refuse(lane, refusal, &show(apply.args[0].scalar, args[0].bits));

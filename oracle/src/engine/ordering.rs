@@ -135,14 +135,15 @@ impl Machine<'_> {
     }
 
     /// Whether barriers put an earlier access by another invocation before `event`.
+    #[inline]
     pub(super) fn barrier_orders(
         &self,
-        (earlier, other): (Event, Who),
-        event: Event,
+        (earlier, other): (&Event, Who),
+        event: &Event,
         who: Who,
     ) -> bool {
-        let private =
-            [earlier, event].iter().any(|event| event.touch.sharing() == Sharing::Private);
+        let private = earlier.touch.sharing() == Sharing::Private
+            || event.touch.sharing() == Sharing::Private;
         if private || other.group() != who.group() {
             return false;
         }

@@ -6,6 +6,7 @@
 //! the dispatch cannot write is not watched.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpcheck_ir::{EntityRef, Scope};
 
 use super::lanes::Who;
@@ -40,6 +41,7 @@ impl Touch {
         matches!(self, Self::Write(_) | Self::AtomicWrite(_))
     }
 
+    #[inline]
     pub fn sharing(self) -> Sharing {
         match self {
             Self::Read(sharing) | Self::Write(sharing) => sharing,
@@ -74,6 +76,7 @@ pub(super) struct Event {
 /// An event's number in the high half and an invocation in the low; zero for no access.
 type Stamp = u64;
 
+#[derive(Default)]
 pub(super) struct Shadow {
     /// For each buffer and then for workgroup memory, if it is watched: for each kind of access, the two
     /// stamps of each granule. A plane is empty until it is needed.
@@ -81,18 +84,23 @@ pub(super) struct Shadow {
     events: Vec<Event>,
     numbers: FxHashMap<Event, u32>,
     latest: Option<(Event, u32)>,
+    /// Two variables are bound to one buffer.
+    may_alias: bool,
 }
 
 impl Shadow {
     pub fn new(code: &Code, buffers: usize) -> Self {
-        let planes = vec![None; buffers + 1];
-        let mut shadow =
-            Self { planes, events: Vec::new(), numbers: FxHashMap::default(), latest: None };
+        let mut shadow = Self { planes: vec![None; buffers + 1], ..Self::default() };
+        let mut variables = vec![None; buffers];
         for region in &code.regions {
-            if let Home::Shared(Window { backing, written: true, .. }) = region.home
-                && let Some(at) = shadow.index(backing)
-            {
+            let Home::Shared(Window { backing, written, variable, .. }) = region.home else {
+                continue;
+            };
+            if let Some(at) = shadow.index(backing).filter(|_| written) {
                 shadow.planes[at] = Some(Default::default());
+            }
+            if let Backing::Buffer(buffer) = backing {
+                shadow.may_alias |= *variables[buffer.index()].get_or_insert(variable) != variable;
             }
         }
         shadow
@@ -107,24 +115,20 @@ impl Shadow {
         }
     }
 
-    #[inline]
-    pub fn watches(&self, backing: Backing) -> bool {
-        self.index(backing).is_some_and(|at| self.planes[at].is_some())
-    }
-
     pub fn forget_workgroup_memory(&mut self) {
         self.planes.last_mut().into_iter().flatten().flatten().for_each(Vec::clear);
     }
 
     #[inline]
-    fn unpack(&self, stamp: Stamp) -> (Event, Who) {
-        (self.events[(stamp >> 32) as usize - 1], Who(stamp as u32))
+    fn unpack(&self, stamp: Stamp) -> (&Event, Who) {
+        (&self.events[(stamp >> 32) as usize - 1], Who(stamp as u32))
     }
 }
 
 impl Machine<'_> {
+    /// The stamp of `event`, without its invocation.
     #[inline]
-    fn stamp(&mut self, event: Event, who: Who) -> Stamp {
+    fn stamp(&mut self, event: Event) -> Stamp {
         let shadow = &mut self.shadow;
         let number = match shadow.latest {
             Some((latest, number)) if latest == event => number,
@@ -138,24 +142,37 @@ impl Machine<'_> {
                 number
             }
         };
-        u64::from(number) << 32 | u64::from(who.0)
+        u64::from(number) << 32
     }
 
     /// Records an access by `lane` to `spot`, and checks it against earlier ones.
-    #[inline]
     pub(super) fn touch(
         &mut self,
         lane: usize,
         spot: Spot,
+        region: (RegionId, &Window),
+        touch: Touch,
+    ) -> Ran {
+        self.touch_all(&[(lane, spot.at)], spot.size, region, touch)
+    }
+
+    /// Like [`Self::touch`], for each of several lanes and the position at which it accesses `size` bytes.
+    pub(super) fn touch_all(
+        &mut self,
+        targets: &[(usize, usize)],
+        size: usize,
         (region, window): (RegionId, &Window),
         touch: Touch,
     ) -> Ran {
-        let Some(index) =
-            self.shadow.index(spot.backing).filter(|&at| self.shadow.planes[at].is_some())
+        let backing = window.backing;
+        // The planes are taken out so that the checks can look at the rest of the machine.
+        let Some((index, mut planes)) = self
+            .shadow
+            .index(backing)
+            .and_then(|index| Some((index, self.shadow.planes[index].take()?)))
         else {
             return Ok(());
         };
-        self.require_no_copy_at(lane, spot, touch.writes())?;
         let resolved = if window.coherent { Sharing::Coherent } else { Sharing::Private };
         let touch = match touch {
             Touch::Read(Sharing::ByRegion) => Touch::Read(resolved),
@@ -163,45 +180,52 @@ impl Machine<'_> {
             other => other,
         };
         let (time, origin, workgroup) =
-            (self.clocks.now, self.origin, spot.backing == Backing::Workgroup);
-        let event = Event { touch, time, workgroup, origin, region, size: spot.size as u8 };
-        let stamp = self.stamp(event, self.batch.who(lane));
-        let shift = self.code.granule.trailing_zeros();
-        let granules = (self.store_mut(spot.backing).bytes.len() >> shift) + 1;
-        // The planes are taken out so that the checks can look at the rest of the machine.
-        let Some(mut planes) = self.shadow.planes[index].take() else { return Ok(()) };
-        if planes[touch.plane()].is_empty() {
-            planes[touch.plane()] = vec![[0; 2]; granules];
-            self.world.fuel_spent += granules as u64 / 16;
+            (self.clocks.now, self.origin, backing == Backing::Workgroup);
+        let event = Event { touch, time, workgroup, origin, region, size: size as u8 };
+        let (stamp, shift) = (self.stamp(event), self.code.granule.trailing_zeros());
+        let (own, replaces) = (touch.plane(), matches!(touch, Touch::Write(_)));
+        if planes[own].is_empty() {
+            planes[own] = vec![[0; 2]; (self.store_of(backing).bytes.len() >> shift) + 1];
+            self.world.fuel_spent += planes[own].len() as u64 / 16;
         }
-        for granule in spot.at >> shift..(spot.at + spot.size) >> shift {
-            for (plane, stamps) in planes.iter_mut().enumerate() {
-                let Some(pair) = stamps.get_mut(granule).filter(|pair| pair[0] != 0) else {
-                    continue;
-                };
-                if plane % 2 == 1 || touch.writes() {
-                    for &earlier in pair.iter().filter(|&&earlier| earlier != 0) {
-                        self.check_pair(self.shadow.unpack(earlier), event, lane, spot)?;
+        let conflicts =
+            |&plane: &usize| !planes[plane].is_empty() && (plane % 2 == 1 || touch.writes());
+        let conflicting: SmallVec<[usize; 4]> = (0..planes.len()).filter(conflicts).collect();
+        for &(lane, at) in targets {
+            let (spot, who) = (Spot { backing, at, size }, self.batch.who(lane));
+            self.require_no_copy_at(lane, spot, touch.writes())?;
+            // The granules of one scalar mostly have one history.
+            let mut checked = 0;
+            for granule in at >> shift..(at + size) >> shift {
+                for &plane in &conflicting {
+                    let pair = &mut planes[plane][granule];
+                    for earlier in if replaces { std::mem::take(pair) } else { *pair } {
+                        let is_own = Who(earlier as u32) == who && !self.shadow.may_alias;
+                        if earlier != 0 && earlier != checked && !is_own {
+                            self.check_pair(earlier, &event, lane, spot)?;
+                            checked = earlier;
+                        }
                     }
                 }
-                if matches!(touch, Touch::Write(_)) {
-                    *pair = [0; 2];
-                }
+                let pair = &mut planes[own][granule];
+                let alone = pair[0] == 0 || Who(pair[0] as u32) == who;
+                *pair = [
+                    stamp | u64::from(who.0),
+                    if alone { pair[1] } else { self.hardest(*pair, &event, who) },
+                ];
             }
-            let pair = &mut planes[touch.plane()][granule];
-            *pair = [stamp, if pair[0] == 0 { 0 } else { self.hardest(*pair, event, lane) }];
         }
         self.shadow.planes[index] = Some(planes);
         Ok(())
     }
 
     /// Of two earlier accesses, the one that an access after `event` is least likely to be ordered after.
-    fn hardest(&self, pair: [Stamp; 2], event: Event, lane: usize) -> Stamp {
-        let who = self.batch.who(lane);
+    #[inline]
+    fn hardest(&self, pair: [Stamp; 2], event: &Event, who: Who) -> Stamp {
         let distance = |stamp: Stamp| match Who(stamp as u32) {
             other if stamp == 0 || other == who => 0,
             other if other.group() != who.group() => 3,
-            other if self.barrier_orders((self.shadow.unpack(stamp).0, other), event, who) => 0,
+            _ if self.barrier_orders(self.shadow.unpack(stamp), event, who) => 0,
             other => 2 - u8::from(self.batch.same_subgroup(other, who)),
         };
         match (distance(pair[0]), distance(pair[1])) {
@@ -223,7 +247,19 @@ impl Machine<'_> {
     }
 
     /// Checks two accesses to one granule, of which at least one writes.
-    fn check_pair(
+    #[inline]
+    fn check_pair(&mut self, earlier: Stamp, event: &Event, lane: usize, spot: Spot) -> Ran {
+        let (earlier, other) = self.shadow.unpack(earlier);
+        if !self.shadow.may_alias
+            && self.barrier_orders((earlier, other), event, self.batch.who(lane))
+        {
+            return Ok(());
+        }
+        self.examine((*earlier, other), *event, lane, spot)
+    }
+
+    #[inline(never)]
+    fn examine(
         &mut self,
         (earlier, other): (Event, Who),
         event: Event,
@@ -244,7 +280,7 @@ impl Machine<'_> {
             (Some(a), Some(b)) => earlier.size == event.size && self.covers(a.min(b), other, who),
             _ => false,
         };
-        if other == who || atomic || self.barrier_orders((earlier, other), event, who) {
+        if other == who || atomic || self.barrier_orders((&earlier, other), &event, who) {
             return Ok(());
         }
         let private =

@@ -1,11 +1,9 @@
 //! The register file: a row of words for each register, and a mark for each lane that needs one.
 
+use super::kernels::Chunk;
 use super::lanes::{CHUNK, Mask, bits};
 use crate::code::{Leaf, Reg};
 use crate::mark::{Datum, Mark};
-
-/// One register's words for the lanes of one chunk.
-pub(super) type Chunk = [u32; CHUNK];
 
 #[derive(Clone)]
 pub(super) struct Registers {
@@ -24,6 +22,8 @@ pub(super) struct Rows<'a> {
     pub chunks: usize,
     pub words: &'a mut [Chunk],
     pub marked: &'a mut [u32],
+    /// For each register, a list that is empty if it never had a mark.
+    pub ever_marked: &'a [Vec<Mark>],
 }
 
 impl Registers {
@@ -47,7 +47,7 @@ impl Registers {
     #[inline(always)]
     pub fn rows(&mut self) -> Rows<'_> {
         let words = self.words[self.skip..].as_chunks_mut().0;
-        Rows { chunks: self.chunks, words, marked: &mut self.marked }
+        Rows { chunks: self.chunks, words, marked: &mut self.marked, ever_marked: &self.marks }
     }
 
     #[inline]
@@ -66,21 +66,34 @@ impl Registers {
         &mut self.words[start..][..self.chunks * CHUNK]
     }
 
-    /// One row to read, and another to write.
-    #[inline]
-    pub fn two_rows(&mut self, from: Reg, to: Reg) -> (&[u32], &mut [u32]) {
-        let rows = [from, to].map(|reg| self.at(reg, 0)..self.at(reg, self.chunks * CHUNK));
-        let [from, to] =
-            self.words.get_disjoint_mut(rows).expect("an op's result is a new register");
-        (from, to)
+    /// The bits of `leaf`, whatever its mark.
+    #[inline(always)]
+    pub fn bits(&self, leaf: Leaf, lane: usize) -> u64 {
+        u64::from(self.word(leaf.low, lane)) | u64::from(self.word(leaf.high, lane)) << 32
     }
 
-    #[inline]
+    /// Sets the bits of `leaf`, and leaves its mark.
+    #[inline(always)]
+    pub fn set_bits(&mut self, leaf: Leaf, lane: usize, bits: u64) {
+        let (low, high) = (self.at(leaf.low, lane), self.at(leaf.high, lane));
+        self.words[low] = bits as u32;
+        if leaf.is_wide() {
+            self.words[high] = (bits >> 32) as u32;
+        }
+    }
+
+    /// Moves one lane, with at least the mark `floor`.
+    #[inline(always)]
+    pub fn copy(&mut self, dst: Reg, src: Reg, lane: usize, floor: Mark) {
+        self.put(dst, lane, self.word(src, lane), self.mark(src, lane).max(floor));
+    }
+
+    #[inline(always)]
     pub fn word(&self, reg: Reg, lane: usize) -> u32 {
         self.words[self.at(reg, lane)]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mark(&self, reg: Reg, lane: usize) -> Mark {
         let marked =
             self.marked[reg.index() * self.chunks + lane / CHUNK] >> (lane % CHUNK) & 1 == 1;
@@ -98,7 +111,7 @@ impl Registers {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, leaf: Leaf, lane: usize) -> Datum {
         let low = Datum { bits: self.word(leaf.low, lane).into(), mark: self.mark(leaf.low, lane) };
         if !leaf.is_wide() {
@@ -110,11 +123,13 @@ impl Registers {
 
     fn marks_mut(&mut self, reg: Reg) -> &mut [Mark] {
         let marks = &mut self.marks[reg.index()];
-        marks.resize(self.chunks * CHUNK, Mark::EXACT);
+        if marks.is_empty() {
+            *marks = vec![Mark::EXACT; self.chunks * CHUNK];
+        }
         marks
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, reg: Reg, lane: usize, word: u32, mark: Mark) {
         let (at, bit) = (self.at(reg, lane), 1 << (lane % CHUNK));
         self.words[at] = word;
@@ -127,7 +142,7 @@ impl Registers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, leaf: Leaf, lane: usize, datum: Datum) {
         self.put(leaf.low, lane, datum.bits as u32, datum.mark);
         if leaf.is_wide() {

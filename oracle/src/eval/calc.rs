@@ -114,6 +114,7 @@ impl Calc {
     }
 
     /// Widens `num` by what a device may do to any operand or result.
+    #[inline]
     pub fn admit(self, mut num: Num) -> Num {
         if !self.format.preserves {
             num.loose = true;
@@ -144,6 +145,9 @@ impl Calc {
         let points = a.is_point() && b.is_point();
         if !(a.is_finite() && b.is_finite()) {
             return self.admit(num.provided(points, Cause::Special));
+        }
+        if points && format.rounding.is_some() && num.value.abs() > format.tiny() {
+            return self.admit(Num { low: num.value, high: num.value, ..num });
         }
         (num.low, num.high) = (f64::INFINITY, f64::NEG_INFINITY);
         for &(a, b) in &a.pairs(b)[..if points { 1 } else { 4 }] {

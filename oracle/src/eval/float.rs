@@ -17,6 +17,13 @@ const EQUAL: u8 = 2;
 const GREATER: u8 = 4;
 const UNORDERED: u8 = 8;
 
+/// An op, with the rules for its operands and for its result.
+pub(crate) struct Plan<'a> {
+    apply: &'a Apply<FloatOp>,
+    from: Calc,
+    to: Calc,
+}
+
 impl FloatOp {
     /// For a comparison: which of less, equal, greater and unordered make it true, as bits.
     pub(crate) fn true_for(self) -> Option<u8> {
@@ -155,15 +162,22 @@ impl Evaluator<'_> {
         Ok(self.whole(whole.value as i128 as u64 & to.mask(), whole.is_point(), None))
     }
 
-    pub fn float(
-        &mut self,
-        apply: &Apply<FloatOp>,
-        mut args: [Datum; 4],
-    ) -> Result<Datum, Refusal> {
-        let Apply { op, rules, dst, args: leaves } = *apply;
-        let from = self.calc(op, rules, leaves[0].scalar);
-        let mut calc = if dst.scalar.is_float() { self.calc(op, rules, dst.scalar) } else { from };
-        calc.format.preserves &= from.format.preserves;
+    /// What is the same for all lanes of `apply`.
+    pub fn plan<'p>(&self, apply: &'p Apply<FloatOp>) -> Plan<'p> {
+        let Apply { op, rules, dst, args } = *apply;
+        let from = self.calc(op, rules, args[0].scalar);
+        let mut to = if dst.scalar.is_float() { self.calc(op, rules, dst.scalar) } else { from };
+        to.format.preserves &= from.format.preserves;
+        Plan { apply, from, to }
+    }
+
+    pub fn float(&mut self, apply: &Apply<FloatOp>, args: [Datum; 4]) -> Result<Datum, Refusal> {
+        self.planned(&self.plan(apply), args)
+    }
+
+    pub fn planned(&mut self, plan: &Plan<'_>, mut args: [Datum; 4]) -> Result<Datum, Refusal> {
+        let (&Apply { op, rules, dst, args: ref leaves }, from, calc) =
+            (plan.apply, plan.from, plan.to);
         let mut nums = [Num::point(0.0); 3];
         for ((num, arg), leaf) in nums.iter_mut().zip(&mut args).zip(leaves) {
             if leaf.scalar.is_float() {
@@ -174,7 +188,7 @@ impl Evaluator<'_> {
         }
         let [a, b, c] = nums;
         let poison = Mark::poison(Cause::Domain, self.origin);
-        let mut undefined = op.is_undefined(nums.map(|num| num.value));
+        let mut undefined = op.is_undefined([a.value, b.value, c.value]);
         let done = |datum: Datum| {
             Ok(inherit(if undefined { Datum { mark: poison, ..datum } } else { datum }, &args))
         };

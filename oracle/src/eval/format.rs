@@ -30,12 +30,14 @@ pub(crate) struct Format {
     /// `None` lets an inexact result be either neighbour.
     pub rounding: Option<Direction>,
     pub denormals: Denormals,
+    tiny: f64,
+    max: f64,
     /// Signed zeros, infinities and NaNs are preserved.
     pub preserves: bool,
 }
 
 /// 2 to a power from -1074 to 1023.
-pub(super) fn power_of_two(exponent: i32) -> f64 {
+pub(super) const fn power_of_two(exponent: i32) -> f64 {
     if exponent >= -1022 {
         f64::from_bits(((exponent + 1023) as u64) << 52)
     } else {
@@ -45,6 +47,7 @@ pub(super) fn power_of_two(exponent: i32) -> f64 {
 
 impl Format {
     /// With nothing promised. What is no float is taken as `f32`.
+    #[inline]
     pub const fn plain(scalar: Scalar) -> Self {
         let (scalar, precision, least_exponent) = match scalar {
             Scalar::F16 => (scalar, 11, -14),
@@ -53,32 +56,57 @@ impl Format {
             _ => (Scalar::F32, 24, -126),
         };
         let denormals = Denormals::Either;
-        Self { scalar, precision, least_exponent, rounding: None, denormals, preserves: false }
+        let tiny = power_of_two(least_exponent);
+        let max = power_of_two(1 - least_exponent) * (2.0 - power_of_two(1 - precision));
+        Self {
+            scalar,
+            precision,
+            least_exponent,
+            rounding: None,
+            denormals,
+            tiny,
+            max,
+            preserves: false,
+        }
     }
 
     /// The format whose accuracy Vulkan promises for inexact functions: never better than `f32`.
+    #[inline]
     pub fn coarse(self) -> Self {
         if self.scalar == Scalar::F64 { Self::plain(Scalar::F32) } else { self }
     }
 
     /// The least normal number.
+    #[inline]
     pub fn tiny(self) -> f64 {
-        power_of_two(self.least_exponent)
+        self.tiny
     }
 
     /// The greatest finite number.
+    #[inline]
     pub fn max(self) -> f64 {
-        power_of_two(1 - self.least_exponent) * (2.0 - power_of_two(1 - self.precision))
+        self.max
     }
 
     /// The distance between floats at the magnitude of `value`.
+    #[inline]
     pub fn ulp(self, value: f64) -> f64 {
         let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
         power_of_two(exponent.max(self.least_exponent) + 1 - self.precision)
     }
 
     /// Rounds a real number, given as its nearest `f64` and the sign of what that leaves out.
+    #[inline]
     pub fn round(self, (value, error): (f64, f64), direction: Direction) -> f64 {
+        let dropped = (1 << (53 - self.precision)) - 1;
+        let normal = value.abs() >= self.tiny() && value.abs() <= self.max();
+        if error == 0.0 && (value == 0.0 || normal && value.to_bits() & dropped == 0) {
+            return value;
+        }
+        self.round_inexact(value, error, direction)
+    }
+
+    fn round_inexact(self, value: f64, error: f64, direction: Direction) -> f64 {
         let direction = match direction {
             Direction::Zero if value < 0.0 => Direction::Up,
             Direction::Zero => Direction::Down,
@@ -95,13 +123,23 @@ impl Format {
         }
         // Rounding to odd first keeps the second rounding from seeing a false tie.
         let value = if error != 0.0 && value.to_bits() & 1 == 0 { nudged } else { value };
-        let ulp = self.ulp(value);
-        let rounded = ulp
-            * match direction {
+        let rounded = if value.abs() >= self.tiny() {
+            // Adding to the bits that are dropped carries into those that are kept.
+            let (bits, last) = (value.to_bits(), 1 << (53 - self.precision));
+            let carry = match direction {
+                Direction::Nearest => last / 2 - u64::from(bits & last == 0),
+                _ if (direction == Direction::Up) == (value > 0.0) => last - 1,
+                _ => 0,
+            };
+            f64::from_bits((bits + carry) & !(last - 1))
+        } else {
+            let ulp = self.ulp(value);
+            ulp * match direction {
                 Direction::Down => (value / ulp).floor(),
                 Direction::Up => (value / ulp).ceil(),
                 Direction::Nearest | Direction::Zero => (value / ulp).round_ties_even(),
-            };
+            }
+        };
         let inward = if value < 0.0 { Direction::Up } else { Direction::Down };
         match rounded.abs() > self.max() {
             false => rounded,
@@ -116,6 +154,7 @@ impl Format {
     }
 
     /// What the oracle's own device makes of a result.
+    #[inline]
     pub fn settle(self, value: f64) -> f64 {
         let value = self.round((value, 0.0), self.direction());
         let flushed = self.denormals == Denormals::Flushed && value.abs() < self.tiny();

@@ -80,9 +80,13 @@ impl Evaluator<'_> {
     }
 
     /// A float operand as the set of values that an op under `calc` may take it for.
+    #[inline(always)]
     fn operand(&self, calc: Calc, datum: Datum) -> Num {
         let scalar = calc.format.scalar;
-        let num = Num::point(scalar.decode(datum.bits));
+        let num = Num::point(decode(scalar, datum.bits));
+        if datum.mark.is_exact() {
+            return calc.admit(num);
+        }
         calc.admit(match datum.mark.status() {
             Status::Exact => num,
             Status::Bounded(index) if self.bounds[index].scalar == scalar => {
@@ -127,7 +131,7 @@ impl Evaluator<'_> {
     /// The mark of a float whose bits become visible, through an op that preserves zeros, infinities
     /// and NaNs or through one that does not.
     pub fn seal(&mut self, scalar: Scalar, datum: Datum, preserves: bool) -> Mark {
-        let value = scalar.decode(datum.bits);
+        let value = decode(scalar, datum.bits);
         let (low, high) = match datum.mark.status() {
             Status::Exact => (value, value),
             Status::Bounded(index) => (self.bounds[index].low, self.bounds[index].high),
@@ -147,7 +151,17 @@ impl Evaluator<'_> {
     }
 }
 
+#[inline(always)]
+fn decode(scalar: Scalar, bits: u64) -> f64 {
+    match scalar {
+        Scalar::F32 => f32::from_bits(bits as u32).into(),
+        Scalar::F64 => f64::from_bits(bits),
+        _ => scalar.decode(bits),
+    }
+}
+
 /// `result`, unless one of `args` passes on a mark that promises nothing.
+#[inline]
 fn inherit(result: Datum, args: &[Datum]) -> Datum {
     match args.iter().map(|arg| arg.mark).max().filter(|mark| mark.is_lost()) {
         Some(mark) if mark.is_poison() || !result.mark.is_poison() => Datum { mark, ..result },

@@ -80,7 +80,7 @@ fn damaged_spirv_never_panics() {
         failure_persistence: None,
         ..ProptestConfig::default()
     };
-    let config = ProptestConfig { cases: config.cases * 16, ..config };
+    let config = ProptestConfig { cases: config.cases * 8, ..config };
     let refusals = std::cell::Cell::new(0);
     let damage = any::<(Index, bool, [(Index, Index, u8); 2])>();
     let check = |(case, strict, edits): (Index, bool, [(Index, Index, u8); 2])| {

@@ -175,3 +175,10 @@ fn the_trace_and_the_counts_follow_what_ran() {
     // Four tests of the counted loop, and one round for each loop that a mask may run through.
     assert_eq!((execution.stats().by_op["store"], execution.stats().loop_rounds), (6, 4 + 2));
 }
+
+#[test]
+fn a_store_of_a_whole_struct_may_write_its_inner_padding() {
+    let ty = "{i32, i32 at 8}";
+    let whole = format!("at<{ty}>(address(dst[0])) = construct<{ty}>(1, 2)");
+    assert_eq!(promised(&Kernel::ONE.strict(&whole)), [true, false, true, true]);
+}

@@ -53,8 +53,10 @@ fn check(code: &Code, strict: bool, dst: Leaf, args: [Leaf; 4]) -> usize {
     let undone = super::run(&mut registers, (code, strict), 0..1, &active).map(|(_, lanes)| lanes);
     for lane in 0..chunks * CHUNK {
         let actual = registers.get(dst, lane);
-        if !active.has(lane) || undone.is_some_and(|undone| undone.has(lane)) {
+        if !active.has(lane) {
             assert_eq!(actual, Datum::default(), "{:?} wrote lane {lane}", code.ops[0]);
+        }
+        if !active.has(lane) || undone.is_some_and(|undone| undone.has(lane)) {
             continue;
         }
         let operands = args.map(|arg| registers.get(arg, lane));

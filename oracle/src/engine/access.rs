@@ -1,0 +1,174 @@
+//! Loads and stores for many lanes at once. Lanes that go to one region, inside its bounds, share the
+//! work of finding it; all others take the way of a single lane, which explains what is wrong.
+
+use std::ops::Range;
+
+use super::lanes::Mask;
+use super::memory::Spot;
+use super::races::Touch;
+use super::{Machine, Ran};
+use crate::code::{Access, Backing, Home, Leaf, Reg, RegionId, Span, Window};
+use crate::mark::{Cause, Mark};
+
+/// One leaf of an access.
+#[derive(Clone, Copy)]
+struct Transfer {
+    touch: Touch,
+    /// The register with each lane's offset, and what is added to it.
+    offsets: Reg,
+    distance: u32,
+    leaf: Leaf,
+}
+
+impl Machine<'_> {
+    pub(super) fn load(&mut self, access: &Access, lanes: &Mask) -> Ran {
+        self.access(access, Touch::Read(access.sharing), lanes)
+    }
+
+    pub(super) fn store(&mut self, access: &Access, lanes: &Mask) -> Ran {
+        self.access(access, Touch::Write(access.sharing), lanes)
+    }
+
+    /// Withdraws the promise from the bytes of a buffer that are this far from `pointer`.
+    pub(super) fn disturb(&mut self, pointer: Leaf, bytes: Range<u32>, lanes: &Mask) -> Ran {
+        let mark = self.evaluator().unpromised(Cause::Padding);
+        for lane in lanes.lanes() {
+            let [start, end] =
+                [bytes.start, bytes.end].map(|at| self.address(pointer, lane, at, pointer.scalar));
+            if let Home::Shared(window @ Window { backing: Backing::Buffer(_), .. }) =
+                *self.home(start.region)
+            {
+                let [start, end] =
+                    [start, end].map(|at| (window.start + at.offset.min(window.len)) as usize);
+                self.spend(1 + (end - start) as u64 / 16)?;
+                self.store_mut(window.backing).set_marks(start..end, mark);
+            }
+        }
+        Ok(())
+    }
+
+    fn access(&mut self, access: &Access, touch: Touch, lanes: &Mask) -> Ran {
+        let (code, pointer) = (self.code, access.pointer);
+        self.spend(lanes.count() * u64::from(access.value.len) * 2)?;
+        self.require_exact(pointer, lanes, "the address")?;
+        let mut waiting = *lanes;
+        while !waiting.is_empty() {
+            let first = waiting.lanes().next().unwrap_or_default();
+            let (region, mut together) =
+                (self.address(pointer, first, 0, pointer.scalar).region, waiting);
+            if code.constant(pointer.high).is_none() {
+                let regions = self.registers.row(pointer.high);
+                together = Mask::empty(self.batch.chunks);
+                waiting
+                    .lanes()
+                    .filter(|&lane| regions[lane] == regions[first])
+                    .for_each(|lane| together.insert(lane));
+            }
+            waiting = waiting.without(&together);
+            for (&leaf, &distance) in
+                code.value(access.value).iter().zip(&code.offsets[access.offsets as usize..])
+            {
+                let transfer = Transfer { touch, offsets: pointer.low, distance, leaf };
+                let plain = !(self.strict && leaf.scalar.is_float() && touch.writes());
+                let rest = match code.regions[region.0 as usize].home {
+                    Home::Shared(ref window) => {
+                        self.shared(transfer, (region, window), &together)?
+                    }
+                    Home::Leaves(cells) => self.private(transfer, cells, 0, &together),
+                    Home::Packed(cells, granule) if plain && leaf.scalar.bits() == 8 * granule => {
+                        self.private(transfer, cells, granule.trailing_zeros(), &together)
+                    }
+                    Home::Packed(..) | Home::Null => together,
+                };
+                for lane in rest.lanes() {
+                    let address = self.address(pointer, lane, distance, leaf.scalar);
+                    if touch.writes() {
+                        self.write(lane, address, access.sharing, self.registers.get(leaf, lane))?;
+                    } else {
+                        let mut datum = self.read(lane, address, access.sharing)?;
+                        datum.bits &= leaf.scalar.mask();
+                        self.registers.set(leaf, lane, datum);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves to or from registers of which each holds `1 << shift` units of offset. Gives the lanes left.
+    fn private(&mut self, transfer: Transfer, cells: Span, shift: u32, lanes: &Mask) -> Mask {
+        let Transfer { touch, offsets, distance, leaf } = transfer;
+        let (cells, mut rest) = (self.code.value(cells), Mask::empty(self.batch.chunks));
+        for lane in lanes.lanes() {
+            let offset = self.registers.word(offsets, lane).saturating_add(distance);
+            let cell =
+                cells.get((offset >> shift) as usize).filter(|_| offset.trailing_zeros() >= shift);
+            // In a packed variable, a bounded float may be a piece of a wider one.
+            let whole = |cell: &&Leaf| {
+                !self.registers.mark(cell.low, lane).is_bounded() || cell.scalar.is_float()
+            };
+            let Some(&cell) =
+                cell.filter(|cell| cell.scalar.bits() == leaf.scalar.bits()).filter(whole)
+            else {
+                rest.insert(lane);
+                continue;
+            };
+            let (to, from) = if touch.writes() { (cell, leaf) } else { (leaf, cell) };
+            self.registers.copy(to.low, from.low, lane, Mark::EXACT);
+            if leaf.is_wide() {
+                self.registers.copy(to.high, from.high, lane, Mark::EXACT);
+            }
+        }
+        rest
+    }
+
+    /// Moves to or from shared memory. Gives the lanes left.
+    fn shared(
+        &mut self,
+        transfer: Transfer,
+        (region, window): (RegionId, &Window),
+        lanes: &Mask,
+    ) -> Ran<Mask> {
+        let Transfer { touch, offsets, distance, leaf } = transfer;
+        let (backing, size) = (window.backing, leaf.scalar.bytes() as usize);
+        if touch.writes() && !window.writable {
+            return Ok(*lanes);
+        }
+        let stride =
+            if backing == Backing::Workgroup { self.code.workgroup_bytes as usize } else { 0 };
+        let (mut targets, mut rest) =
+            (std::mem::take(&mut self.targets), Mask::empty(self.batch.chunks));
+        targets.clear();
+        let offsets = self.registers.row(offsets);
+        for lane in lanes.lanes() {
+            let offset = offsets[lane] as usize + distance as usize;
+            if offset + size <= window.len as usize && offset & (size - 1) == 0 {
+                targets
+                    .push((lane, window.start as usize + offset + self.batch.slot(lane) * stride));
+            } else {
+                rest.insert(lane);
+            }
+        }
+        self.touch_all(&targets, size, (region, window), touch)?;
+        if touch.writes() {
+            for &(lane, at) in &targets {
+                let datum = self.sealed(leaf.scalar, self.registers.get(leaf, lane));
+                self.deposit(lane, Spot { backing, at, size }, datum);
+            }
+        } else if let (Backing::Buffer(buffer), 32) = (backing, leaf.scalar.bits())
+            && self.world.buffers[buffer].marks.is_empty()
+        {
+            let (store, row) = (&self.world.buffers[buffer], self.registers.row_mut(leaf.low));
+            targets.iter().for_each(|&(lane, at)| row[lane] = store.bits(at, 4) as u32);
+            self.registers.set_marks(leaf.low, lanes, Mark::EXACT);
+        } else {
+            for &(lane, at) in &targets {
+                let mut datum = self.fetch(Spot { backing, at, size });
+                datum.bits &= leaf.scalar.mask();
+                self.registers.set(leaf, lane, datum);
+            }
+        }
+        self.targets = targets;
+        Ok(rest)
+    }
+}
