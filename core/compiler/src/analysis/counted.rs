@@ -72,6 +72,14 @@ impl Counted {
         }
     }
 
+    /// Whether the start and the limit are constants that give at least one round.
+    pub fn surely_runs(&self, code: Code<'_>) -> bool {
+        let range = |bound| Some(Range::exactly(self.scalar, code.bits(bound)?));
+        let outcome =
+            range(self.start).zip(range(self.limit)).map(|(a, b)| Outcomes::between(a, b));
+        outcome.zip(Outcomes::of(self.test)).is_some_and(|(outcome, holds)| outcome.has(holds))
+    }
+
     /// Each value of the index, if the bounds are constants and there are at most `most` rounds.
     pub fn indices(&self, code: Code<'_>, most: usize) -> Option<Vec<u64>> {
         let (start, step) = (code.bits(self.start)?, code.bits(self.step)?);

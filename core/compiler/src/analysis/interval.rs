@@ -78,6 +78,10 @@ impl Range {
         }
     }
 
+    pub fn is_informative(self) -> bool {
+        self != Self::full(self.scalar)
+    }
+
     /// Its one value, if it has only one.
     pub fn only(self) -> Option<u64> {
         (self.unsigned.0 == self.unsigned.1).then_some(self.unsigned.0 as u64)

@@ -20,7 +20,7 @@ enum Fact {
 /// The ranges of a function.
 #[derive(Debug, Default)]
 pub(crate) struct Ranges {
-    values: SecondaryMap<Value, Option<Range>>,
+    values: FxHashMap<Value, Range>,
     orders: FxHashMap<(Value, Value), Outcomes>,
     /// What the facts in force have replaced.
     undo: Vec<Fact>,
@@ -39,7 +39,12 @@ impl Ranges {
                 }
                 Event::Inst(inst) => {
                     if let [result] = func[inst].results[..] {
-                        ranges.values[result] = ranges.compute(code, inst, result);
+                        let range = ranges.compute(code, inst, result);
+                        ranges.values.extend(
+                            range
+                                .filter(|range| range.is_informative())
+                                .map(|range| (result, range)),
+                        );
                     }
                 }
                 Event::EnterBlock(block) => {
@@ -67,7 +72,11 @@ impl Ranges {
     pub fn get(&self, code: Code<'_>, value: Value) -> Option<Range> {
         let scalar = code.func.ty(value).as_scalar().filter(|scalar| !scalar.is_float())?;
         let exact = code.bits(value).map(|bits| Range::exactly(scalar, bits));
-        Some(exact.or(self.values[value]).unwrap_or_else(|| Range::full(scalar)))
+        Some(
+            exact
+                .or_else(|| self.values.get(&value).copied())
+                .unwrap_or_else(|| Range::full(scalar)),
+        )
     }
 
     /// For an `if`, the arm that it always takes; for a `for`, whether it runs its body at all.
@@ -105,9 +114,8 @@ impl Ranges {
     /// Puts `fact` in force, and gives the one that it replaces.
     fn swap(&mut self, fact: Fact) -> Fact {
         match fact {
-            Fact::Range(value, range) => {
-                Fact::Range(value, std::mem::replace(&mut self.values[value], range))
-            }
+            Fact::Range(value, Some(range)) => Fact::Range(value, self.values.insert(value, range)),
+            Fact::Range(value, None) => Fact::Range(value, self.values.remove(&value)),
             Fact::Order(pair, Some(known)) => Fact::Order(pair, self.orders.insert(pair, known)),
             Fact::Order(pair, None) => Fact::Order(pair, self.orders.remove(&pair)),
         }
@@ -148,7 +156,7 @@ impl Ranges {
             }
             self.assume_order(code, holds, counted.index, counted.limit);
             // The index exists only in the body, so its range outlasts the facts.
-            let kept = Fact::Range(counted.index, self.values[counted.index]);
+            let kept = Fact::Range(counted.index, self.values.get(&counted.index).copied());
             self.undo.insert(mark, kept);
         }
     }
@@ -161,8 +169,8 @@ impl Ranges {
         let yields = |&arm: &Block| Some(code.end(arm)).filter(|end| end.0 == Op::Yield);
         for (slot, &result) in data.results.iter().enumerate() {
             let ends = data.blocks.iter().filter_map(yields);
-            self.values[result] =
-                ends.filter_map(|end| self.get(code, end.1[slot])).reduce(Range::union);
+            let range = ends.filter_map(|end| self.get(code, end.1[slot])).reduce(Range::union);
+            self.values.extend(range.map(|range| (result, range)));
         }
         if let (Op::If, &[yes, no]) = (data.op, &data.blocks[..])
             && yields(&yes).is_some() != yields(&no).is_some()

@@ -4,7 +4,7 @@
 //! appends what should stand in its place. The walk is linear and keeps its own stack.
 
 use warpcheck_ir::{
-    Block, Builder, Copier, Func, FuncId, Inst, InstData, Module, Op, Source, Substitution, Value,
+    Block, Builder, Copier, Func, FuncId, Inst, InstData, Module, Op, SecondaryMap, Source, Value,
     Values,
 };
 
@@ -47,8 +47,8 @@ pub(crate) trait Rewrite {
 /// A block that is being rebuilt.
 struct Frame {
     block: Block,
-    /// What is still to be seen, last first.
-    pending: Vec<Inst>,
+    /// Where its instructions start in the list of those still to be seen.
+    start: usize,
     /// The op whose region it is, and which region.
     owner: Option<(Inst, usize)>,
 }
@@ -58,7 +58,7 @@ pub(crate) struct Session<'s> {
     pub tally: &'s mut Tally,
     /// Instructions that the pipeline may still add.
     pub budget: &'s mut usize,
-    pub effects: Effects,
+    pub effects: &'s mut Effects,
     /// This pass leaves out a check. Always false without the `planted-bugs` feature.
     pub planted: bool,
 }
@@ -76,10 +76,13 @@ pub(crate) struct Editor<'e> {
     tally: &'e mut Tally,
     budget: &'e mut usize,
     planted: bool,
-    replaced: Substitution,
+    /// What each value has become. Chains are followed.
+    replaced: SecondaryMap<Value, Option<Value>>,
     /// A value was replaced after some of its uses had been seen.
     late: bool,
     frames: Vec<Frame>,
+    /// What is still to be seen in all open blocks, last first.
+    pending: Vec<Inst>,
 }
 
 impl<'e> Editor<'e> {
@@ -89,20 +92,23 @@ impl<'e> Editor<'e> {
         session.effects.forget();
         Some(Self {
             b: Builder::at_end(module, id, body),
-            effects: &mut session.effects,
+            effects: session.effects,
             tally: session.tally,
             budget: session.budget,
             planted: session.planted,
-            replaced: Substitution::default(),
+            replaced: SecondaryMap::new(),
+            pending: Vec::new(),
             late: false,
             frames: Vec::new(),
         })
     }
 
+    #[inline]
     pub fn code(&self) -> Code<'_> {
         Code { module: self.b.module(), func: self.b.func() }
     }
 
+    #[inline]
     pub fn func(&self) -> &Func {
         self.b.func()
     }
@@ -117,6 +123,7 @@ impl<'e> Editor<'e> {
     }
 
     /// Whether the planted bug of this pass is switched on.
+    #[inline]
     pub fn planted(&self) -> bool {
         cfg!(feature = "planted-bugs") && self.planted
     }
@@ -169,22 +176,24 @@ impl<'e> Editor<'e> {
 
     /// Replaces values whose uses are all still to be seen.
     pub fn forward(&mut self, old: &[Value], new: &[Value]) {
-        self.replaced.extend(old, new);
+        for (&old, &new) in old.iter().zip(new) {
+            self.replaced[old] = Some(self.resolve(new)).filter(|&new| new != old);
+        }
     }
 
     /// Replaces a value, some of whose uses have been seen, by the end of the walk.
     pub fn forward_late(&mut self, old: Value, new: Value) {
-        self.replaced.insert(old, new);
+        self.forward(&[old], &[new]);
         self.late = true;
     }
 
     pub fn resolve(&self, value: Value) -> Value {
-        self.replaced.resolve(value)
+        resolve(&self.replaced, value)
     }
 
     /// Replaces the results of `inst`.
     pub fn replace(&mut self, inst: Inst, values: &[Value]) -> Verdict {
-        self.replaced.extend(&self.b.func()[inst].results, values);
+        self.forward(&self.func()[inst].results.clone(), values);
         Ok(Edit::Remove)
     }
 
@@ -193,10 +202,9 @@ impl<'e> Editor<'e> {
     pub fn splice(&mut self, block: Block, results: &[Value]) -> Verdict {
         let mut insts = std::mem::take(self.insts_mut(block));
         if let Some(end) = insts.pop_if(|end| self.b.func()[*end].op == Op::Yield) {
-            self.replaced.extend(results, &self.b.func()[end].args);
+            self.forward(results, &self.func()[end].args.clone());
         }
-        let frame = self.frames.last_mut().expect("a walk is under way");
-        frame.pending.extend(insts.into_iter().rev());
+        self.pending.extend(insts.into_iter().rev());
         Ok(Edit::Remove)
     }
 
@@ -250,54 +258,81 @@ impl<'e> Editor<'e> {
     }
 
     fn open(&mut self, block: Block, owner: Option<(Inst, usize)>) {
-        let room = Vec::with_capacity(self.func()[block].insts.len());
-        let mut pending = std::mem::replace(self.insts_mut(block), room);
-        pending.reverse();
-        self.frames.push(Frame { block, pending, owner });
+        self.frames.push(Frame { block, start: self.pending.len(), owner });
+        self.pending.extend(self.b.func_mut()[block].insts.drain(..).rev());
         self.b.switch_to(block);
     }
 
-    /// Shows `inst` to one step of a pass, and says whether it stays.
-    fn show(&mut self, inst: Inst, step: impl FnOnce(&mut Self) -> Verdict) -> bool {
-        let (attrs, line) = (self.func()[inst].attrs, self.func()[inst].line);
-        self.b.locate(attrs, line);
-        let verdict = step(self);
+    /// Counts what a step of a pass has said, and says whether the instruction stays.
+    fn stays(&mut self, verdict: Verdict) -> bool {
         verdict == Ok(Edit::Keep) || self.count(verdict) != Some(Edit::Remove)
     }
 
+    /// Replaces the operands of `inst`, and gives its location to the code that is built next.
+    #[inline]
+    fn arrive(&mut self, inst: Inst) {
+        let data = &mut self.b.func_mut()[inst];
+        data.args.iter_mut().for_each(|arg| *arg = resolve(&self.replaced, *arg));
+        let (attrs, line) = (data.attrs, data.line);
+        self.b.locate(attrs, line);
+    }
+
+    /// Whether the function may hold an op that passes `test`. It is far quicker than a walk, since it
+    /// also looks at instructions that have been removed.
+    pub fn may_hold(&self, test: impl Fn(Op) -> bool) -> bool {
+        self.func().insts.values().any(|data| test(data.op))
+    }
+
     /// Walks the body. Code after a terminator is dropped unseen.
-    pub fn rewrite(&mut self, pass: &mut dyn Rewrite) {
+    pub fn rewrite(&mut self, pass: &mut impl Rewrite) {
         self.open(self.body(), None);
-        while let Some(frame) = self.frames.last_mut() {
-            let (owner, region) = match frame.pending.pop().filter(|_| !self.b.is_terminated()) {
-                Some(inst) => {
-                    if !self.replaced.is_empty() {
-                        self.replaced.apply_to(self.b.func_mut(), inst);
-                    }
-                    if !self.show(inst, |editor| pass.before(editor, inst)) {
-                        continue;
-                    }
-                    (inst, 0)
+        while let Some(&Frame { start, owner, .. }) = self.frames.last() {
+            let (inst, region) = if self.pending.len() > start {
+                let inst = self.pending.pop().expect("it is not empty");
+                self.arrive(inst);
+                let verdict = pass.before(self, inst);
+                if !self.stays(verdict) {
+                    self.drop_unreachable(start);
+                    continue;
                 }
-                None => {
-                    let Some((owner, region)) = self.frames.pop().and_then(|frame| frame.owner)
-                    else {
-                        break;
-                    };
-                    pass.leave();
-                    self.b.switch_to(self.block_at(self.depth()));
-                    (owner, region + 1)
-                }
+                (inst, 0)
+            } else {
+                self.frames.pop();
+                let Some((owner, region)) = owner else { break };
+                pass.leave();
+                self.b.switch_to(self.block_at(self.depth()));
+                (owner, region + 1)
             };
-            if let Some(&block) = self.func()[owner].blocks.get(region) {
-                self.open(block, Some((owner, region)));
-                pass.enter(self, owner);
-            } else if region == 0 || self.show(owner, |editor| pass.after(editor, owner)) {
-                self.b.append(owner);
+            let data = &self.func()[inst];
+            if let Some(&block) = data.blocks.get(region) {
+                self.open(block, Some((inst, region)));
+                pass.enter(self, inst);
+            } else if region == 0 {
+                if data.op.is_terminator() {
+                    self.pending.truncate(start);
+                }
+                self.b.append(inst);
+            } else {
+                self.arrive(inst);
+                let verdict = pass.after(self, inst);
+                if self.stays(verdict) {
+                    self.b.append(inst);
+                }
+                self.drop_unreachable(self.frames[self.depth()].start);
             }
         }
         if std::mem::take(&mut self.late) {
-            self.replaced.apply(self.b.func_mut());
+            let (body, replaced) = (self.body(), &self.replaced);
+            self.b.func_mut().edit_insts(&[body], |func, inst| {
+                func[inst].args.iter_mut().for_each(|arg| *arg = resolve(replaced, *arg));
+            });
+        }
+    }
+
+    /// Drops the rest of the current block, which starts at `start`, if a pass has ended it.
+    fn drop_unreachable(&mut self, start: usize) {
+        if self.b.is_terminated() {
+            self.pending.truncate(start);
         }
     }
 
@@ -320,8 +355,18 @@ impl<'e> Editor<'e> {
                 self.0(editor, inst)
             }
         }
-        self.rewrite(&mut After(step));
+        if self.may_hold(Op::has_regions) {
+            self.rewrite(&mut After(step));
+        }
     }
+}
+
+#[inline]
+fn resolve(replaced: &SecondaryMap<Value, Option<Value>>, mut value: Value) -> Value {
+    while let Some(next) = replaced[value] {
+        value = next;
+    }
+    value
 }
 
 /// Declines for `reason` unless the condition holds.

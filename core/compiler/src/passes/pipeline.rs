@@ -177,6 +177,26 @@ impl Pipeline {
         mut observe: impl FnMut(Pass, &Module),
     ) -> Result<Report, Error> {
         verify(module).map_err(Error::Invalid)?;
+        self.drive(module, &mut |pass, module| {
+            observe(
+                pass,
+                verify(module).map_err(|errors| Error::Broken { pass, errors })?.module(),
+            );
+            Ok(())
+        })
+    }
+
+    /// Like [`Pipeline::run`] in about half the time, since it verifies nothing. The module must be
+    /// valid, or this may panic.
+    pub fn run_unverified(&self, module: &mut Module) -> Result<Report, Error> {
+        self.drive(module, &mut |_, _| Ok(()))
+    }
+
+    fn drive(
+        &self,
+        module: &mut Module,
+        changed: &mut dyn FnMut(Pass, &Module) -> Result<(), Error>,
+    ) -> Result<Report, Error> {
         let (passes, mut report) = (self.passes(), Report::default());
         if passes.is_empty() {
             return Ok(report);
@@ -184,14 +204,21 @@ impl Pipeline {
         prepare(module)?;
         let mut budget = GROWTH.0 + GROWTH.1 * module.size();
         let planted = planted_bug();
+        let mut effects = Effects::new(module);
         for pass in passes {
             let tally = report.0.entry(pass).or_default();
-            let (before, effects) = (tally.fired, Effects::new(module));
+            let before = tally.fired;
             let planted = planted == Some(pass);
-            pass.run(module, &mut Session { tally, budget: &mut budget, effects, planted });
+            pass.run(
+                module,
+                &mut Session { tally, budget: &mut budget, effects: &mut effects, planted },
+            );
             if tally.fired > before {
-                verify(module).map_err(|errors| Error::Broken { pass, errors })?;
-                observe(pass, module);
+                changed(pass, module)?;
+                // No pass gives a function a new effect, but these two renumber functions and globals.
+                if matches!(pass, Pass::Inline | Pass::DeadGlobals) {
+                    effects = Effects::new(module);
+                }
             }
         }
         for func in module.funcs.values_mut().filter(|func| func.body != Body::Import) {

@@ -9,7 +9,9 @@ use crate::passes::editor::{Edit, Editor, Verdict};
 
 pub fn run(editor: &mut Editor<'_>) {
     editor.each_inst(fold);
-    editor.each_construct(once::unwrap);
+    if editor.may_hold(|op| op == Op::Loop) {
+        editor.each_construct(once::unwrap);
+    }
 }
 
 /// The arm that a selection takes when its selector has these bits.

@@ -5,8 +5,8 @@
 
 use warpcheck_ir::{Inst, Op, SecondaryMap, Value};
 
+use crate::analysis::counted::Counted;
 use crate::analysis::effects::{Classes, is_arithmetic, is_speculatable};
-use crate::analysis::ranges::Ranges;
 use crate::passes::Decline;
 use crate::passes::editor::{Edit, Editor, Rewrite, Verdict};
 
@@ -20,7 +20,6 @@ struct Level {
 }
 
 struct Hoist {
-    ranges: Ranges,
     depths: SecondaryMap<Value, usize>,
     levels: Vec<Level>,
     /// What the op that was seen last may write.
@@ -28,14 +27,10 @@ struct Hoist {
 }
 
 pub fn run(editor: &mut Editor<'_>) {
-    let ranges =
-        if super::has_for(editor) { Ranges::new(editor.code()) } else { Ranges::default() };
-    editor.rewrite(&mut Hoist {
-        ranges,
-        depths: SecondaryMap::new(),
-        levels: Vec::new(),
-        writes: 0,
-    });
+    if editor.may_hold(|op| matches!(op, Op::Loop | Op::For(_))) {
+        let depths = SecondaryMap::with_capacity(editor.func().values.len());
+        editor.rewrite(&mut Hoist { depths, levels: Vec::new(), writes: 0 });
+    }
 }
 
 impl Hoist {
@@ -90,7 +85,8 @@ impl Rewrite for Hoist {
 
     fn enter(&mut self, editor: &mut Editor<'_>, owner: Inst) {
         let op = editor.func()[owner].op;
-        let is_certain = op == Op::Loop || self.ranges.decided(owner) == Some(true);
+        let is_certain = op == Op::Loop
+            || Counted::of(editor.code(), owner).is_some_and(|it| it.surely_runs(editor.code()));
         let is_loop = matches!(op, Op::Loop | Op::For(_));
         self.levels.push(Level { is_loop, writes: self.writes, is_certain: is_loop && is_certain });
         editor.b.params().iter().for_each(|&param| self.depths[param] = self.levels.len());

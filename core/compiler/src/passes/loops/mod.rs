@@ -27,6 +27,9 @@ const MAX_BODY: usize = 256;
 
 /// Shows `step` every `for` whose body can end, inner ones first.
 fn each_for(editor: &mut Editor<'_>, mut step: impl FnMut(&mut Editor<'_>, &Counted) -> Verdict) {
+    if !has_for(editor) {
+        return;
+    }
     editor.each_construct(|editor, inst| {
         let Some(counted) = Counted::of(editor.code(), inst) else { return Ok(Edit::Keep) };
         require(editor.code().end(counted.body).0 == Op::Yield, Decline::EarlyExit)?;
@@ -35,7 +38,7 @@ fn each_for(editor: &mut Editor<'_>, mut step: impl FnMut(&mut Editor<'_>, &Coun
 }
 
 fn has_for(editor: &Editor<'_>) -> bool {
-    editor.func().all_insts().any(|inst| matches!(editor.func()[inst].op, Op::For(_)))
+    editor.may_hold(|op| matches!(op, Op::For(_)))
 }
 
 fn body_size(editor: &Editor<'_>, counted: &Counted) -> Result<usize, Decline> {

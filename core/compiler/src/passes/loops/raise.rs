@@ -25,6 +25,9 @@ struct Raising {
 }
 
 pub fn run(editor: &mut Editor<'_>) {
+    if !editor.may_hold(|op| op == Op::Loop) {
+        return;
+    }
     editor.each_construct(|editor, inst| {
         if editor.func()[inst].op != Op::Loop {
             return Ok(Edit::Keep);

@@ -9,7 +9,7 @@ use crate::passes::editor::{Edit, Editor, require};
 
 /// The most rounds, and instructions in all of them, of a loop that is unrolled fully. A hint allows
 /// eight times as many.
-const MAX_FULL: (usize, usize) = (16, 256);
+const MAX_FULL: (usize, usize) = (16, 96);
 
 pub fn fully(editor: &mut Editor<'_>) {
     each_for(editor, |editor, counted| {

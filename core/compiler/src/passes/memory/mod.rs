@@ -53,6 +53,9 @@ fn covers(first: Semantics, second: Semantics) -> bool {
 /// Removes a barrier when an earlier one of its block covers it, and nothing between them touches
 /// shared memory or leaves.
 pub fn dead_barriers(editor: &mut Editor<'_>) {
+    if !editor.may_hold(|op| matches!(op, Op::Barrier(..))) {
+        return;
+    }
     editor.each_inst(|editor, inst| {
         let Op::Barrier(scope, semantics) = editor.func()[inst].op else { return Ok(Edit::Keep) };
         let earlier = |&inst: &Inst| match editor.func()[inst].op {

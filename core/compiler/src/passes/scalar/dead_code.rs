@@ -1,6 +1,8 @@
 //! Dead code elimination by marking from effects. It also removes results of selections and values of
 //! loops that only feed one another, and loops without effects.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpcheck_ir::{Block, Def, Event, Func, Inst, Op, SecondaryMap, Value, Values};
 
 use crate::passes::editor::{Edit, Editor};
@@ -16,7 +18,7 @@ struct Liveness {
     parents: SecondaryMap<Inst, Option<Inst>>,
     owners: SecondaryMap<Block, Option<Inst>>,
     /// The `yield`s, `break`s and `continue`s that go to each op.
-    ends: SecondaryMap<Inst, Vec<Inst>>,
+    ends: FxHashMap<Inst, SmallVec<[Inst; 4]>>,
     insts: SecondaryMap<Inst, bool>,
     values: SecondaryMap<Value, bool>,
     pending: Vec<Item>,
@@ -24,7 +26,11 @@ struct Liveness {
 
 impl Liveness {
     fn new(editor: &Editor<'_>) -> Self {
-        let (code, func, mut live) = (editor.code(), editor.func(), Self::default());
+        let (code, func) = (editor.code(), editor.func());
+        let mut live =
+            Self { values: SecondaryMap::with_capacity(func.values.len()), ..Self::default() };
+        live.parents.resize(func.insts.len());
+        live.insts.resize(func.insts.len());
         // Each open op, with the innermost loop around or at it.
         let mut open: Vec<(Inst, Option<Inst>)> = Vec::new();
         for event in func.walk() {
@@ -42,7 +48,7 @@ impl Liveness {
             } else if matches!(op, Op::Yield | Op::Break | Op::Continue) {
                 let target =
                     if op == Op::Yield { parent } else { around }.expect("the body is valid");
-                live.ends[target].push(inst);
+                live.ends.entry(target).or_default().push(inst);
             } else if !editor.effects.own(code, inst).is_droppable() {
                 let is_unused_atomic =
                     matches!(op, Op::Atomic(..)) && !func[inst].results.is_empty();
@@ -67,7 +73,8 @@ impl Liveness {
         self.pending.extend(self.parents[inst].map(Item::Inst));
         let needed = match data.op {
             Op::Loop => {
-                self.pending.extend(self.ends[inst].iter().copied().map(Item::Inst));
+                self.pending
+                    .extend(self.ends.get(&inst).into_iter().flatten().copied().map(Item::Inst));
                 0
             }
             Op::Yield | Op::Break | Op::Continue => 0,
@@ -112,7 +119,13 @@ impl Liveness {
             }
             _ => Op::Yield,
         };
-        let ends = self.ends[inst].iter().map(|&inst| &func[inst]).filter(|data| data.op == end);
+        let ends = self
+            .ends
+            .get(&inst)
+            .into_iter()
+            .flatten()
+            .map(|&inst| &func[inst])
+            .filter(|data| data.op == end);
         self.pending.extend(ends.map(|data| Item::Value(data.args[slot])));
     }
 
@@ -131,7 +144,7 @@ impl Liveness {
         if results.iter().chain(&carried).all(|&value| self.values[value]) {
             return false;
         }
-        for &end in &self.ends[inst] {
+        for &end in self.ends.get(&inst).into_iter().flatten() {
             let guide = if func[end].op == Op::Continue { &carried } else { &results };
             self.filter(&mut func[end].args, 0, guide);
         }

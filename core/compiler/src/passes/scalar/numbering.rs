@@ -22,7 +22,9 @@ struct Numbering {
 }
 
 pub fn run(editor: &mut Editor<'_>) {
-    editor.rewrite(&mut Numbering { open: vec![0], ..Numbering::default() });
+    let mut numbering = Numbering { open: vec![0], ..Numbering::default() };
+    numbering.known.reserve(editor.func().insts.len() / 4);
+    editor.rewrite(&mut numbering);
 }
 
 fn commutes(prim: Prim) -> bool {
