@@ -1,4 +1,5 @@
 //! Properties, as functions of bytes that both tests and fuzz targets call.
 
 pub mod backend;
+pub mod passes;
 pub mod pipeline;
