@@ -9,11 +9,10 @@ use std::process::{Command, Stdio};
 use std::rc::Rc;
 
 use rustix::time::{ClockId, clock_gettime};
-use warpcheck_compiler::back::{Style, emit};
+use warpcheck_compiler::back::{Style, emit_owned};
 use warpcheck_compiler::front::spirv::{Options, import};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::spirv::Spirv;
-use warpcheck_ir::verify;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -48,7 +47,7 @@ fn input(family: &str, blocks: u32) -> Result<PathBuf> {
 
 fn ours(bytes: &[u8]) -> Result<Vec<u8>> {
     let module = import(&Spirv::from_bytes(bytes)?, &Options::default().without_verification())?;
-    Ok(emit(verify(&module)?, &Style::default(), &DeviceProfile::full())?.to_bytes())
+    Ok(emit_owned(module, &Style::default(), &DeviceProfile::full())?.to_bytes())
 }
 
 fn spirt(bytes: &[u8]) -> Result<Vec<u8>> {

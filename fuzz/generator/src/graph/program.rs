@@ -288,7 +288,7 @@ impl Maker<'_, '_, '_> {
     }
 
     fn condition(&mut self, state: &State, steering: Steering) -> Value {
-        let condition = match self.dice.below(8) {
+        let condition = match self.dice.below(16) {
             0 => state.scope.comparison(&mut self.dice, &mut self.b),
             1 => state.scope.pick(&mut self.dice, &mut self.b, Type::BOOL),
             _ => {

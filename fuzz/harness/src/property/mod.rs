@@ -2,4 +2,5 @@
 
 pub mod backend;
 pub mod passes;
+pub mod graphs;
 pub mod pipeline;

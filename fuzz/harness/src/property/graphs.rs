@@ -1,0 +1,56 @@
+//! Structurizing a graph keeps what it computes, and emits each reachable block once.
+
+use warpcheck_compiler::graph::structurize;
+use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::{Body, Case, Dominators, Inst, Module, text, verify};
+use warpcheck_oracle::{Mode, Options, run_ir};
+
+/// How many times the fuel of the graph its structured form may take before it counts as endless.
+const SLOWDOWN: u64 = 50;
+
+/// Checks our structurizer on a case that the oracle can run. An error holds the case as text.
+pub fn structurize_keeps_behaviour(case: &Case, device: &DeviceProfile) -> Result<(), String> {
+    let mut structured = case.module.clone();
+    structurize(&mut structured);
+    is_structured_form(case, &structured, device)
+}
+
+/// Checks that `structured` is the module of `case` with structured bodies and the same instructions.
+pub fn is_structured_form(
+    case: &Case,
+    structured: &Module,
+    device: &DeviceProfile,
+) -> Result<(), String> {
+    let options = Options::new(device);
+    let run = |module: &Module, options: &Options| {
+        let module = verify(module).map_err(|errors| errors.to_string())?;
+        run_ir(module, &case.launch, options).finished().map_err(|stop| stop.to_string())
+    };
+    let checked = || {
+        let before = run(&case.module, &options).map_err(|why| format!("before: {why}"))?;
+        let fuel = before.stats().fuel * SLOWDOWN;
+        let after = run(structured, &options.clone().mode(Mode::Conforming).fuel(fuel))
+            .map_err(|why| format!("after: {why}"))?;
+        match before.compare_execution(&after).first() {
+            Some(difference) => Err(difference.to_string()),
+            None => has_each_block_once(&case.module, structured),
+        }
+    };
+    checked().map_err(|why| format!("{why}\n{}", text::print(case)))
+}
+
+/// The verifier has shown that no instruction has two places, so it is enough that each has one.
+fn has_each_block_once(graphs: &Module, structured: &Module) -> Result<(), String> {
+    for (before, after) in graphs.funcs.values().zip(structured.funcs.values()) {
+        let mut kept: Vec<Inst> = after.all_insts().collect();
+        kept.sort_unstable();
+        let mut code = before
+            .insts_in(Dominators::new(before).reverse_postorder())
+            .filter(|&inst| !before[inst].op.is_branch());
+        if matches!(after.body, Body::Cfg(_)) || !code.all(|inst| kept.binary_search(&inst).is_ok())
+        {
+            return Err(format!("`{}` is still a graph, or has lost code", after.name));
+        }
+    }
+    Ok(())
+}
