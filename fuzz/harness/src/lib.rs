@@ -25,6 +25,7 @@ mod target;
 mod triage;
 mod validate;
 mod verdict;
+mod words;
 
 pub use self::check::{Checked, check};
 pub use self::error::Error;

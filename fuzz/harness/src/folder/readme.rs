@@ -133,7 +133,7 @@ fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
     ];
     rows.push(("Blame", finding.blame.clone()));
     for module in input.iter().flat_map(|case| case.shaders.values()) {
-        let parsed = rspirv::dr::load_words(module.words()).unwrap_or_default();
+        let parsed = crate::words::load(module).unwrap_or_default();
         let declared =
             parsed.capabilities.iter().chain(&parsed.extensions).flat_map(|inst| &inst.operands);
         let names = declared.map(|operand| match operand {

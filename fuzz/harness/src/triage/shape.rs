@@ -25,7 +25,7 @@ fn heaviest(ops: Vec<(Weight, String)>) -> BTreeSet<String> {
 
 /// The opcodes that tell `case` from others. What any loop needs counts as the loop.
 pub(crate) fn of_spirv(case: &SpirvCase) -> BTreeSet<String> {
-    let modules = case.shaders.values().filter_map(|it| rspirv::dr::load_words(it.words()).ok());
+    let modules = case.shaders.values().filter_map(crate::words::load);
     let blocks = modules.flat_map(|module| module.functions).flat_map(|function| function.blocks);
     let code: Vec<Instruction> = blocks.flat_map(|block| block.instructions).collect();
     let loops = code.iter().any(|inst| inst.class.opcode == Op::LoopMerge);

@@ -120,7 +120,7 @@ impl Form for Draft {
 
 /// The workgroup size of a valid module's first entry point, before specialisation.
 pub(crate) fn workgroup_size(module: &Spirv) -> Option<[u32; 3]> {
-    Some(edit::workgroup_size(&rspirv::dr::load_words(module.words()).ok()?))
+    Some(edit::workgroup_size(&crate::words::load(module)?))
 }
 
 fn declared_slots(module: &Module) -> Vec<Slot> {
@@ -158,7 +158,7 @@ fn pin(search: &mut Search<'_, '_, Draft>) -> Result<()> {
 /// Shrinks the judge's program, if it is SPIR-V that can be parsed.
 pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
     let Program::Spirv(case) = &judge.best().program else { return Ok(()) };
-    let modules = case.shaders.values().map(|shader| rspirv::dr::load_words(shader.words()).ok());
+    let modules = case.shaders.values().map(crate::words::load);
     let Some(modules) = modules.collect() else { return Ok(()) };
     let draft = Draft { modules, launch: case.launch.clone() };
     let mut search = Search::new(judge, draft);
