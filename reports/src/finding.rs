@@ -142,7 +142,8 @@ impl Finding {
     /// Whether both have one cause, as far as blame, message and shape tell.
     ///
     /// Messages decide where there are any. Wrong values have one cause if the same stage is to
-    /// blame and one reduced case needs nothing that the other does not.
+    /// blame and one reduced case needs nothing that the other does not. Control flow alone says too
+    /// little for that, unless a single pass is to blame.
     pub fn same_cause(&self, other: &Self) -> bool {
         if (self.kind, self.ours, &self.target) != (other.kind, other.ours, &other.target) {
             return false;
@@ -154,7 +155,10 @@ impl Finding {
             return self.signature == other.signature;
         }
         let within = |small: &Self, large: &Self| {
-            !small.shape.is_empty() && small.shape.is_subset(&large.shape)
+            let is_pass = small.ours || small.blame.starts_with("--");
+            let tells =
+                |op: &String| is_pass || !["OpLoopMerge", "OpFunctionCall"].contains(&op.as_str());
+            small.shape.iter().any(tells) && small.shape.is_subset(&large.shape)
         };
         self.blame == other.blame
             && (self.shape == other.shape || within(self, other) || within(other, self))

@@ -1,7 +1,7 @@
 //! Learns what a tool refuses, so that the generator can do without it.
 //!
-//! The tool is shown fixed programs, small ones first. A feature, op or style that occurs in several
-//! refused programs and in no accepted one is given up. The result depends on the tool alone, so it
+//! The tool is shown fixed programs, small ones first. A feature, op or style that goes with
+//! refusals too often for chance is given up. The result depends on the tool alone, so it
 //! counts among the target's features, and cases stay independent of jobs, shards and timing.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +11,7 @@ use warpcheck_compiler::back;
 use warpcheck_generator::{Generated, Profile, entropy};
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
-use warpcheck_ir::{Scalar, verify};
+use warpcheck_ir::{Access, Scalar, verify};
 use warpcheck_reports::{Counts, CpuSeconds};
 
 use crate::error::Result;
@@ -25,21 +25,11 @@ const SEED: u64 = 0x7072_6f62_6573;
 /// A tool that accepts this many ordinary programs is not probed further.
 const FIRST_LOOK: u64 = 12;
 const PER_ROUND: u64 = 40;
+/// Hundreds of traits are weighed, so a coincidence must be this unlikely to count.
+const SIGNIFICANT: f64 = 3e-4;
 /// The size of the programs in each round; `None` is the campaign's own.
-const ROUNDS: [Option<u32>; 12] = [
-    Some(4),
-    Some(8),
-    Some(8),
-    Some(16),
-    Some(16),
-    Some(40),
-    Some(40),
-    Some(100),
-    None,
-    None,
-    None,
-    None,
-];
+const ROUNDS: [Option<u32>; 10] =
+    [Some(6), Some(6), Some(20), Some(20), Some(60), Some(60), None, None, None, None];
 
 /// Something that a program holds and the generator can leave out. Earlier kinds win ties.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,8 +38,9 @@ enum Trait {
     Feature(Feature),
     /// This version or a later one.
     Version(SpirvVersion),
-    Op(&'static str),
+    WriteOnly,
     Style(String),
+    Op(&'static str),
     Shape(&'static str),
     Profile(Profile),
 }
@@ -60,6 +51,7 @@ impl fmt::Display for Trait {
             Self::Type(scalar) => write!(f, "type {scalar}"),
             Self::Feature(feature) => write!(f, "feature {feature}"),
             Self::Version(version) => write!(f, "SPIR-V {version}"),
+            Self::WriteOnly => f.write_str("write-only buffers"),
             Self::Op(name) => write!(f, "op {name}"),
             Self::Style(choice) => write!(f, "style {choice}"),
             Self::Shape(name) => write!(f, "shape {name}"),
@@ -77,6 +69,8 @@ impl Trait {
             .extend((1..=version.minor()).filter_map(SpirvVersion::from_minor).map(Self::Version));
         traits.extend(choices(style).into_iter().map(Self::Style));
         traits.extend(generated.shapes.iter().copied().map(Self::Shape));
+        let mut buffers = module.globals.values().filter_map(|global| global.buffer());
+        traits.extend(buffers.any(|it| it.access == Access::Output).then_some(Self::WriteOnly));
         for func in module.funcs.values() {
             for inst in func.all_insts() {
                 let scalars =
@@ -96,6 +90,7 @@ impl Trait {
                 let before = SpirvVersion::from_minor(version.minor() - 1);
                 config.device.spirv = config.device.spirv.min(before.unwrap_or(SpirvVersion::V1_0));
             }
+            Self::WriteOnly => source.write_only = false,
             Self::Op(name) | Self::Shape(name) => _ = config.avoid.insert(name.into()),
             Self::Style(ref choice) => _ = source.avoided_styles.insert(choice.clone()),
             Self::Profile(profile) => _ = config.avoid.insert(profile.to_string()),
@@ -114,7 +109,7 @@ pub(crate) struct Lessons {
 
 #[derive(Default)]
 struct Evidence {
-    accepted: BTreeSet<Trait>,
+    accepted: Vec<BTreeSet<Trait>>,
     refused: Vec<(String, BTreeSet<Trait>)>,
     refusals: Counts,
     hung: bool,
@@ -154,7 +149,7 @@ impl Evidence {
                 }
                 Err(_) => return Ok(()),
                 Ok(_) => {
-                    self.accepted.extend(traits);
+                    self.accepted.push(traits);
                     return Ok(());
                 }
             },
@@ -163,22 +158,54 @@ impl Evidence {
         Ok(())
     }
 
-    /// The trait that explains the most refusals of one wording, if it explains several.
+    /// The trait that refusals go with too often for chance, and most clearly so.
+    ///
+    /// Either it is in every program that was refused in some words, or no program with it was accepted.
     fn culprit(&self, given_up: &BTreeSet<Trait>) -> Option<Trait> {
-        let mut votes = BTreeMap::<(&Trait, &str), u32>::new();
+        let mut seen = BTreeMap::<&Trait, (u32, BTreeMap<&str, u32>)>::new();
+        let mut wordings = BTreeMap::<&str, u32>::new();
+        self.accepted.iter().flatten().for_each(|it| seen.entry(it).or_default().0 += 1);
         for (reason, traits) in &self.refused {
-            let suspects =
-                traits.iter().filter(|it| !self.accepted.contains(it) && !given_up.contains(it));
-            suspects.for_each(|suspect| *votes.entry((suspect, reason)).or_default() += 1);
+            *wordings.entry(reason).or_default() += 1;
+            traits
+                .iter()
+                .for_each(|it| *seen.entry(it).or_default().1.entry(reason).or_default() += 1);
         }
-        let best = votes.into_iter().rev().max_by_key(|&(_, count)| count);
-        best.filter(|&(_, count)| count > 1).map(|((suspect, _), _)| suspect.clone())
+        let programs = (self.accepted.len() + self.refused.len()) as u32;
+        let chance = |(accepted, refusals): &(u32, BTreeMap<&str, u32>)| {
+            let holders = accepted + refusals.values().sum::<u32>();
+            let by_wording = refusals.iter().map(|(reason, &count)| {
+                match (count == wordings[reason], accepted) {
+                    (true, _) => all_among(count, holders, programs),
+                    (false, 0) => all_among(
+                        count,
+                        wordings[reason],
+                        wordings[reason] + self.accepted.len() as u32,
+                    ),
+                    (false, _) => 1.0,
+                }
+            });
+            by_wording.fold(1.0, f64::min)
+        };
+        let suspects = seen
+            .iter()
+            .filter(|(it, _)| !given_up.contains(it))
+            .map(|(it, seen)| (chance(seen), *it));
+        let (least, culprit) = suspects.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        (least < SIGNIFICANT).then(|| culprit.clone())
     }
 }
 
-/// A refusal in one line, without what varies from program to program.
+/// The chance that `drawn` things taken at random from `total` are all among `marked` ones.
+fn all_among(drawn: u32, marked: u32, total: u32) -> f64 {
+    (0..drawn).map(|taken| f64::from(marked - taken) / f64::from(total - taken)).product()
+}
+
+/// A refusal in one line, without warnings and what varies from program to program.
 pub(crate) fn reason(printed: &str) -> String {
-    signature::normalise(printed).chars().take(120).collect()
+    let causes: Vec<&str> =
+        printed.lines().filter(|line| !line.to_lowercase().contains("warn")).collect();
+    signature::normalise(&if causes.is_empty() { printed.into() } else { causes.join(" ") })
 }
 
 /// Narrows `source` to what `target` accepts, if it is a compiler that may refuse things.
@@ -206,7 +233,7 @@ pub(crate) fn back_off(
         for size in ROUNDS {
             narrowed.config.size = size.or(source.config.size);
             let refused = round(&mut evidence, &narrowed, PER_ROUND)?;
-            if evidence.accepted.is_empty() && size > ROUNDS[0] || size.is_none() && refused <= 1 {
+            if evidence.accepted.is_empty() && size > ROUNDS[0] || size.is_none() && refused <= 2 {
                 break;
             }
             while let Some(culprit) = evidence.culprit(&given_up) {

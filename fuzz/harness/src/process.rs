@@ -4,6 +4,7 @@
 //! run ends. After [`adopt_orphans`], so are descendants that left the group. Only processes that
 //! descend from the command are ever signalled.
 
+use std::collections::BTreeMap;
 use std::io::{self, PipeReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ use crate::interrupt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RunLimits {
-    /// Time by the clock for a command, and CPU time for a driver.
+    /// Time by the clock, less that spent waiting for a free core.
     pub time: Duration,
     /// Resident bytes of a command and its descendants together.
     pub memory: u64,
@@ -138,7 +139,7 @@ fn watch(pid: Pid, printed: &mut Transcript, limits: &RunLimits) -> io::Result<O
     let handle = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok();
     let pause = if handle.is_some() { TICK } else { Duration::from_millis(1) };
     let start = Instant::now();
-    let mut weighed = start;
+    let (mut weighed, mut usage) = (start, Usage::default());
     loop {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         let ended = rustix::process::waitid(WaitId::Pid(pid), options)?.is_some();
@@ -159,12 +160,13 @@ fn watch(pid: Pid, printed: &mut Transcript, limits: &RunLimits) -> io::Result<O
             return Ok(Some(Exit::Interrupted));
         } else if printed.total > limits.output {
             return Ok(Some(Exit::Flooded));
-        } else if start.elapsed() > limits.time {
-            return Ok(Some(Exit::OutOfTime));
         } else if weighed.elapsed() > TICK {
             weighed = Instant::now();
-            if resident_bytes(pid) > limits.memory {
+            usage.update(pid);
+            if usage.resident > limits.memory {
                 return Ok(Some(Exit::OutOfMemory));
+            } else if usage.charged(start.elapsed()) > limits.time {
+                return Ok(Some(Exit::OutOfTime));
             }
         }
     }
@@ -213,17 +215,44 @@ fn proc_file(pid: Pid, name: &str) -> PathBuf {
     format!("/proc/{}/{name}", pid.as_raw_nonzero()).into()
 }
 
-/// The resident memory of `root` and its descendants.
-fn resident_bytes(root: Pid) -> u64 {
-    let (mut pending, mut pages) = (vec![root], 0);
-    while let Some(pid) = pending.pop() {
-        let sizes = std::fs::read_to_string(proc_file(pid, "statm")).unwrap_or_default();
-        pages += sizes.split(' ').nth(1).and_then(|pages| pages.parse::<u64>().ok()).unwrap_or(0);
-        for thread in std::fs::read_dir(proc_file(pid, "task")).into_iter().flatten().flatten() {
-            pending.extend(listed_pids(&thread.path().join("children")));
+/// What a command and its descendants have used.
+#[derive(Default)]
+struct Usage {
+    resident: u64,
+    /// Time in which it wanted a core and the machine had none free.
+    starved: Duration,
+    /// The nanoseconds that each thread had waited for a core at the last look.
+    waits: BTreeMap<PathBuf, u64>,
+}
+
+impl Usage {
+    fn update(&mut self, root: Pid) {
+        let second_number = |path: PathBuf| {
+            std::fs::read_to_string(path).ok()?.split(' ').nth(1)?.parse::<u64>().ok()
+        };
+        let earlier = std::mem::take(&mut self.waits);
+        let (mut pending, mut pages, mut longest) = (vec![root], 0, 0);
+        while let Some(pid) = pending.pop() {
+            pages += second_number(proc_file(pid, "statm")).unwrap_or(0);
+            for thread in std::fs::read_dir(proc_file(pid, "task")).into_iter().flatten().flatten()
+            {
+                let thread = thread.path();
+                pending.extend(listed_pids(&thread.join("children")));
+                let waited = second_number(thread.join("schedstat")).unwrap_or(0);
+                longest =
+                    longest.max(waited.saturating_sub(earlier.get(&thread).copied().unwrap_or(0)));
+                self.waits.insert(thread, waited);
+            }
         }
+        self.resident = pages * rustix::param::page_size() as u64;
+        self.starved += Duration::from_nanos(longest);
     }
-    pages * rustix::param::page_size() as u64
+
+    /// How much of `elapsed` counts towards the time limit. A command that starves itself, with more
+    /// threads than there are cores, still reaches the limit.
+    fn charged(&self, elapsed: Duration) -> Duration {
+        elapsed.saturating_sub(self.starved).max(elapsed / 16)
+    }
 }
 
 /// Ends the adopted orphans that carry this run's mark, and then the orphans that those leave.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use warpcheck_oracle::Options;
-use warpcheck_reports::{FileError, Summary, write_atomic};
+use warpcheck_reports::{FileError, Summary, render, write_atomic};
 
 use crate::campaign::Event;
 use crate::error::{Error, Result};
@@ -98,6 +98,7 @@ impl Reduction {
         (summary.wall_seconds, summary.interrupted) =
             (start.elapsed().as_secs_f64(), interrupt::requested());
         summary.write(out.path())?;
+        render::write_all(&summary, None, out.path())?;
         out.remove_where("", |name| name == BEST)?;
         Ok(Reduced { summary, discard })
     }

@@ -7,6 +7,7 @@ use warpcheck_compiler::air;
 use warpcheck_compiler::back::Style;
 use warpcheck_compiler::passes::Pipeline;
 use warpcheck_generator::{Config, Generated, Profile, generate_nth};
+use warpcheck_ir::{Access, BufferDecl, GlobalKind};
 use warpcheck_oracle::{Execution, Options};
 use warpcheck_reports::CpuSeconds;
 
@@ -29,6 +30,8 @@ pub struct Source {
     pub passes: Pipeline,
     /// Choices of the back end that stay at their defaults, each as `field=value`.
     pub(crate) avoided_styles: BTreeSet<String>,
+    /// Whether buffers may be declared write-only.
+    pub(crate) write_only: bool,
 }
 
 /// A generated program, and the oracle's run of it.
@@ -55,7 +58,7 @@ impl Source {
         if target.reads_air() {
             air::restrict(&mut config.avoid);
         }
-        Self { config, passes, avoided_styles: BTreeSet::new() }
+        Self { config, passes, avoided_styles: BTreeSet::new(), write_only: true }
     }
 
     /// The generator's case with all of its guards, the style for it, and the case's own seed.
@@ -67,10 +70,17 @@ impl Source {
         let (header, rest) = bytes.split_at(HEADER.min(bytes.len() / 4));
         let style = Style::arbitrary_for(&mut Unstructured::new(header), &self.config.device);
         let seed = stable_hash(header.iter().copied());
-        let generated = caught(|| {
+        let mut generated = caught(|| {
             generate_nth(index.unwrap_or(seed), &mut Unstructured::new(rest), &self.config)
         })
         .map_err(|panic| Discard::new(Discard::INTERNAL, format!("the generator {panic}")))?;
+        for global in generated.case.module.globals.values_mut().filter(|_| !self.write_only) {
+            if let GlobalKind::Buffer(BufferDecl { access: access @ Access::Output, .. }) =
+                &mut global.kind
+            {
+                *access = Access::ReadWrite;
+            }
+        }
         let mut style = self.allowed(style);
         style.keep_graphs = generated.profile == Profile::MarkedGraph;
         Ok((generated, style, seed))

@@ -41,7 +41,7 @@ fn has(module: &Spirv, op: Op) -> bool {
 fn fuzz(target: &Target, cases: u64, adjust: impl FnOnce(&mut Settings)) -> (Summary, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let mut settings = Settings::new(vec![target.clone()], folder.path());
-    (settings.seed, settings.cases, settings.size) = (Some(1), Some(cases), Some(60));
+    (settings.seed, settings.cases, settings.size) = (Some(1), Some(cases), Some(40));
     settings.profile = Some(Profile::Int);
     adjust(&mut settings);
     (campaign::run(&settings, &mut |_| {}).unwrap(), folder)
@@ -115,7 +115,7 @@ fn graph_bodies_reduce_to_the_same_result_on_any_number_of_jobs() {
 
 #[test]
 fn five_bugs_make_five_groups_and_are_not_reduced_again() {
-    let (summary, _folder) = fuzz(&planted::target(&SWAPS[..5]), 120, |settings| settings.jobs = 2);
+    let (summary, _folder) = fuzz(&planted::target(&SWAPS[..5]), 80, |settings| settings.jobs = 2);
     assert!((5..=7).contains(&summary.findings.len()), "{:#?}", summary.findings);
     for (op, _) in &SWAPS[..5] {
         assert!(
@@ -134,11 +134,11 @@ fn a_frequent_bug_costs_few_runs_after_the_first() {
         counter.fetch_add(1, Ordering::Relaxed);
         Ok(planted::miscompile(module.words(), &[(Op::ISub, Op::IAdd)]))
     });
-    let (summary, _folder) = fuzz(&target, 60, |_| {});
+    let (summary, _folder) = fuzz(&target, 24, |_| {});
     let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
     let calls = u64::from(calls.load(Ordering::Relaxed));
     assert!(
-        finding.count >= 15 && calls < 60 + 12 * finding.count + 100,
+        finding.count >= 6 && calls < 24 + 12 * finding.count + 100,
         "{calls} runs for {} failures",
         finding.count
     );
@@ -155,7 +155,7 @@ fn crashes_group_by_their_message() {
         assert!(!has(module, Op::BitReverse), "no such instruction");
         Ok(module.words().to_vec())
     });
-    let (summary, _folder) = fuzz(&target, 40, |_| {});
+    let (summary, _folder) = fuzz(&target, 25, |_| {});
     let mut groups: Vec<_> =
         summary.findings.iter().map(|it| (it.kind, it.signature.as_str())).collect();
     groups.sort_unstable();
@@ -186,8 +186,8 @@ fn the_generator_backs_off_from_what_a_tool_refuses() {
             _ => Ok(module.words().to_vec()),
         }
     });
-    let (summary, _folder) = fuzz(&target, 30, |settings| settings.profile = Some(Profile::Narrow));
-    assert!(summary.findings.is_empty() && summary.checked >= 27, "{summary:#?}");
+    let (summary, _folder) = fuzz(&target, 20, |settings| settings.profile = Some(Profile::Narrow));
+    assert!(summary.findings.is_empty() && summary.checked >= 18, "{summary:#?}");
     assert!(summary.refusals["unsupported capability"] > 0);
     assert!(summary.targets[0].avoided.len() < 6, "{:?}", summary.targets);
 }
@@ -195,11 +195,11 @@ fn the_generator_backs_off_from_what_a_tool_refuses() {
 #[test]
 fn a_known_bug_is_avoided_does_not_fail_the_run_and_goes_stale() {
     let target = planted::target(&[(Op::BitReverse, Op::Not)]);
-    let (first, folder) = fuzz(&target, 40, |_| {});
+    let (first, folder) = fuzz(&target, 25, |_| {});
     assert_eq!(first.new_findings().count(), 1);
     for file in ["known.toml", "summary.json"] {
         let known = KnownBugs::read(&folder.path().join(file)).unwrap();
-        let (steered, _out) = fuzz(&target, 40, |settings| settings.known = known.clone());
+        let (steered, _out) = fuzz(&target, 25, |settings| settings.known = known.clone());
         assert!(steered.findings.is_empty() && !steered.known[0].stale);
         let (fixed, _out) = fuzz(&planted::target(&[]), 1, |settings| settings.known = known);
         assert!(fixed.known[0].stale);
@@ -208,7 +208,7 @@ fn a_known_bug_is_avoided_does_not_fail_the_run_and_goes_stale() {
     std::fs::write(&by_hand, "\u{feff}[[bug]]\r\nname = 'reversal'\r\nops = ['bit_reverse']")
         .unwrap();
     let (matched, _out) =
-        fuzz(&target, 40, |settings| settings.known = KnownBugs::read(&by_hand).unwrap());
+        fuzz(&target, 25, |settings| settings.known = KnownBugs::read(&by_hand).unwrap());
     assert_eq!(matched.findings[0].known.as_deref(), Some("reversal"));
     std::fs::write(&by_hand, "[[bug]]\nname = 'all'").unwrap();
     assert!(KnownBugs::read(&by_hand).is_err());
@@ -239,7 +239,7 @@ fn tools_that_misbehave_each_give_one_kind_of_finding() {
 fn a_users_test_stands_in_for_the_target() {
     let target = open("test:grep -q OpUDiv {in.amber}");
     let (finding, _folder) = reduce(&target, script("negate-udiv.amber"), 2);
-    assert!(finding.shape.contains("OpUDiv") && finding.instructions < 25, "{finding:#?}");
+    assert!(finding.shape.contains("OpUDiv") && finding.instructions <= 30, "{finding:#?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use warpcheck_reports::{Counts, CpuSeconds, FileError, Finding, Summary, write_atomic};
+use warpcheck_reports::{Counts, CpuSeconds, FileError, Finding, Summary, render, write_atomic};
 
 use super::state::State;
 use super::trial::{Causes, Outcome, Suspect, Trial};
@@ -100,6 +100,7 @@ impl<'a> Ledger<'a> {
             (summary.cases, summary.checked) = (summary.cases + 1, summary.checked + 1);
             summary.findings.push(finding);
         }
+        render::write_all(&summary, None, self.out.path())?;
         self.state.save(self.out, &summary)?;
         Ok(summary)
     }

@@ -113,9 +113,9 @@ impl State {
                 KnownBugs::of(&summary.findings).to_toml(),
             )?;
         }
-        Ok(if self.finished {
-            state()?
-        } else {
-        })
+        if self.finished {
+            state()?;
+        }
+        Ok(())
     }
 }

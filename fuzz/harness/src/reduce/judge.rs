@@ -247,6 +247,12 @@ impl<'j> Judge<'j> {
         Ok(None)
     }
 
+    /// Whether `program` fails as the best one does. It is not adopted.
+    pub fn fails_alike(&mut self, program: Program) -> Result<bool> {
+        let seen = self.ask(&self.best.target.clone(), program)?;
+        Ok(matches!(seen, Seen::Failing(shown) if self.best.failure.is_repeated_by(&shown.failure)))
+    }
+
     /// The places that the target gets wrong in `program`.
     pub fn wrong_places(&mut self, program: Program) -> Result<Places> {
         Ok(Places(match self.ask(&self.best.target.clone(), program)? {

@@ -37,8 +37,13 @@ impl Driver {
         self.device.name.starts_with("llvmpipe")
     }
 
-    /// Runs a valid case, and adds the worker's CPU time to `cpu`.
-    pub fn run(&self, case: &SpirvCase, cpu: &mut f64) -> Result<Response> {
+    /// Runs a valid case for at most `time`, and adds the worker's CPU time to `cpu`.
+    pub fn run(&self, case: &SpirvCase, time: Duration, cpu: &mut f64) -> Result<Response> {
+        if time != self.config.timeout {
+            let mut config = self.config.clone();
+            config.timeout = time;
+            return Self::start(config)?.run(case, time, cpu);
+        }
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let taken = idle().pop();
         let mut worker = taken.map_or_else(|| Worker::start(&self.config), Ok).map_err(unusable)?;

@@ -206,7 +206,7 @@ impl Target {
     /// Runs a validated case on this target's driver.
     pub(crate) fn dispatch(&self, case: &SpirvCase, cpu: &mut CpuSeconds) -> Result<Response> {
         match &self.engine {
-            Engine::Driver(driver) => driver.0.run(case, &mut cpu.target),
+            Engine::Driver(driver) => driver.0.run(case, self.limits.time, &mut cpu.target),
             _ => Ok(Response::Unsupported("this target is no driver".into())),
         }
     }
@@ -343,7 +343,14 @@ impl Target {
         self.next().map_or(tool.clone(), |driver| spec::chain(&tool, &driver.info.name))
     }
 
-    /// The same target, if it is a tool, with this time limit.
+    /// The same target with the time that tells a hang from a slow run. Drivers get more, since some take
+    /// very long to compile a large shader.
+    pub(crate) fn patient(&self) -> Self {
+        let factor = if matches!(self.engine, Engine::Driver(_)) { 6 } else { 2 };
+        self.with_time(|time| factor * time)
+    }
+
+    /// The same target with another time limit.
     pub(crate) fn with_time(&self, time: impl FnOnce(Duration) -> Duration) -> Self {
         Self { limits: RunLimits { time: time(self.limits.time), ..self.limits }, ..self.clone() }
     }

@@ -28,19 +28,16 @@ pub(crate) struct Dossier {
     pub original: Program,
 }
 
-/// Runs a failing program again, and gives the run in which it fails as before. A hang must outlast
-/// twice the time limit, so that a busy machine is not taken for one.
+/// Runs a failing program again, and gives the run in which it fails as before. A hang must outlast a
+/// longer time limit, so that a slow run is not taken for one.
 pub(crate) fn confirm(
     target: &Target,
     program: &Program,
     failure: &Failure,
     cost: &mut Cost,
 ) -> Result<Option<Shown>> {
-    let (patient, tries) = if failure.kind == Kind::Hang {
-        (target.with_time(|it| 2 * it), 1)
-    } else {
-        (target.clone(), 3)
-    };
+    let (patient, tries) =
+        if failure.kind == Kind::Hang { (target.patient(), 1) } else { (target.clone(), 3) };
     for _ in 0..tries {
         if let Seen::Failing(shown) =
             observe(&patient, program.clone(), Options::DEFAULT_FUEL, cost)?

@@ -7,7 +7,7 @@ use warpcheck_harness::Target;
 
 /// Each opcode with the wrong one that replaces it.
 pub const SWAPS: [(Op, Op); 20] = [
-    (Op::SDiv, Op::UDiv),
+    (Op::SDiv, Op::IMul),
     (Op::ShiftRightArithmetic, Op::ShiftRightLogical),
     (Op::BitReverse, Op::Not),
     (Op::SGreaterThanEqual, Op::SGreaterThan),

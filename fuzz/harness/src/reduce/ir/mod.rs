@@ -160,8 +160,7 @@ pub(crate) fn without_op(judge: &mut Judge<'_>, op: &str) -> Option<Program> {
 /// Shrinks the judge's program, if it is IR.
 pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
     let Some(mut search) = start(judge) else { return Ok(()) };
-    let is_wrong_result = search.shown().failure.kind == Kind::WrongResult;
-    if !is_wrong_result {
+    if search.shown().failure.kind != Kind::WrongResult {
         let everything = lists::removals_of(&search.best, search.shown(), |_| true);
         search.offer(search.candidate(&everything))?;
     }
@@ -169,7 +168,7 @@ pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
         search.bisect(of_launch(launch::extras))?;
         window::pin(search)?;
         search.sweep()?;
-        if is_wrong_result && has_several_ops(&search.best) {
+        if has_several_ops(&search.best) {
             sampler::isolate(search)?;
         }
         window::shrink(search)?;

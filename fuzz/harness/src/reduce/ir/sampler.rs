@@ -9,12 +9,14 @@ use std::ops::Range;
 use warpcheck_ir::launch::{BufferId, Groups, Launch, Pipeline, Step};
 use warpcheck_ir::{Case, Effect, Func, FuncId, Inst, Module, Op, Prim, Type, Value};
 
+use warpcheck_reports::Kind;
+
 use super::edit::{Editor, Sample};
 use super::{Draft, cells};
 use crate::error::Result;
 use crate::program::IrProgram;
 use crate::reduce::judge::Shown;
-use crate::reduce::search::{Form, Search};
+use crate::reduce::search::Search;
 
 /// Each has up to five cells, and a SPIR-V struct has a limit on its members.
 const MOST_SPECIMENS: usize = 1500;
@@ -80,10 +82,7 @@ fn specimens(module: &Module, shown: &Shown) -> BTreeSet<Specimen> {
 type Place = Option<(BufferId, Range<u32>)>;
 
 /// A case that stores the result of each specimen, and where.
-fn exhibit<'a>(
-    like: &IrProgram,
-    specimens: impl Iterator<Item = &'a Specimen>,
-) -> (Draft, Vec<Place>) {
+fn exhibit(like: &IrProgram, specimens: &[Specimen]) -> (Draft, Vec<Place>) {
     let (mut module, mut launch) = (Module::default(), Launch::default());
     let main = module.add_kernel("main", [1; 3]);
     module.entry_points[0].modes = like.case.module.entry_points[0].modes.clone();
@@ -110,22 +109,54 @@ fn exhibit<'a>(
     (Draft(IrProgram { case, passes: like.passes.clone(), style: like.style.clone() }), places)
 }
 
-/// Cuts the case down to one op, if one is wrong on its own.
+/// Cuts the case down to one op, if one fails on its own.
 pub(super) fn isolate(search: &mut Search<'_, '_, Draft>) -> Result<()> {
+    let specimens: Vec<Specimen> =
+        specimens(&search.best.0.case.module, search.shown()).into_iter().collect();
+    let suspects = match search.shown().failure.kind {
+        _ if specimens.is_empty() => return Ok(()),
+        Kind::WrongResult => wrong_ones(search, &specimens)?,
+        Kind::Crash | Kind::InvalidOutput => fatal_one(search, &specimens)?.into_iter().collect(),
+        Kind::Hang => return Ok(()),
+    };
+    for suspect in suspects {
+        if search.offer(Some(exhibit(&search.best.0, std::slice::from_ref(suspect)).0))? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The plainest few of the specimens whose results are wrong.
+fn wrong_ones<'a>(
+    search: &mut Search<'_, '_, Draft>,
+    specimens: &'a [Specimen],
+) -> Result<Vec<&'a Specimen>> {
     const TRIES: usize = 2;
-    let specimens = specimens(&search.best.0.case.module, search.shown());
-    let (all, places) = exhibit(&search.best.0, specimens.iter());
-    let Some(program) = all.to_program().filter(|_| !specimens.is_empty()) else { return Ok(()) };
-    let wrong = search.judge.wrong_places(program)?;
+    let (all, places) = exhibit(&search.best.0, specimens);
+    let wrong = search.judge.wrong_places(all.0.into())?;
     let shows = |place: &Place| place.as_ref().is_some_and(|place| wrong.touch(place));
     let mut suspects: Vec<&Specimen> =
         specimens.iter().zip(&places).filter(|it| shows(it.1)).map(|it| it.0).collect();
     suspects
         .sort_by_key(|it| it.operands.iter().map(|operand| super::oddness(operand.0)).sum::<u64>());
-    for suspect in suspects.into_iter().take(TRIES) {
-        if search.offer(Some(exhibit(&search.best.0, [suspect].into_iter()).0))? {
-            break;
-        }
+    suspects.truncate(TRIES);
+    Ok(suspects)
+}
+
+/// The specimen that bisection ends at, if all of them together fail as the case does.
+fn fatal_one<'a>(
+    search: &mut Search<'_, '_, Draft>,
+    mut specimens: &'a [Specimen],
+) -> Result<Option<&'a Specimen>> {
+    let mut fail =
+        |some: &[Specimen]| search.judge.fails_alike(exhibit(&search.best.0, some).0.0.into());
+    if !fail(specimens)? {
+        return Ok(None);
     }
-    Ok(())
+    while specimens.len() > 1 {
+        let (first, second) = specimens.split_at(specimens.len() / 2);
+        specimens = if fail(first)? { first } else { second };
+    }
+    Ok(specimens.first())
 }

@@ -49,6 +49,8 @@ impl Form for Draft {
             // Code weighs more than the few constants that may replace it.
             code += module.all_inst_iter().count() as u64 + 5 * body(module).count() as u64;
             for inst in module.all_inst_iter() {
+                // And a call more than a small callee, which can then be inlined at each.
+                code += 60 * u64::from(inst.class.opcode == Op::FunctionCall);
                 data += inst.operands.len() as u64;
                 let constants = inst.operands.iter().filter_map(|it| defs.bits(it.id_ref_any()?));
                 noise +=
