@@ -126,7 +126,7 @@ pub struct Finding {
     pub original_instructions: u64,
     /// The index of the first case that failed this way.
     pub first_case: Option<u64>,
-    /// The indices of the next few.
+    /// The indices of the next ones.
     pub later_cases: Vec<u64>,
     /// Seconds from the start of the run to the first.
     pub found_after_seconds: f64,
@@ -139,6 +139,9 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// The most entries in [`Finding::later_cases`].
+    pub const MOST_CASES: usize = 1000;
+
     /// Whether both have one cause, as far as blame, message and shape tell.
     ///
     /// Messages decide where there are any. Wrong values have one cause if the same stage is to

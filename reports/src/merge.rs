@@ -98,6 +98,9 @@ fn merge_findings(parts: &[Summary]) -> Vec<Finding> {
         match groups.iter_mut().find(|group| group.id == finding.id || group.same_cause(finding)) {
             Some(group) => {
                 group.count = group.count.saturating_add(finding.count);
+                group.later_cases.extend(finding.first_case.iter().chain(&finding.later_cases));
+                group.later_cases.sort_unstable();
+                group.later_cases.truncate(Finding::MOST_CASES);
                 group.found_after_seconds =
                     group.found_after_seconds.min(finding.found_after_seconds);
             }

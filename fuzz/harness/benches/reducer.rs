@@ -19,7 +19,7 @@ use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::ShaderId;
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_oracle::{Mode, Options, run_spirv};
-use warpcheck_reports::{CpuSeconds, read_json, write_json};
+use warpcheck_reports::CpuSeconds;
 
 use self::planted::{SWAPS, miscompile};
 
@@ -107,14 +107,14 @@ fn ours(bug: usize, program: Program) -> Row {
 }
 
 fn with_module(folder: &Path, module: &Path) -> SpirvCase {
-    let launch = read_json(&folder.join("launch.json")).unwrap();
+    let launch = postcard::from_bytes(&std::fs::read(folder.join("launch")).unwrap()).unwrap();
     SpirvCase::new(Spirv::from_bytes(&std::fs::read(module).unwrap()).unwrap(), launch)
 }
 
 fn peer(bug: usize, case: &SpirvCase) -> Row {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
-    write_json(&path("launch.json"), &case.launch).unwrap();
+    std::fs::write(path("launch"), postcard::to_stdvec(&case.launch).unwrap()).unwrap();
     std::fs::write(path("in.spv"), case.shaders[ShaderId::FIRST].to_bytes()).unwrap();
     let test =
         [std::env::current_exe().unwrap(), folder.path().into()].map(|it| it.display().to_string());

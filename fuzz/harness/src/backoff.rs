@@ -171,17 +171,13 @@ impl Evidence {
                 .iter()
                 .for_each(|it| *seen.entry(it).or_default().1.entry(reason).or_default() += 1);
         }
-        let programs = (self.accepted.len() + self.refused.len()) as u32;
         let chance = |(accepted, refusals): &(u32, BTreeMap<&str, u32>)| {
-            let holders = accepted + refusals.values().sum::<u32>();
             let by_wording = refusals.iter().map(|(reason, &count)| {
-                match (count == wordings[reason], accepted) {
-                    (true, _) => all_among(count, holders, programs),
-                    (false, 0) => all_among(
-                        count,
-                        wordings[reason],
-                        wordings[reason] + self.accepted.len() as u32,
-                    ),
+                let (worded, compared) =
+                    (wordings[reason], wordings[reason] + self.accepted.len() as u32);
+                match (count == worded, accepted) {
+                    (true, _) => all_among(count, count + accepted, compared),
+                    (false, 0) => all_among(count, worded, compared),
                     (false, _) => 1.0,
                 }
             });
@@ -205,7 +201,11 @@ fn all_among(drawn: u32, marked: u32, total: u32) -> f64 {
 pub(crate) fn reason(printed: &str) -> String {
     let causes: Vec<&str> =
         printed.lines().filter(|line| !line.to_lowercase().contains("warn")).collect();
-    signature::normalise(&if causes.is_empty() { printed.into() } else { causes.join(" ") })
+    let text = if causes.is_empty() { printed.into() } else { causes.join(" ") };
+    let is_name = |word: &str| word.len() > 1 && word.starts_with('\'') && word.ends_with('\'');
+    signature::normalise(
+        &text.split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" "),
+    )
 }
 
 /// Narrows `source` to what `target` accepts, if it is a compiler that may refuse things.

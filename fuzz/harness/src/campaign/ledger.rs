@@ -25,8 +25,6 @@ use crate::{backoff, interrupt};
 const REDUCING_JOBS: usize = 4;
 /// Tools may word each refusal differently, so only this many wordings are kept apart.
 const MOST_REFUSALS: usize = 100;
-/// How many later cases a finding lists by index.
-const MOST_CASES: usize = 20;
 
 pub(super) struct Ledger<'a> {
     settings: &'a Settings,
@@ -112,8 +110,7 @@ impl<'a> Ledger<'a> {
         rest: &dyn Fn(usize),
         tell: &mut dyn FnMut(Event<'_>),
     ) -> Result<()> {
-        let fails = trial.outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_)));
-        let before = fails.then(|| self.state.clone());
+        let before = trial.fails().then(|| self.state.clone());
         let recorded = self.record_outcomes(&mut trial, rest, tell);
         match (recorded, before) {
             (Err(error), Some(before)) => {
@@ -254,7 +251,9 @@ impl<'a> Ledger<'a> {
         };
         if let Some(finding) = group.map(|group| &mut self.state.summary.findings[group]) {
             finding.count += 1;
-            finding.later_cases.extend((finding.later_cases.len() < MOST_CASES).then_some(index));
+            finding
+                .later_cases
+                .extend((finding.later_cases.len() < Finding::MOST_CASES).then_some(index));
         }
         if *causes != *self.state.causes {
             *self.shared.lock().unwrap_or_else(PoisonError::into_inner) =

@@ -62,8 +62,13 @@ pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summa
     summary.known = known.drop_stale(&settings.targets, &mut summary.cpu_seconds)?;
     let subjects = subjects(settings, &known, summary)?;
     let seed = summary.seed.unwrap_or_default();
-    let bench =
-        Bench { subjects, seed, reduce: settings.reduce, validate_all: settings.validate_all };
+    let bench = Bench {
+        subjects,
+        seed,
+        reduce: settings.reduce,
+        validate_all: settings.validate_all,
+        first_discards: Mutex::default(),
+    };
     tell(Event::Started(summary));
 
     let left = settings.time.map(|time| {
@@ -85,10 +90,9 @@ pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summa
                     let snapshot = || causes.lock().unwrap_or_else(PoisonError::into_inner).clone();
                     let broken =
                         |panic| Err(Error::Setup(format!("warpcheck {panic} (case {index})")));
-                    queue.give(
-                        position,
-                        caught(|| bench.trial(index, snapshot)).unwrap_or_else(broken),
-                    );
+                    let trial = caught(|| bench.trial(index, snapshot)).unwrap_or_else(broken);
+                    let fails = trial.as_ref().map_or(true, Trial::fails);
+                    queue.give(position, trial, fails);
                 }
             });
         }

@@ -1,6 +1,7 @@
 //! Hands cases to jobs, and their results back in order.
 //!
-//! Jobs run at most a fixed window ahead of the case that is being recorded, which bounds memory.
+//! Jobs run far ahead of the case that is being recorded, so that they search on during a reduction.
+//! Limits on the results that wait, and on the failures among them, bound the memory.
 
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -9,14 +10,16 @@ use std::time::{Duration, Instant};
 use crate::interrupt;
 
 /// How many cases each job may be ahead.
-const WINDOW: u64 = 24;
+const WINDOW: u64 = 500;
+/// How many failures, which hold whole programs, may wait for each job.
+const BACKLOG: usize = 12;
 
 pub(super) struct Queue<T> {
     state: Mutex<Shared<T>>,
     /// Jobs wait on this for room, and the recorder on the next for a result.
     room: Condvar,
     result: Condvar,
-    window: u64,
+    jobs: usize,
     deadline: Option<Instant>,
 }
 
@@ -24,7 +27,9 @@ struct Shared<T> {
     next: u64,
     wanted: u64,
     end: u64,
-    done: BTreeMap<u64, T>,
+    /// Each result, and whether it holds a failure.
+    done: BTreeMap<u64, (T, bool)>,
+    failures: usize,
     /// Jobs numbered below this rest, since a reduction has their cores.
     resting: usize,
 }
@@ -39,13 +44,19 @@ pub(super) enum Next<T> {
 impl<T> Queue<T> {
     /// Positions from `start` up to `end`, none of which is begun after `deadline`.
     pub fn new(start: u64, end: u64, jobs: usize, deadline: Option<Instant>) -> Self {
-        let shared = Shared { next: start, wanted: start, end, done: BTreeMap::new(), resting: 0 };
-        let window = WINDOW * jobs as u64;
+        let shared = Shared {
+            next: start,
+            wanted: start,
+            end,
+            done: BTreeMap::new(),
+            failures: 0,
+            resting: 0,
+        };
         Self {
             state: Mutex::new(shared),
             room: Condvar::new(),
             result: Condvar::new(),
-            window,
+            jobs,
             deadline,
         }
     }
@@ -68,7 +79,9 @@ impl<T> Queue<T> {
             if state.next >= state.end {
                 return None;
             }
-            if job >= state.resting && state.next < state.wanted + self.window {
+            let has_room = state.next - state.wanted < WINDOW * self.jobs as u64
+                && state.failures < BACKLOG * self.jobs;
+            if job >= state.resting && has_room {
                 state.next += 1;
                 return Some(state.next - 1);
             }
@@ -76,8 +89,10 @@ impl<T> Queue<T> {
         }
     }
 
-    pub fn give(&self, position: u64, result: T) {
-        self.lock().done.insert(position, result);
+    pub fn give(&self, position: u64, result: T, fails: bool) {
+        let mut state = self.lock();
+        state.failures += usize::from(fails);
+        state.done.insert(position, (result, fails));
         self.result.notify_one();
     }
 
@@ -90,7 +105,8 @@ impl<T> Queue<T> {
         let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let wanted = state.wanted;
         match state.done.remove(&wanted) {
-            Some(result) => {
+            Some((result, fails)) => {
+                state.failures -= usize::from(fails);
                 state.wanted += 1;
                 self.room.notify_all();
                 Next::Ready(result)

@@ -1,7 +1,7 @@
 //! The work on one case that any job can do: generating it, checking it, and looking at a failure.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use warpcheck_compiler::passes::Pass;
 use warpcheck_generator::entropy;
@@ -38,6 +38,12 @@ pub(super) struct Trial {
     pub changed: BTreeSet<Pass>,
     pub instructions: u64,
     pub outcomes: Vec<Outcome>,
+}
+
+impl Trial {
+    pub fn fails(&self) -> bool {
+        self.outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_)))
+    }
 }
 
 /// One case on one target.
@@ -90,6 +96,8 @@ pub(super) struct Bench {
     pub seed: u64,
     pub reduce: bool,
     pub validate_all: bool,
+    /// The least index that was discarded for each reason. Only that case needs to keep its program.
+    pub first_discards: Mutex<BTreeMap<&'static str, u64>>,
 }
 
 impl Bench {
@@ -102,6 +110,12 @@ impl Bench {
                 Ok(drawn) => self.check(target, drawn, &mut trial)?,
                 Err(discard) => Outcome::Discarded(discard, None),
             };
+            if let Outcome::Discarded(discard, program) = &mut outcome {
+                let mut firsts = self.first_discards.lock().unwrap_or_else(PoisonError::into_inner);
+                let first = firsts.entry(discard.label).or_insert(index);
+                *first = index.min(*first);
+                program.take_if(|_| *first < index);
+            }
             if let Outcome::Failed(suspect) = &mut outcome {
                 let causes = causes();
                 let screened = suspect.examine(&causes, self.reduce, &mut trial.cpu)?;

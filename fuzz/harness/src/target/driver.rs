@@ -60,6 +60,10 @@ impl Driver {
             Outcome::Rejected(error) => {
                 Response::Crash(format!("the driver rejected a valid module\n{error}"))
             }
+            // Each crash costs a new worker, so silent ones are grouped by their signal, not reduced apart.
+            Outcome::Crashed(how) if how.trim().lines().count() == 1 => {
+                Response::Crash(format!("the driver died without a message\n{how}"))
+            }
             Outcome::Crashed(how) => Response::Crash(how),
             Outcome::DeviceLost => Response::Crash("the device was lost".into()),
             Outcome::Hung => {
