@@ -125,6 +125,8 @@ fn a_file_without_expectations_is_held_against_the_oracle() {
     folder.write("a.amber", unchecked("dst[i] = i + 1;"));
     folder.write("b.amber", unchecked("dst[i] = i + 2;"));
     assert_has(&folder.run(0, "run a.amber --target vulkan:lavapipe"), &["dst = 1 2 3 4"]);
+    folder.run(0, "compile a.amber --expect -o expecting.amber");
+    assert_has(&folder.text("expecting.amber"), &["EXPECT dst IDX 0 EQ 1 2 3 4"]);
     folder.run(0, "compile b.amber -o b.spv");
     let miscompiler =
         format!("cmd:cp~'{}'~{{out}}", folder.0.path().join("b.spv").display()).replace(' ', "~");

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use warpcheck_compiler::passes::{Pipeline, Report};
 use warpcheck_compiler::{air, autodiff};
-use warpcheck_ir::device::DeviceProfile;
-use warpcheck_ir::launch::Launch;
+use warpcheck_ir::device::{DeviceProfile, Feature};
+use warpcheck_ir::launch::{Launch, Requirement, SubgroupSize};
 use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
-use warpcheck_ir::{Case, text, verify};
+use warpcheck_ir::{Case, Module, text, verify};
+use warpcheck_oracle::{Options, Outcome, run_ir, run_spirv};
 use warpcheck_reports::write_atomic;
 use warpcheck_script::{ErrorKind, default_launch, tools};
 
@@ -39,6 +40,9 @@ pub struct Args {
     /// The SPIR-V version to aim for, from 1.0 to 1.6
     #[arg(long, value_name = "VERSION", value_parser = spirv_version)]
     spirv: Option<SpirvVersion>,
+    /// Expect the values that the oracle promises, instead of the file's own expectations
+    #[arg(long)]
+    expect: bool,
     /// Do not run the SPIR-V validator on the input or the output
     #[arg(long)]
     no_validate: bool,
@@ -70,11 +74,19 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 impl Args {
     fn compile(&self, form: Form) -> Result<Vec<u8>, Problem> {
         let device = DeviceProfile::full();
-        let (mut units, mut launch) = match self.reader.load(&self.file)? {
+        let loaded = self.reader.load(&self.file)?;
+        let from_ir = matches!(loaded, Loaded::Ir(_));
+        let (mut units, mut launch) = match loaded {
             Loaded::Ir(Case { module, launch }) => (vec![Unit::new(module)], launch),
-            Loaded::Spirv(script) => {
+            Loaded::Spirv(mut script) => {
                 if !self.no_validate {
                     script.validate(&device)?;
+                }
+                if self.expect && self.grad.is_none() {
+                    let outcome = run_spirv(&script.case, &Options::new(&device));
+                    let subgroups =
+                        script.case.needs().contains(&Requirement::Feature(Feature::SubgroupBasic));
+                    expect(&mut script.case.launch, outcome, subgroups, &device)?;
                 }
                 let untouched =
                     self.passes.is_none() && self.grad.is_none() && self.spirv.is_none();
@@ -100,6 +112,9 @@ impl Args {
                 );
             }
             (launch, unit.module) = (gradient.launch(&launch), gradient.module);
+        }
+        if self.expect && (from_ir || self.grad.is_some()) {
+            expect_of(&only(&mut units)?.module, &mut launch, &device)?;
         }
         self.optimize(&mut units)?;
         units
@@ -133,6 +148,33 @@ impl Args {
         }
         Ok(())
     }
+}
+
+/// Makes `launch` expect what the oracle promises of `module` on `device`.
+pub fn expect_of(
+    module: &Module,
+    launch: &mut Launch,
+    device: &DeviceProfile,
+) -> Result<(), Problem> {
+    let outcome = run_ir(verify(module).map_err(Problem::invalid)?, launch, &Options::new(device));
+    expect(launch, outcome, module.features().contains(&Feature::SubgroupBasic), device)
+}
+
+fn expect(
+    launch: &mut Launch,
+    outcome: Outcome,
+    subgroups: bool,
+    device: &DeviceProfile,
+) -> Result<(), Problem> {
+    launch.expectations =
+        outcome.finished().map_err(|why| Problem::new(Status::NoVerdict, why))?.expectations();
+    // The values hold for one subgroup size, so a device with another must skip the test.
+    if subgroups && device.has(Feature::SubgroupSizeControl) {
+        for pipeline in launch.pipelines.values_mut() {
+            pipeline.subgroup.size.get_or_insert(SubgroupSize::Exactly(device.subgroup_size));
+        }
+    }
+    Ok(())
 }
 
 fn only(units: &mut [Unit]) -> Result<&mut Unit, Problem> {

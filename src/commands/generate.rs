@@ -6,15 +6,13 @@ use anyhow::Context;
 use warpcheck_compiler::air;
 use warpcheck_harness::property::pipeline::Checker;
 use warpcheck_harness::{IrProgram, Program, RunLimits, Target};
+use warpcheck_ir::Case;
 use warpcheck_ir::device::{DeviceProfile, Feature};
-use warpcheck_ir::launch::SubgroupSize;
-use warpcheck_ir::{Case, verify};
-use warpcheck_oracle::{Options, run_ir};
 use warpcheck_reports::write_atomic;
 
-use super::compile::Output;
+use super::compile::{Output, expect_of};
 use super::fuzz::options::profile;
-use crate::exit::{Problem, Status};
+use crate::exit::Status;
 use crate::files::Form;
 use crate::lower::Unit;
 
@@ -65,23 +63,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let IrProgram { case: Case { module, mut launch }, style, .. } = *program;
 
     let device = &checker.source.config.device;
-    // The right values hold for one subgroup size, so a device with another must skip the test.
-    if module.features().contains(&Feature::SubgroupBasic)
-        && device.has(Feature::SubgroupSizeControl)
-    {
-        for pipeline in launch.pipelines.values_mut() {
-            pipeline.subgroup.size.get_or_insert(SubgroupSize::Exactly(device.subgroup_size));
-        }
-    }
     if matches!(form, Form::Wir | Form::Amber | Form::VkScript) {
-        let run = run_ir(verify(&module)?, &launch, &Options::new(device)).finished();
-        let unknown = |why| {
-            Problem::new(
-                Status::NoVerdict,
-                format!("this program has no verdict ({why}); try another seed"),
-            )
-        };
-        launch.expectations = run.map_err(unknown)?.expectations();
+        expect_of(&module, &mut launch, device).context("this program has no verdict")?;
     }
     let comment = format!(
         "Case {} of seed {}, from warpcheck {}.",

@@ -198,7 +198,11 @@ impl Test<'_> {
         let run = self.written.interpret(self.options, Mode::Conforming, cpu);
         let rounds = run.as_ref().map_or(0, |execution| execution.stats().loop_rounds);
         let opinion = run.map_or_else(Judgement::without_verdict, |execution| {
-            compare(self.written.launch(), None, &Output::Oracle(Box::new(execution)))
+            match self.written.launch() {
+                // Poison in its output is then no fault: those bytes were not compared.
+                launch if launch.expectations.is_empty() => Judgement::new(Status::Pass, ""),
+                launch => compare(launch, None, &Output::Oracle(Box::new(execution))),
+            }
         });
         match (judgement.status, opinion.status) {
             (Status::Undefined, Status::Pass | Status::Fail) => {
@@ -206,6 +210,7 @@ impl Test<'_> {
                 judgement.reason.insert_str(0, "compiling made a defined program undefined: ");
             }
             (Status::Undefined, Status::Undefined) => judgement.reason = opinion.reason,
+            (_, Status::Pass) if self.written.launch().expectations.is_empty() => {}
             (_, Status::Pass) => judgement.notes.push("the test passes on the oracle".into()),
             (_, Status::Fail) => {
                 judgement.notes.push(format!("it fails on the oracle too: {}", opinion.reason))
