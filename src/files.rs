@@ -74,6 +74,7 @@ impl Reader {
             self.max_buffer_size.map_or(limits.buffer_bytes, |it| u64::from(it) << 20);
         let bytes = warpcheck_script::read_bytes(path, &limits)?;
         let text = String::from_utf8_lossy(&bytes);
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
         let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
         // A damaged file is read as what its name says, for the sake of the message.
         let form = Form::of_content(&bytes, text)?.or_else(|| Form::of_extension(path));

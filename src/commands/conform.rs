@@ -115,6 +115,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let mut summary = summarize(done, &suite.tester);
     (summary.shard, summary.wall_seconds) = (args.shard, started.elapsed().as_secs_f64());
     summary.interrupted = interrupt::requested();
+    print_skips(&summary);
     say(totals(&summary));
     if let Some(out) = out {
         summary.write(out.path())?;
@@ -207,9 +208,12 @@ impl Suite {
                 result.baseline = Some(Standing::Flake);
             }
         }
-        if result.baseline != Some(Standing::Expected)
-            && (result.status != TestStatus::Pass || result.baseline.is_some())
-        {
+        let worth_a_line = match result.baseline {
+            None => result.is_new_failure(),
+            Some(Standing::NewSkip) => !self.updating,
+            Some(standing) => standing != Standing::Expected,
+        };
+        if worth_a_line {
             let standing = result.baseline.map(|it| format!(" ({it})")).unwrap_or_default();
             let reason =
                 result.reason.lines().fold(String::new(), |all, line| format!("{all}\n    {line}"));
@@ -236,6 +240,26 @@ fn summarize(done: Vec<Done>, tester: &Tester) -> Summary {
     }
     summary.checked_by_target.insert(tester.target.info().name.clone(), summary.checked);
     summary
+}
+
+/// Skips are many and alike, so they are counted by reason.
+fn print_skips(summary: &Summary) {
+    let mut reasons = BTreeMap::<_, Vec<_>>::new();
+    for test in
+        summary.tests.iter().filter(|it| it.status == TestStatus::Skip && it.baseline.is_none())
+    {
+        let reason = test.reason.lines().next().unwrap_or_default();
+        let reason = reason
+            .split_once(": ")
+            .filter(|it| it.0.starts_with("line "))
+            .map_or(reason, |it| it.1);
+        reasons.entry(reason).or_default().push(&test.path);
+    }
+    for (reason, paths) in reasons {
+        let more =
+            if paths.len() > 1 { format!(" and {} more", paths.len() - 1) } else { String::new() };
+        say(format_args!("skip: {}{more}\n    {reason}", paths[0]));
+    }
 }
 
 fn totals(summary: &Summary) -> String {

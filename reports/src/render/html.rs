@@ -186,8 +186,9 @@ fn matrix(out: &mut String, summary: &Summary) -> fmt::Result {
     };
     let (passing, rest): (Vec<_>, Vec<_>) =
         tests.iter().partition(|(_, row)| row.values().all(calm));
-    let (new, old): (Vec<_>, Vec<_>) =
+    let (mut new, old): (Vec<_>, Vec<_>) =
         rest.into_iter().partition(|(_, row)| row.values().any(surprising));
+    new.sort_by_key(|(_, row)| !row.values().any(|it| it.is_new_failure()));
     if !tests.is_empty() {
         writeln!(out, "<h2>Tests</h2>")?;
     }
