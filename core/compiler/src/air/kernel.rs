@@ -169,6 +169,9 @@ fn metadata(module: &Module, needs: &Needs) -> Result<String> {
             GlobalKind::Buffer(buffer) if buffer.access == Access::Uniform => {
                 return unsupported("a uniform buffer");
             }
+            GlobalKind::Buffer(buffer) if buffer.aliased => {
+                return unsupported("buffers that overlap");
+            }
             GlobalKind::Buffer(buffer) if buffer.count.is_some() => {
                 return unsupported("an array of buffers");
             }

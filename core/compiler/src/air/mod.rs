@@ -51,7 +51,7 @@ pub fn device() -> DeviceProfile {
 
 /// Adds to a generator's list of names to avoid all that [`write`] refuses.
 pub fn restrict(avoid: &mut BTreeSet<String>) {
-    let names = "workgroup-size uniform push matrix bf16 pointer dispatches spec len trap async_copy zeroed-memory clustered";
+    let names = "workgroup-size uniform push aliased matrix bf16 pointer dispatches spec len trap async_copy zeroed-memory clustered";
     let prims = Prim::ALL.iter().filter(|&&prim| !ops::is_written(prim)).map(|prim| prim.name());
     let builtins = <Builtin as strum::VariantArray>::VARIANTS
         .iter()

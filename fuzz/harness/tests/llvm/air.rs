@@ -35,9 +35,7 @@ fn generated_programs_agree_with_lli() {
     for profile in
         [Profile::Int, Profile::Control, Profile::Memory, Profile::Narrow, Profile::Irreducible]
     {
-        for (case, text) in
-            programs(profile, 4, &["f16", "f32", "aliased", "barrier", "fence", "atomic"])
-        {
+        for (case, text) in programs(profile, 4, &["f16", "f32", "barrier", "fence", "atomic"]) {
             let (pipeline, used) =
                 (case.launch.pipelines.values().next().unwrap(), case.module.entry_points[0].func);
             let slots = case
@@ -79,8 +77,7 @@ fn generated_programs_come_back_through_the_reader() {
         Profile::Atomic,
         Profile::Irreducible,
     ];
-    for (case, text) in profiles.into_iter().flat_map(|profile| programs(profile, 10, &["aliased"]))
-    {
+    for (case, text) in profiles.into_iter().flat_map(|profile| programs(profile, 10, &[])) {
         let options = Options::new(&DeviceProfile::full()).mode(Mode::Conforming);
         let read = run_ir(verify(&imported(&text)).unwrap(), &case.launch, &options).finished();
         let differences = executed(&case)

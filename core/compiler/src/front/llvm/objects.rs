@@ -148,13 +148,10 @@ impl<'t> Objects<'t> {
             {
                 let name = label(&function.locals[function.params[index].local], "buffer");
                 let ty = module.pool.types.array(Type::I32, None);
-                let root = module
-                    .add_global(
-                        name,
-                        ty,
-                        GlobalKind::Buffer(BufferDecl::new(binding, Access::Read)),
-                    )
-                    .into();
+                // OpenCL lets arguments overlap, and Metal does not.
+                let aliased = function.is_spir_kernel && count > 1;
+                let buffer = BufferDecl { aliased, ..BufferDecl::new(binding, Access::Read) };
+                let root = module.add_global(name, ty, GlobalKind::Buffer(buffer)).into();
                 self.storage[object] = Some(Storage { root, address, is_writable: true });
                 address = address.wrapping_add(window);
             }

@@ -11,7 +11,6 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::ast::{Definition, Instruction, Local, Opcode, Operand, Program, Term};
 use super::kernel::{Kernel, Role};
-use super::types::Atom;
 
 /// Names a stretch of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +21,7 @@ pub(super) enum Origin<'t> {
     Variable(&'t str),
     /// An `alloca`, or the copy behind a `byval` parameter.
     Stack(Definition, Local),
-    /// Whatever a pointer that the host left in a buffer points at.
+    /// Whatever the bytes that the host wrote point at.
     Host,
 }
 
@@ -52,8 +51,6 @@ enum Rule {
     CopyTo(Set),
     LoadTo(Set),
     StoreFrom(Set),
-    /// The set gets [`Origin::Host`] if the object is a buffer.
-    LoadPointerTo(Set),
 }
 
 #[derive(Default)]
@@ -112,18 +109,23 @@ impl<'t> PointsTo<'t> {
         }
         let mut next = 0;
         while let Some(&origin) = this.origins.get_index(next) {
+            let content = Holder::Content(Object::new(next));
+            let is_buffer =
+                matches!(origin, Origin::Argument(index) if kernel.roles[index] != Role::Workgroup);
+            if is_buffer || origin == Origin::Push {
+                this.seed(content, Origin::Host);
+            }
             if let Origin::Variable(name) = origin
                 && let Some(initial) =
                     program.variables.get(name).and_then(|variable| variable.initial.as_ref())
             {
-                let content = Holder::Content(Object::new(next));
                 globals_in(initial)
                     .into_iter()
                     .for_each(|name| this.seed(content, Origin::Variable(name)));
             }
             next += 1;
         }
-        this.solve(kernel);
+        this.solve();
         this
     }
 
@@ -211,9 +213,6 @@ impl<'t> PointsTo<'t> {
                 return;
             }
             (Opcode::Load(_), &[Some(pointer)]) => {
-                let is_pointer =
-                    matches!(program.types.lanes(operation.ty), Ok((Atom::Pointer { .. }, _)));
-                self.rules[pointer].extend(result.filter(|_| is_pointer).map(Rule::LoadPointerTo));
                 return self.rules[pointer].extend(result.map(Rule::LoadTo));
             }
             (Opcode::Store(_), &[Some(value), Some(pointer)]) => {
@@ -251,18 +250,14 @@ impl<'t> PointsTo<'t> {
         }
     }
 
-    fn solve(&mut self, kernel: &Kernel<'t>) {
-        let host = Object::new(self.origins.insert_full(Origin::Host).0);
+    fn solve(&mut self) {
         while let Some((set, object)) = self.pending.pop() {
             let content = self.set(Holder::Content(object));
-            let is_buffer = matches!(self.origins[object.index()], Origin::Argument(index) if kernel.roles[index] != Role::Workgroup);
             for index in 0..self.rules[set].len() {
                 match self.rules[set][index] {
                     Rule::CopyTo(to) => self.add(to, object),
                     Rule::LoadTo(to) => self.link(content, to),
                     Rule::StoreFrom(from) => self.link(from, content),
-                    Rule::LoadPointerTo(to) if is_buffer => self.add(to, host),
-                    Rule::LoadPointerTo(_) => {}
                 }
             }
         }

@@ -85,6 +85,14 @@ fn refusals_name_the_thing_and_its_line() {
             "host",
         ),
         (
+            kernel(
+                "%x = load i64, ptr addrspace(1) %p\n%q = inttoptr i64 %x to ptr\nstore i8 0, ptr %q",
+            ),
+            ErrorKind::Unsupported,
+            4,
+            "host",
+        ),
+        (
             kernel("%x = load [99999999999 x i8], ptr addrspace(1) %p"),
             ErrorKind::Limit,
             2,
@@ -121,4 +129,82 @@ fn one_of_several_kernels_must_be_named() {
     let module =
         import(&text, &Options { kernel: Some("other".into()), ..Options::default() }).unwrap();
     assert!(module.funcs.values().map(|func| &func.name).eq(["other", "main"]));
+}
+
+/// Uses most of the syntax, with spaces around every token that is worth replacing.
+const DENSE: &str = r#"
+%S = type <{ i8 , [ 2 x %T ] , %S* }>
+%T = type { half , <3 x i16> }
+@text = addrspace(2) constant [ 3 x i8 ] c"a\00b"
+@table = constant { ptr , i65 } { ptr getelementptr ( i8 , ptr @table , i64 1 ) , i65 -2 }
+@tile = addrspace(3) global [ 4 x i32 ] undef
+define { bfloat , i1 } @f ( ptr byval( %S ) %s , <2 x i8> %v ) {
+  %h = bitcast <2 x i8> %v to bfloat
+  %n = fmul fast bfloat %h , 0xR3F80
+  %r = insertvalue { bfloat , i1 } poison , bfloat %n , 0
+  ret { bfloat , i1 } %r
+}
+define spir_kernel void @k ( ptr addrspace(1) %p , i32 %i ) {
+  %a = alloca %S , i32 2 , align 4
+  %g = getelementptr inbounds %S , ptr %a , i32 %i , i32 1 , i64 0 , i32 1
+  %w = load <3 x i16> , ptr %g , align 1
+  call void @llvm.memmove.p0.p0.i32 ( ptr %a , ptr @table , i32 %i , i1 false )
+  %s = shufflevector <3 x i16> %w , <3 x i16> splat ( i16 3 ) , <2 x i32> < i32 0 , i32 4 >
+  %t = trunc <2 x i16> %s to <2 x i8>
+  %c = call { bfloat , i1 } @f ( ptr %a , <2 x i8> %t )
+  %x = cmpxchg ptr addrspace(3) @tile , i32 0 , i32 %i acq_rel monotonic
+  %e = extractvalue { i32 , i1 } %x , 1
+  switch i32 %i , label %end [ i32 1 , label %more ]
+more:
+  %m = call i32 @_Z5clampiii ( i32 %i , i32 0 , i32 9 )
+  %y = call <2 x float> @_Z6vload2jPU3AS1Kf ( i32 %m , ptr addrspace(1) %p )
+  %z = call float @llvm.vector.reduce.fmax.v2f32 ( <2 x float> %y )
+  %u = call i32 @air.convert.u.i32.f.f32 ( float %z )
+  %l = extractelement <3 x i16> %w , i32 %u
+  br label %end
+end:
+  %o = phi i16 [ 1 , %0 ] , [ %l , %more ]
+  %q = select i1 %e , i16 %o , i16 ptrtoint ( ptr addrspace(2) @text to i16 )
+  store i16 %q , ptr addrspace(1) %p
+  ret void
+}"#;
+
+#[test]
+fn damaged_text_gives_an_error_or_a_module_but_no_panic() {
+    import(DENSE, &Options::default()).unwrap();
+    let words: Vec<&str> = DENSE.split(' ').collect();
+    let odd = [
+        "",
+        "i1",
+        "i129",
+        "void",
+        "double",
+        "{}",
+        "<1 x ptr>",
+        "undef",
+        "-1",
+        "4294967296",
+        "%a",
+        "%w",
+        "@f",
+        "é",
+    ];
+    for (index, word) in (0..words.len())
+        .flat_map(|index| [0, 3, 6, 9].map(|step| (index, odd[(index + step) % odd.len()])))
+    {
+        let mut changed = words.clone();
+        changed[index] = word;
+        // A type is also replaced everywhere, which keeps definitions and uses in step.
+        let texts = [changed.join(" "), DENSE.replace(words[index], word)];
+        let is_type = words[index].starts_with(['i', 'f', 'b'])
+            && word.starts_with(['i', 'v', 'd', '{', '<']);
+        for text in &texts[..1 + usize::from(is_type)] {
+            if let Err(error) = import(text, &Options::default()) {
+                assert!(
+                    error.line.is_some() || error.message.contains("spir_kernel"),
+                    "{error}\n{text}"
+                );
+            }
+        }
+    }
 }
