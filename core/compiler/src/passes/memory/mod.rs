@@ -33,6 +33,7 @@ fn constant_step(code: Code<'_>, ty: Type, step: Value) -> Option<(u32, Type)> {
 pub fn dead_globals(module: &mut Module, session: &mut Session<'_>) {
     if session.is_planted() {
         // Takes a store to a private global for no use of it.
+        session.tally.fired += 1;
         let is_private = |global| module.globals[global].space() == warpcheck_ir::Space::Private;
         for func in module.funcs.values_mut() {
             let insts = &func.insts;
