@@ -155,12 +155,12 @@ impl Execution {
                     Status::Exact => [facts.element, Element::U32, Element::U16, Element::U8]
                         .into_iter()
                         .find(|element| {
-                            offset % element.size() == 0 && fits(offset, element.size())
+                            offset.is_multiple_of(element.size()) && fits(offset, element.size())
                         })
                         .map(|element| (element, None)),
                     Status::Bounded(index) => float_element(self.0.bounds[index].scalar)
                         .filter(|element| {
-                            offset % element.size() == 0 && fits(offset, element.size())
+                            offset.is_multiple_of(element.size()) && fits(offset, element.size())
                         })
                         .map(|element| (element, Some(self.0.bounds[index]))),
                     Status::Unpromised(..) | Status::Poison(..) => None,

@@ -196,6 +196,7 @@ impl Machine<'_> {
             self.require_no_copy_at(lane, spot, touch.writes())?;
             // The granules of one scalar mostly have one history.
             let mut checked = 0;
+            #[expect(clippy::needless_range_loop, reason = "the granule indexes several planes")]
             for granule in at >> shift..(at + size) >> shift {
                 for &plane in &conflicting {
                     let pair = &mut planes[plane][granule];

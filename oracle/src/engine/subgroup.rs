@@ -282,7 +282,7 @@ impl Machine<'_> {
             }
             LaneOp::QuadBroadcast => {
                 self.require_uniform(&args[dst.len()..], subgroup)?;
-                self.exchange(subgroup, dst, args, |id, at| (at < 4).then(|| id & !3 | at));
+                self.exchange(subgroup, dst, args, |id, at| (at < 4).then_some(id & !3 | at));
             }
             LaneOp::BroadcastFirst => {
                 self.exchange(subgroup, dst, args, |_, _| Some((first - start) as u64))

@@ -16,6 +16,9 @@ use crate::decode::{Decoded, invalid};
 use crate::outcome::Reason;
 use crate::trace::BlockKey;
 
+/// Pairs of a phi's id and the id of a value that it takes.
+type Phis = SmallVec<[(u32, u32); 4]>;
+
 /// The blocks of a function, numbered as the module lists them.
 pub(super) struct Graph {
     nodes: Vec<Node>,
@@ -23,7 +26,7 @@ pub(super) struct Graph {
     /// For each block that ends in a switch: its cases, sorted, each with its place among the successors.
     cases: FxHashMap<usize, Vec<(u64, u32)>>,
     /// For each pair of a block and its successor: each phi there, and the value that it takes.
-    phis: FxHashMap<(u32, u32), SmallVec<[(u32, u32); 4]>>,
+    phis: FxHashMap<(u32, u32), Phis>,
 }
 
 /// One inlined call.
