@@ -145,7 +145,7 @@ impl Bench {
             .filter(|&(op, &count)| count > 0 && ops.contains_key(op.as_str()));
         coverage.ops_executed.extend(executed.map(|(op, _)| once(op)));
         let target = target.for_case(seed);
-        let validate = self.validate_all || trial.index % VALIDATED == 0;
+        let validate = self.validate_all || trial.index.is_multiple_of(VALIDATED);
         let checked = Check { target: &target, program: &program, reference: &reference, validate }
             .run(&mut trial.cpu)?;
         trial.changed.extend(checked.changed);

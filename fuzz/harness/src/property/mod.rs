@@ -1,6 +1,6 @@
 //! Properties, as functions of bytes that both tests and fuzz targets call.
 
 pub mod backend;
-pub mod passes;
 pub mod graphs;
+pub mod passes;
 pub mod pipeline;

@@ -80,7 +80,7 @@ impl Checker {
             target: &target,
             program: &program,
             reference: &reference,
-            validate: seed % 16 == 0,
+            validate: seed.is_multiple_of(16),
         };
         Ok(Checked::of(checked.run(&mut cpu)?.verdict, target, program))
     }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::launch::{
     BufferId, Groups, Launch, PipelineId, Position, Requirement, Slot, Step, SubgroupControl,
 };
@@ -138,7 +137,7 @@ pub(super) fn tidy(launch: &mut Launch, is_used: impl Fn(Slot) -> bool) {
                 *pipelines.entry(*pipeline).or_insert_with(|| launch.pipelines.push(old.clone()));
         }
     }
-    let old_buffers = std::mem::replace(&mut launch.buffers, PrimaryMap::new());
+    let old_buffers = std::mem::take(&mut launch.buffers);
     let mut buffers = BTreeMap::new();
     let mut keep = |id: &mut BufferId| {
         *id = *buffers.entry(*id).or_insert_with(|| launch.buffers.push(old_buffers[*id].clone()));

@@ -189,7 +189,8 @@ pub(super) fn is_interesting(
         template.0.push("{in}".into());
     }
     let mut inputs = vec![("{in}", "in.spv", module.to_bytes())];
-    let writers: [(_, _, fn(&SpirvCase, &str) -> _); 2] = [
+    type Writer = fn(&SpirvCase, &str) -> Result<String, warpcheck_script::Error>;
+    let writers: [(_, _, Writer); 2] = [
         ("{in.amber}", "in.amber", warpcheck_script::write_amber),
         ("{in.shader_test}", "in.shader_test", warpcheck_script::write_vkscript),
     ];

@@ -58,7 +58,9 @@ impl Cause {
     pub fn audits(&self, count: u64) -> bool {
         let vague = self.relapses == RELAPSES
             || self.triggers.iter().flatten().all(|op| shape::is_common(op));
-        self.signature.is_empty() && count.is_power_of_two() && (vague || count.ilog2() % 3 == 0)
+        self.signature.is_empty()
+            && count.is_power_of_two()
+            && (vague || count.ilog2().is_multiple_of(3))
     }
 
     fn concerns(&self, target: &Target, failure: &Failure) -> bool {

@@ -50,6 +50,8 @@ pub(super) enum Change {
     Join(Site),
     /// Replaces a call by the one block of its callee.
     Inline(Site),
+    /// Stores the last index of this access chain to element 0, which the chain then reaches.
+    ShowIndex(Site),
     Drop(Section, Instruction),
     /// Drops the last member of a struct, or shortens an array to this length.
     Shorten(Word, u64),
@@ -79,6 +81,7 @@ pub(super) fn apply(module: &mut Module, changes: &[&Change]) {
         match **change {
             Change::Inline(site) => _ = inline(module, site, &mut map),
             Change::Join(site) => _ = join(module, site, &mut map),
+            Change::ShowIndex(site) => _ = show_index(module, site),
             Change::StripDebug => strip_debug(module),
             _ => {}
         }
@@ -129,7 +132,7 @@ fn in_place(module: &mut Module, change: &Change, map: &mut FxHashMap<Word, Word
         Change::Shorten(ty, length) => shorten(module, ty, length)?,
         Change::WorkgroupSize(size) => resize(module, size),
         Change::Pin { local, group } => pin(module, local, group, map)?,
-        Change::Join(_) | Change::Inline(_) | Change::StripDebug => {}
+        Change::Join(_) | Change::Inline(_) | Change::ShowIndex(_) | Change::StripDebug => {}
     }
     Some(())
 }
@@ -193,6 +196,30 @@ fn inline(module: &mut Module, site: Site, map: &mut FxHashMap<Word, Word>) -> O
     let blocks = &mut module.functions[site.func].blocks;
     blocks[site.block].instructions.splice(site.at..=site.at, code);
     blocks[0].instructions.splice(0..0, variables);
+    Some(())
+}
+
+fn show_index(module: &mut Module, site: Site) -> Option<()> {
+    let chain = slot(module, site).clone();
+    let (defs, last) = (Defs::new(module), chain.operands.len().checked_sub(1)?);
+    let (mut index, element) = (id_at(&chain, last)?, id_at(defs.get(chain.result_type?)?, 1)?);
+    let index_type = defs.type_of(index)?;
+    slot(module, site).operands[last] = Operand::IdRef(constant(module, index_type, &[])?);
+    let mut code = Vec::new();
+    if index_type != element {
+        let operands = vec![Operand::IdRef(index)];
+        index = fresh_id(module);
+        code.push(Instruction::new(Op::Bitcast, Some(element), Some(index), operands));
+    }
+    code.push(Instruction::new(
+        Op::Store,
+        None,
+        None,
+        [chain.result_id?, index].map(Operand::IdRef).into(),
+    ));
+    module.functions[site.func].blocks[site.block]
+        .instructions
+        .splice(site.at + 1..site.at + 1, code);
     Some(())
 }
 

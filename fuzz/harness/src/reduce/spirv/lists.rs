@@ -1,7 +1,7 @@
 //! The edits worth trying on SPIR-V, by family.
 
 use rspirv::dr::{Instruction, Module, Operand};
-use rspirv::spirv::{Capability, Decoration, Op, Word};
+use rspirv::spirv::{Capability, Decoration, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 use warpcheck_ir::launch::ShaderId;
 
@@ -110,6 +110,20 @@ pub(super) fn effects(draft: &Draft, shown: &Shown) -> Vec<Edit> {
         let acts = inst.result_id.is_none() && !inst.class.opcode.is_control_flow();
         (acts || inst.class.opcode == Op::FunctionCall)
             .then(|| Change::Remove(site, view.sample(inst)))
+    })
+}
+
+/// Shows the computed indices into buffers as values.
+pub(super) fn indices(draft: &Draft, shown: &Shown) -> Vec<Edit> {
+    for_insts(draft, shown, |view, site, inst| {
+        let is_chain = matches!(inst.class.opcode, Op::AccessChain | Op::InBoundsAccessChain);
+        let index = inst.operands.last()?.id_ref_any().filter(|_| is_chain)?;
+        let class = view.defs.get(inst.result_type?)?.operands.first()?;
+        let is_buffer = matches!(
+            class,
+            Operand::StorageClass(StorageClass::StorageBuffer | StorageClass::Uniform)
+        );
+        (is_buffer && !view.is_constant(index)).then_some(Change::ShowIndex(site))
     })
 }
 

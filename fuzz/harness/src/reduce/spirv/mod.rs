@@ -15,6 +15,8 @@ use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::launch::{Launch, ShaderId, Slot, Step};
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 
+use warpcheck_reports::Kind;
+
 use self::edit::Change;
 use self::index::{Defs, body, id_at, literal};
 use super::judge::{Judge, Shown};
@@ -157,6 +159,25 @@ fn pin(search: &mut Search<'_, '_, Draft>) -> Result<()> {
     search.offer(search.candidate(&[pin, Edit::Launch(launch::Edit::Groups(0, [1; 3]))])).map(drop)
 }
 
+/// Turns an access that the target sends out of bounds into a wrong value, which reduces further and
+/// which any driver shows.
+fn show_wrong_index(search: &mut Search<'_, '_, Draft>) -> Result<()> {
+    let failure = &search.shown().failure;
+    if failure.kind == Kind::WrongResult
+        && failure.differences.is_empty()
+        && search.best.size()[0] == 1
+    {
+        for show in lists::indices(&search.best, search.shown()) {
+            let mut edits = lists::effects(&search.best, search.shown());
+            edits.push(show);
+            if search.offer(search.candidate(&edits))? {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Shrinks the judge's program, if it is SPIR-V that can be parsed.
 pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
     let Program::Spirv(case) = &judge.best().program else { return Ok(()) };
@@ -175,6 +196,7 @@ pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
         search.bisect(lists::never_ran)?;
         search.bisect(lists::effects)?;
         search.bisect(lists::forwards)?;
+        show_wrong_index(search)?;
         search.each(lists::earlier_values)?;
         search.bisect(lists::to_constants)?;
         search.each(lists::control)?;
