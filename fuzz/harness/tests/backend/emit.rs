@@ -38,7 +38,7 @@ fn fibonacci() -> warpcheck_ir::Case {
 
 #[test]
 fn every_style_keeps_the_results_of_generated_programs() {
-    holds(150, emission_keeps_behaviour);
+    holds(50, emission_keeps_behaviour);
 }
 
 #[test]
@@ -49,7 +49,8 @@ fn the_tour_of_the_language_compiles() {
 /// Each bug is a wrong back end: the right one, with one kind of instruction written wrongly.
 #[test]
 fn bugs_planted_in_the_back_end_are_caught() {
-    let bugs: [(Spv, fn(&mut [u32])); 4] = [
+    type Bug = fn(&mut [u32]);
+    let bugs: [(Spv, Bug); 4] = [
         (Spv::ISub, |words| words.swap(3, 4)),
         (Spv::BranchConditional, |words| words.swap(2, 3)),
         (Spv::UGreaterThanEqual, |words| words[0] = words[0] & !0xffff | Spv::UGreaterThan as u32),

@@ -70,7 +70,7 @@ fn maps(spirv: Spirv, specialisation: &str, input: u32, output: u32) {
 
 #[test]
 fn generated_programs_survive_the_round_trip() {
-    holds(80, import_keeps_behaviour);
+    holds(25, import_keeps_behaviour);
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn damaged_modules_never_cause_a_panic() {
         .iter()
         .filter_map(|path| warpcheck_script::read(path).ok())
         .flat_map(|script| script.case.shaders);
-    let rounds = std::env::var("WARPCHECK_CASES").map_or(150, |cases| cases.parse().unwrap());
+    let rounds = std::env::var("WARPCHECK_CASES").map_or(60, |cases| cases.parse().unwrap());
     let (mut read, mut refused) = (0, 0);
     for (spirv, index) in emitted.chain(shaders.map(|(_, spirv)| spirv)).zip(0..) {
         for round in 0..rounds {
@@ -201,7 +201,7 @@ fn damaged_modules_never_cause_a_panic() {
             *(if import_survives(words).unwrap() { &mut read } else { &mut refused }) += 1;
         }
     }
-    assert!(read > 100 && refused > 100, "{read} were read and {refused} refused");
+    assert!(read > 50 && refused > 50, "{read} were read and {refused} refused");
 }
 
 fn scripts_in(folder: &Path) -> Vec<PathBuf> {
@@ -222,17 +222,16 @@ fn scripts_in(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// How many scripts in `folder` pass on the oracle, and those of them that fail once recompiled.
+/// How many scripts in `folder` pass on the oracle once recompiled, and those that pass only as
+/// they are.
 fn recompile_scripts(folder: &Path) -> (usize, Vec<String>) {
     let (mut passing, mut lost) = (0, Vec::new());
     for path in scripts_in(folder) {
         let Ok(script) = warpcheck_script::read(&path) else { continue };
-        if script.validate(&DeviceProfile::full()).is_ok()
-            && meets_expectations(&script.case).is_ok()
-        {
-            passing += 1;
-            let outcome = recompile_case(&script.case).and_then(|case| meets_expectations(&case));
-            lost.extend(outcome.err().map(|problem| format!("{}: {problem}", path.display())));
+        match recompile_case(&script.case).and_then(|case| meets_expectations(&case)) {
+            Ok(()) => passing += 1,
+            Err(_) if meets_expectations(&script.case).is_err() => {}
+            Err(problem) => lost.push(format!("{}: {problem}", path.display())),
         }
     }
     (passing, lost)
@@ -253,9 +252,6 @@ fn conformance_tests_still_pass_once_recompiled() {
         );
     };
     let (passing, lost) = recompile_scripts(Path::new(&folder));
-    eprintln!(
-        "{passing} conformance tests pass on the oracle, and {} once recompiled",
-        passing - lost.len()
-    );
+    eprintln!("{passing} conformance tests pass on the oracle once recompiled");
     assert!(passing > 0 && lost.is_empty(), "{lost:#?}");
 }

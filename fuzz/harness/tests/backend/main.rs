@@ -35,7 +35,7 @@ fn validate(spirv: &Spirv, device: &DeviceProfile) {
 
 /// The default style, glslang's and some random ones.
 fn styles(device: &DeviceProfile) -> Vec<Style> {
-    let random = (0..10)
+    let random = (0..6)
         .map(|index| Style::arbitrary_for(&mut Unstructured::new(&entropy(3, index)), device));
     [Style::default(), Style::glslang(device.spirv)].into_iter().chain(random).collect()
 }

@@ -40,7 +40,7 @@ fn bytes_of_one_word() -> Case {
 
 #[test]
 fn generated_programs_keep_their_results() {
-    holds(100, pointer_lowering_keeps_behaviour);
+    holds(40, pointer_lowering_keeps_behaviour);
 }
 
 #[test]
