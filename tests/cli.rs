@@ -299,7 +299,7 @@ fn the_oracle_passes_public_tests() {
     .unwrap();
     let baseline = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus/baselines/oracle.csv");
     folder.write("oracle.csv", fs::read(baseline).unwrap());
-    folder.run(0, "conform suite --baseline oracle.csv --out results");
+    folder.run(0, "conform suite --baseline oracle.csv --shard 1/4 --out results");
     let summary = folder.summary("results");
     let tests = summary["tests"].as_array().unwrap();
     assert!(

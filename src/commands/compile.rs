@@ -139,7 +139,7 @@ impl Args {
             }
             None => {
                 for unit in units {
-                    total.merge(&passes.run(&mut unit.module)?);
+                    total.merge(&passes.run_unverified(&mut unit.module)?);
                 }
             }
         }
@@ -198,6 +198,7 @@ impl Output<'_> {
         match self.form {
             Form::Wir => {
                 let module = std::mem::take(&mut only(&mut units)?.module);
+                verify(&module).map_err(Problem::invalid)?;
                 Ok(text::print(&Case { module, launch }).into())
             }
             Form::Llvm => {

@@ -67,6 +67,7 @@ fn headline(summary: &Summary) -> (String, bool) {
     let failures = summary.tests.iter().filter(|test| test.is_new_failure()).count();
     let text = match (findings, failures) {
         (0, 0) if summary.checked == 0 => return ("Nothing was checked".into(), false),
+        (0, 0) if summary.interrupted => return ("An incomplete run".into(), false),
         (0, 0) => return ("No new failures".into(), true),
         (_, 0) => count(findings, "new finding"),
         (0, _) => count(failures, "failing test"),
