@@ -11,6 +11,7 @@ use warpcheck_script::{Limits, Script, tools};
 use crate::exit::{Problem, Status};
 
 /// What a file holds.
+#[expect(clippy::large_enum_variant, reason = "each is taken apart at once")]
 pub enum Loaded {
     /// Valid IR, from a `.wir` file or from LLVM.
     Ir(Case),
