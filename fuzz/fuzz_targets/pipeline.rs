@@ -1,0 +1,7 @@
+//! Our passes and back end keep the results of any program.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    warpcheck_fuzz::check_on("self", bytes);
+});

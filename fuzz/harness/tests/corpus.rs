@@ -1,0 +1,44 @@
+//! The seeds and findings in `corpus/` stay readable and right.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use warpcheck_harness::property::readers;
+use warpcheck_ir::device::DeviceProfile;
+use warpcheck_oracle::{Options, run_spirv};
+
+fn entries(folder: &str) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus").join(folder);
+    let paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!paths.is_empty());
+    paths
+}
+
+#[test]
+fn each_reader_takes_its_seeds_and_refuses_their_start() {
+    type Reader = fn(&[u8]) -> Result<bool, String>;
+    let all: [(&str, Reader); 4] = [
+        ("seeds/read_wir", readers::wir_reads_back),
+        ("seeds/read_spirv", readers::spirv_is_survived),
+        ("seeds/read_llvm", readers::llvm_gives_valid_ir),
+        ("seeds/read_script", |bytes| readers::script_gives_valid_launch(bytes, Path::new("."))),
+    ];
+    for (folder, read) in all {
+        for seed in entries(folder) {
+            let bytes = fs::read(&seed).unwrap();
+            assert_eq!(read(&bytes), Ok(true), "{}", seed.display());
+            assert_eq!(read(&bytes[..bytes.len() / 2]), Ok(false), "half of {}", seed.display());
+        }
+    }
+}
+
+#[test]
+fn every_finding_is_defined_and_expects_the_oracles_values() {
+    for folder in entries("findings").into_iter().filter(|path| path.is_dir()) {
+        let case = warpcheck_script::read(&folder.join("repro.amber")).unwrap().case;
+        let run = run_spirv(&case, &Options::new(&DeviceProfile::full())).finished();
+        let run = run.unwrap_or_else(|stop| panic!("{}: {stop}", folder.display()));
+        assert!(!case.launch.expectations.is_empty(), "{}", folder.display());
+        assert!(case.launch.unmet(run.contents()).is_empty(), "{}", folder.display());
+    }
+}
