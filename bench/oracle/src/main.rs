@@ -1,10 +1,6 @@
 //! Times the oracle in strict mode, with every check on, in CPU time and as ratios from one run.
 //!
-//! `cargo run --release --features peer` also times vyre-reference. Arguments pick the sections:
-//! `lcg`, `scaling`, `generated`.
-
-#[cfg(feature = "peer")]
-mod peer;
+//! Run it with `cargo run --release`. Arguments pick the sections: `lcg`, `scaling`, `generated`.
 
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
@@ -84,15 +80,6 @@ fn lcg(options: &Options) {
     for (name, (ms, execution)) in &runs {
         assert_eq!(execution.contents()[BufferId::from_u32(1)], expected);
         println!("lcg, oracle from {name}: {ms:.2} ms, {:.2} times native", ms / native);
-    }
-    #[cfg(feature = "peer")]
-    {
-        let (peer, output) = time(1, peer::lcg);
-        assert_eq!(output, expected);
-        let [ir, spirv] = runs.map(|(_, (ms, _))| peer / ms);
-        println!(
-            "lcg, vyre-reference: {peer:.0} ms; the oracle is {ir:.0} and {spirv:.0} times as fast"
-        );
     }
 }
 
