@@ -34,9 +34,11 @@ fn each_reader_takes_its_seeds_and_refuses_their_start() {
 
 #[test]
 fn every_finding_is_defined_and_expects_the_oracles_values() {
+    // One finding needs the subgroups of lavapipe.
+    let device = DeviceProfile::full().with_subgroup_size(8);
     for folder in entries("findings").into_iter().filter(|path| path.is_dir()) {
         let case = warpcheck_script::read(&folder.join("repro.amber")).unwrap().case;
-        let run = run_spirv(&case, &Options::new(&DeviceProfile::full())).finished();
+        let run = run_spirv(&case, &Options::new(&device)).finished();
         let run = run.unwrap_or_else(|stop| panic!("{}: {stop}", folder.display()));
         assert!(!case.launch.expectations.is_empty(), "{}", folder.display());
         assert!(case.launch.unmet(run.contents()).is_empty(), "{}", folder.display());

@@ -78,7 +78,8 @@ pub(super) enum Cast {
     PtrToInt,
     IntToPtr,
     Bitcast,
-    AddrSpaceCast,
+    #[strum(serialize = "addrspacecast")]
+    AddrSpace,
 }
 
 /// What an instruction does. Each variant gives its operands as `[..]`.

@@ -139,7 +139,7 @@ impl Evaluator<'_> {
                     | Cast::PtrToInt
                     | Cast::IntToPtr
                     | Cast::Bitcast
-                    | Cast::AddrSpaceCast,
+                    | Cast::AddrSpace,
                 ),
                 [a],
             ) => self.scalar(a)?,

@@ -116,7 +116,7 @@ impl Lowerer<'_, '_> {
             | Cast::SExt
             | Cast::PtrToInt
             | Cast::IntToPtr
-            | Cast::AddrSpaceCast => (false, false),
+            | Cast::AddrSpace => (false, false),
             Cast::FpTrunc | Cast::FpExt => (true, true),
             Cast::FpToUi | Cast::FpToSi => (true, false),
             Cast::UiToFp | Cast::SiToFp => (false, true),
