@@ -1,6 +1,7 @@
 //! Properties, as functions of bytes that both tests and fuzz targets call.
 
 pub mod backend;
+pub mod gradients;
 pub mod graphs;
 pub mod passes;
 pub mod pipeline;

@@ -1,7 +1,6 @@
 //! The optimiser and autodiff, checked by the oracle.
 
 mod files;
-mod formulas;
 mod gradients;
 mod pipelines;
 mod properties;

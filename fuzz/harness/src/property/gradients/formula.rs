@@ -2,9 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 
-pub const LANES: usize = 8;
-/// The elements of `w`, which all lanes read.
-pub const WEIGHTS: usize = 3;
+use super::WEIGHTS;
 
 /// A template over `A`, `B` and `C`, its meaning, and its distance from a kink.
 type Row = (&'static str, fn(f64, f64, f64) -> f64, Option<fn(f64, f64, f64) -> f64>);
@@ -90,11 +88,13 @@ fn smooth(t: f64) -> f64 {
 }
 
 /// An expression. Names count from the lane's input, through the weights, to what loops carry.
-pub enum Formula {
+pub(super) enum Formula {
     Name(usize),
     Apply(&'static Row, Box<[Self; 3]>),
     /// The second if the first is above 0.125, else the third.
     Branch(Box<[Self; 3]>),
+    /// The one that the lane's number modulo 3 counts to.
+    Switch(Box<[Self; 3]>),
     /// `rounds` more than the lane's number modulo 3 times, from the first two: `p, q = q, sin(third)`.
     Repeat(usize, Box<[Self; 3]>),
 }
@@ -106,13 +106,14 @@ impl Formula {
                 names - 1 - entropy.choose_index(names)?.min(entropy.choose_index(names)?),
             ));
         }
-        let kind = entropy.choose_index(8)?;
+        let kind = entropy.choose_index(9)?;
         let mut part = |names| Self::draw(entropy, names, depth - 1);
         let parts =
             Box::new([part(names)?, part(names)?, part(names + if kind == 0 { 2 } else { 0 })?]);
         Ok(match kind {
             0 => Self::Repeat(entropy.choose_index(3)?, parts),
             1 => Self::Branch(parts),
+            2 => Self::Switch(parts),
             _ => Self::Apply(entropy.choose(ROWS)?, parts),
         })
     }
@@ -133,6 +134,7 @@ impl Formula {
                 *margin = margin.min(test.abs());
                 value
             }
+            Self::Switch(parts) => part(&parts[lane % 3], names),
             Self::Repeat(rounds, parts) => {
                 let mut pair = [part(&parts[0], names), part(&parts[1], names)];
                 (0..rounds + lane % 3).for_each(|_| {
@@ -145,39 +147,47 @@ impl Formula {
 
     /// Appends statements, and gives the name of the value.
     fn write(&self, names: &[String], code: &mut String) -> String {
-        let (Self::Apply(_, parts) | Self::Branch(parts) | Self::Repeat(_, parts)) = self else {
-            let Self::Name(name) = self else { unreachable!() };
-            return names[*name].clone();
+        // The length of the code so far is a number that no other name has.
+        let fresh = |code: &mut String| {
+            *code += "\n";
+            format!("t{}", code.len())
         };
-        let first = parts[0].write(names, code);
-        let own = format!("t{}", code.len());
-        *code += "; makes the next name differ\n";
-        if let Self::Branch(_) = self {
-            for (head, arm) in
-                [(format!("let {own} = if fogt({first}, 0.125) {{\n"), 1), ("} else {\n".into(), 2)]
-            {
-                *code += &head;
-                let value = parts[arm].write(names, code);
-                *code += &format!("yield {value}\n");
+        let arm = |head: &str, part: &Self, code: &mut String| {
+            *code += &format!("{head} {{\n");
+            let value = part.write(names, code);
+            *code += &format!("yield {value}\n}}");
+        };
+        let own = fresh(code);
+        match self {
+            Self::Name(name) => return names[*name].clone(),
+            Self::Apply((template, ..), parts) => {
+                let [a, b, c] = parts.each_ref().map(|part| part.write(names, code));
+                let call = template.replace('A', &a).replace('B', &b).replace('C', &c);
+                *code += &format!("let {own} = {call}");
             }
-            *code += "}\n";
-            return own;
+            Self::Branch(parts) => {
+                let tested = parts[0].write(names, code);
+                arm(&format!("let {own} = if fogt({tested}, 0.125)"), &parts[1], code);
+                arm(" else", &parts[2], code);
+            }
+            Self::Switch(parts) => {
+                *code += &format!("let {own} = switch urem(id, 3) {{");
+                for (head, part) in ["\ncase 0", "\ncase 1", "\ndefault"].iter().zip(&**parts) {
+                    arm(head, part, code);
+                }
+                *code += "\n}";
+            }
+            Self::Repeat(rounds, parts) => {
+                let [first, second] = [0, 1].map(|at| parts[at].write(names, code));
+                let [p, q] = ["p", "q"].map(|suffix| format!("{own}{suffix}"));
+                *code += &format!(
+                    "let {p}, {q} = for i = 0 while ult add(urem(id, 3), {rounds}) with {p} = {first}, {q} = {second} {{\n"
+                );
+                let next = parts[2].write(&[names, &[p.clone(), q.clone()]].concat(), code);
+                *code += &format!("yield {q}, sin({next})\n}}\nlet {own} = fmul({p}, {q})");
+            }
         }
-        let second = parts[1].write(names, code);
-        if let Self::Repeat(rounds, _) = self {
-            let [p, q] = ["p", "q"].map(|suffix| format!("{own}{suffix}"));
-            *code += &format!(
-                "let {p}, {q} = for i = 0 while ult add(urem(id, 3), {rounds}) with {p} = {first}, {q} = {second} {{\n"
-            );
-            let next = parts[2].write(&[names, &[p.clone(), q.clone()]].concat(), code);
-            *code += &format!("yield {q}, sin({next})\n}}\nlet {own} = fmul({p}, {q})\n");
-        } else if let Self::Apply(row, _) = self {
-            let third = parts[2].write(names, code);
-            *code += &format!(
-                "let {own} = {}\n",
-                row.0.replace('A', &first).replace('B', &second).replace('C', &third)
-            );
-        }
+        *code += "\n";
         own
     }
 
