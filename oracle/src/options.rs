@@ -1,6 +1,8 @@
 //! What a run assumes, and how much it may spend.
 
+use rustc_hash::FxHashSet;
 use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::{FuncId, Value};
 
 /// What a run makes of the freedom that Vulkan gives to devices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +29,8 @@ pub struct Options {
     pub fuel: u64,
     /// Whether to record a [`Trace`](crate::Trace).
     pub trace: bool,
+    /// If set, the trace holds only these values of the IR, and no writers. That costs far less.
+    pub watched: Option<FxHashSet<(FuncId, Value)>>,
 }
 
 impl Options {
@@ -35,7 +39,13 @@ impl Options {
 
     /// A strict run on `device`, with the default fuel and no trace.
     pub fn new(device: &DeviceProfile) -> Self {
-        Self { device: device.clone(), mode: Mode::Strict, fuel: Self::DEFAULT_FUEL, trace: false }
+        Self {
+            device: device.clone(),
+            mode: Mode::Strict,
+            fuel: Self::DEFAULT_FUEL,
+            trace: false,
+            watched: None,
+        }
     }
 
     /// The same options in another mode.
@@ -54,5 +64,11 @@ impl Options {
     #[must_use]
     pub fn trace(self, trace: bool) -> Self {
         Self { trace, ..self }
+    }
+
+    /// The same options with a trace of these values alone.
+    #[must_use]
+    pub fn watch(self, values: impl IntoIterator<Item = (FuncId, Value)>) -> Self {
+        Self { trace: true, watched: Some(values.into_iter().collect()), ..self }
     }
 }

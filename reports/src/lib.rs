@@ -12,6 +12,6 @@ pub use self::files::{FileError, read_json, write_atomic, write_json};
 pub use self::finding::{Difference, Finding, Kind, Repeats, Verdict, Witness};
 pub use self::merge::MergeError;
 pub use self::summary::{
-    Counts, Coverage, CpuSeconds, FORMAT, KnownStatus, Sample, Shard, ShardError, Standing, Status,
-    Summary, TargetInfo, TestResult, add_counts,
+    Counts, Coverage, CpuSeconds, EarlierVersion, FORMAT, KnownStatus, Sample, Shard, ShardError,
+    Standing, Status, Summary, TargetInfo, TestResult, add_counts,
 };

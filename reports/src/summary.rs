@@ -286,6 +286,17 @@ pub struct KnownStatus {
     pub stale: bool,
 }
 
+/// An earlier version of warpcheck that worked on a campaign, and whose generator made its first cases.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EarlierVersion {
+    /// The version.
+    pub version: String,
+    /// The cases that were done when the next version took over.
+    pub cases: u64,
+}
+
 /// What a run did and found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -297,6 +308,9 @@ pub struct Summary {
     pub command: String,
     /// The version of warpcheck.
     pub version: String,
+    /// The versions that began this campaign, if it was resumed after an upgrade.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_versions: Vec<EarlierVersion>,
     /// The seed of a campaign.
     pub seed: Option<u64>,
     /// The part of the run that this is.
@@ -351,6 +365,7 @@ impl Summary {
             format: FORMAT,
             command: command.into(),
             version: env!("CARGO_PKG_VERSION").into(),
+            earlier_versions: Vec::new(),
             seed: None,
             shard: Shard::WHOLE,
             targets: Vec::new(),
@@ -395,6 +410,14 @@ impl Summary {
     /// Writes the summary into `dir`, whole or not at all.
     pub fn write(&self, dir: &Path) -> Result<(), FileError> {
         write_json(&dir.join(Self::FILE), self)
+    }
+
+    /// Notes that this version of warpcheck goes on with the run.
+    pub fn take_over(&mut self) {
+        let version = std::mem::replace(&mut self.version, env!("CARGO_PKG_VERSION").into());
+        if version != self.version {
+            self.earlier_versions.push(EarlierVersion { version, cases: self.cases });
+        }
     }
 
     /// The findings that no known bug explains.

@@ -98,6 +98,8 @@ pub struct Config {
     pub profile: Option<Profile>,
     /// About how many IR instructions a program has; `None` draws a size for each.
     pub size: Option<u32>,
+    /// The mean of the sizes that are drawn.
+    pub mean_size: u32,
     /// The least number of invocations, each with inputs of its own.
     pub invocations: u32,
     /// Names of ops, scalar types, shapes and profiles to leave out. An op that addressing and guards
@@ -109,7 +111,14 @@ pub struct Config {
 impl Config {
     /// Programs of every profile and of mixed sizes, with 1,024 invocations or more.
     pub fn new(device: DeviceProfile) -> Self {
-        Self { device, profile: None, size: None, invocations: 1024, avoid: BTreeSet::new() }
+        Self {
+            device,
+            profile: None,
+            size: None,
+            mean_size: 192,
+            invocations: 1024,
+            avoid: BTreeSet::new(),
+        }
     }
 
     pub(crate) fn avoids(&self, name: &str) -> bool {

@@ -21,9 +21,9 @@ pub(crate) struct Guard {
 }
 
 impl Generated {
-    /// Whether [`Generated::drop_guards`] could drop anything.
-    pub fn has_guards(&self) -> bool {
-        !self.guards.is_empty()
+    /// The values whose ranges [`Generated::drop_guards`] asks for.
+    pub fn guarded(&self) -> impl Iterator<Item = (FuncId, Value)> {
+        self.guards.iter().map(|guard| (guard.func, guard.raw))
     }
 
     /// Removes each guard that changed no value, and says how many those were. `seen` gives the

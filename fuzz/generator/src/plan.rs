@@ -12,6 +12,9 @@ use crate::config::{Config, Profile};
 use crate::dice::Dice;
 use crate::shapes::{self, Shape};
 
+/// The sizes of programs, in hundredths of their mean.
+const SIZES: [u32; 8] = [21, 36, 52, 73, 94, 125, 166, 233];
+
 /// A part of the language. Every shape belongs to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Theme {
@@ -167,7 +170,7 @@ impl<'c> Plan<'c> {
         let mut plan = Self {
             config,
             profile,
-            size: config.size.unwrap_or_else(|| dice.pick([40, 70, 100, 140, 180, 240, 320, 450])),
+            size: config.size.unwrap_or_else(|| config.mean_size * dice.pick(SIZES) / 100),
             shapes: Vec::new(),
             ints: vec![Scalar::I32],
             floats: Vec::new(),
@@ -280,7 +283,7 @@ impl<'c> Plan<'c> {
             let most = device.limits.workgroup_invocations.min(128) / device.subgroup_size;
             [device.subgroup_size * dice.pick([1, 2, 4, 8]).min(most.max(1)), 1, 1]
         } else {
-            dice.pick([
+            let size = dice.pick([
                 [64, 1, 1],
                 [64, 1, 1],
                 [64, 1, 1],
@@ -292,7 +295,10 @@ impl<'c> Plan<'c> {
                 [7, 3, 1],
                 [50, 1, 1],
                 [1, 16, 2],
-            ])
+            ]);
+            // Few invocations still make two workgroups.
+            let fits = 2 * size.iter().product::<u32>() <= self.config.invocations.max(64);
+            if fits { size } else { [size[0].div_ceil(4), size[1], size[2]] }
         };
         let needed = self.config.invocations.max(1).div_ceil(self.workgroup_invocations());
         let [y, z] = if needed < 8 {

@@ -1,7 +1,8 @@
 //! Learns what a tool refuses, so that the generator can do without it.
 //!
 //! The tool is shown fixed programs, small ones first. A feature, op or style that goes with
-//! refusals too often for chance is given up. The result depends on the tool alone, so it
+//! refusals too often for chance is given up. A refused program is shown again in the conventional
+//! style, which tells whether the program or its style is at fault. The result depends on the tool alone, so it
 //! counts among the target's features, and cases stay independent of jobs, shards and timing.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +18,8 @@ use warpcheck_reports::{Counts, CpuSeconds};
 use crate::error::Result;
 use crate::meter::{caught, timed};
 use crate::signature;
-use crate::source::{Source, choices};
+use crate::source::Source;
+use crate::styles;
 use crate::target::{Response, Target};
 use crate::verdict::Discard;
 
@@ -67,7 +69,7 @@ impl Trait {
         traits.extend(module.features().into_iter().map(Self::Feature));
         traits
             .extend((1..=version.minor()).filter_map(SpirvVersion::from_minor).map(Self::Version));
-        traits.extend(choices(style).into_iter().map(Self::Style));
+        traits.extend(styles::choices(style).into_iter().map(Self::Style));
         traits.extend(generated.shapes.iter().copied().map(Self::Shape));
         let mut buffers = module.globals.values().filter_map(|global| global.buffer());
         traits.extend(buffers.any(|it| it.access == Access::Output).then_some(Self::WriteOnly));
@@ -75,10 +77,15 @@ impl Trait {
             for inst in func.all_insts() {
                 let scalars =
                     func[inst].results.iter().filter_map(|&result| func.ty(result).component());
+                let scalars = scalars.filter(|it| ![Scalar::Bool, Scalar::I32].contains(it));
                 traits.extend(scalars.map(Self::Type).chain([Self::Op(func[inst].op.name())]));
             }
         }
         traits
+    }
+
+    fn is_of_style(&self) -> bool {
+        matches!(self, Self::Style(_) | Self::Version(_))
     }
 
     fn give_up(&self, source: &mut Source) {
@@ -92,7 +99,7 @@ impl Trait {
             }
             Self::WriteOnly => source.write_only = false,
             Self::Op(name) | Self::Shape(name) => _ = config.avoid.insert(name.into()),
-            Self::Style(ref choice) => _ = source.avoided_styles.insert(choice.clone()),
+            Self::Style(ref choice) => _ = config.avoid.insert(choice.clone()),
             Self::Profile(profile) => _ = config.avoid.insert(profile.to_string()),
         }
     }
@@ -105,6 +112,49 @@ pub(crate) struct Lessons {
     pub avoided: Vec<String>,
     /// How often the tool gave each reason.
     pub refusals: Counts,
+}
+
+/// What a tool made of a probe with these traits.
+enum Answer {
+    Accepted(BTreeSet<Trait>),
+    Refused(String, BTreeSet<Trait>),
+    Hung,
+    /// It failed, which the campaign will report.
+    Nothing,
+}
+
+struct Probe<'a> {
+    target: &'a Target,
+    source: &'a Source,
+    generated: &'a Generated,
+}
+
+impl Probe<'_> {
+    fn show(&self, style: &back::Style, cpu: &mut CpuSeconds) -> Result<Answer> {
+        let Self { target, source, generated } = *self;
+        let made = timed(&mut cpu.compile, || {
+            let module = verify(&generated.case.module).ok()?;
+            let words = caught(|| back::emit(module, style, &source.config.device)).ok()?;
+            Some((words, target.air(module)))
+        });
+        let Some((words, air)) = made else { return Ok(Answer::Nothing) };
+        let version = words.as_ref().map_or(style.version, |words| words.version());
+        let traits = Trait::all(generated, style, version);
+        let (case, air) = match (words.map_err(|error| error.to_string()), air) {
+            (Ok(words), Ok(air)) => (SpirvCase::new(words, generated.case.launch.clone()), air),
+            (Err(unwritable), _) | (_, Err(unwritable)) => {
+                return Ok(Answer::Refused(reason(&unwritable), traits));
+            }
+        };
+        Ok(match target.compile(&case, air.as_deref(), cpu)? {
+            Ok(_) => Answer::Accepted(traits),
+            Err(Response::NoVerdict(Discard { label: Discard::REFUSED, detail })) => {
+                Answer::Refused(reason(&detail), traits)
+            }
+            Err(Response::Hang(_)) => Answer::Hung,
+            Err(_) => Answer::Nothing,
+        })
+    }
 }
 
 #[derive(Default)]
@@ -124,38 +174,41 @@ impl Evidence {
         index: u64,
         cpu: &mut CpuSeconds,
     ) -> Result<()> {
-        let made = timed(&mut cpu.generate, || {
-            let (generated, style, _) = source.generate(None, &entropy(SEED, index)).ok()?;
-            let module = verify(&generated.case.module).ok()?;
-            let words = caught(|| back::emit(module, &style, &source.config.device)).ok()?;
-            let version = words.as_ref().map_or(style.version, |words| words.version());
-            let air = target.air(module);
-            let case = words.map(|words| SpirvCase::new(words, generated.case.launch.clone()));
-            let input = case.map_err(|it| it.to_string()).and_then(|case| Ok((case, air?)));
-            Some((Trait::all(&generated, &style, version), input))
-        });
-        let Some((traits, input)) = made else { return Ok(()) };
-        let reason = match input {
-            Err(unwritable) => unwritable,
-            Ok((case, _)) if target.admit(&case, cpu)?.is_err() => return Ok(()),
-            Ok((case, air)) => match target.transform(&case, air.as_deref(), cpu)? {
-                Err(Response::NoVerdict(Discard { label: Discard::REFUSED, detail })) => {
-                    *self.refusals.entry(reason(&detail)).or_default() += 1;
-                    detail
-                }
-                Err(Response::Hang(_)) => {
-                    self.hung = true;
-                    return Ok(());
-                }
-                Err(_) => return Ok(()),
-                Ok(_) => {
-                    self.accepted.push(traits);
-                    return Ok(());
-                }
-            },
+        let made = timed(&mut cpu.generate, || source.generate(None, &entropy(SEED, index)));
+        let Ok((generated, style, _)) = made else { return Ok(()) };
+        let probe = Probe { target, source, generated: &generated };
+        let (reason, mut traits) = match probe.show(&style, cpu)? {
+            Answer::Refused(reason, traits) => (reason, traits),
+            other => {
+                self.note(other);
+                return Ok(());
+            }
         };
-        self.refused.push((self::reason(&reason), traits));
+        match probe.show(&styles::conventional(&style), cpu)? {
+            Answer::Accepted(plain) => {
+                traits.retain(|it| it.is_of_style() && !plain.contains(it));
+                self.note(Answer::Accepted(plain));
+                self.note(Answer::Refused(reason, traits));
+            }
+            Answer::Refused(reason, mut traits) => {
+                traits.retain(|it| !it.is_of_style());
+                self.note(Answer::Refused(reason, traits));
+            }
+            other => self.note(other),
+        }
         Ok(())
+    }
+
+    fn note(&mut self, answer: Answer) {
+        match answer {
+            Answer::Accepted(traits) => self.accepted.push(traits),
+            Answer::Refused(reason, traits) => {
+                *self.refusals.entry(reason.clone()).or_default() += 1;
+                self.refused.push((reason, traits));
+            }
+            Answer::Hung => self.hung = true,
+            Answer::Nothing => {}
+        }
     }
 
     /// The trait that refusals go with too often for chance, and most clearly so.
@@ -219,6 +272,8 @@ pub(crate) fn back_off(
     }
     let (mut evidence, mut given_up, mut narrowed) =
         (Evidence::default(), BTreeSet::new(), source.clone());
+    // No probe is run, so none needs inputs.
+    narrowed.config.invocations = 64;
     let mut indices = 0..;
     let mut round = |evidence: &mut Evidence, source: &Source, count: u64| {
         let before = evidence.refused.len();
@@ -229,7 +284,7 @@ pub(crate) fn back_off(
         }
         Ok::<_, crate::Error>(evidence.refused.len() - before)
     };
-    if round(&mut evidence, source, FIRST_LOOK)? > 0 {
+    if round(&mut evidence, &narrowed, FIRST_LOOK)? > 0 {
         for size in ROUNDS {
             narrowed.config.size = size.or(source.config.size);
             let refused = round(&mut evidence, &narrowed, PER_ROUND)?;
@@ -247,6 +302,7 @@ pub(crate) fn back_off(
         given_up.clear();
     } else {
         narrowed.config.size = source.config.size;
+        narrowed.config.invocations = source.config.invocations;
         *source = narrowed;
     }
     Ok(Lessons {

@@ -15,6 +15,7 @@ use warpcheck_reports::{CpuSeconds, Kind};
 use crate::error::Result;
 use crate::meter::{caught, timed};
 use crate::program::{IrProgram, Program, finished};
+use crate::styles;
 use crate::target::{Engine, Output, Response, Target, interpret};
 use crate::verdict::{Discard, Failure, Stage, Verdict};
 
@@ -54,12 +55,33 @@ pub(crate) struct Check<'a> {
     pub target: &'a Target,
     pub program: &'a Program,
     pub reference: &'a Execution,
-    /// Whether `self` validates its module even when the values are right. Other targets always do.
+    /// Whether the module is validated even if `self` or a tool gets the values right. A driver's always is.
     pub validate: bool,
 }
 
 /// A transformed program that needs this many times the fuel of its source is taken not to end.
 const ENDLESS: u64 = 1000;
+
+/// Checks a generated program. If a tool refuses it, it is checked again in the conventional style,
+/// which `program` then has.
+pub(crate) fn check_generated(
+    target: &Target,
+    program: &mut Program,
+    reference: &Execution,
+    validate: bool,
+    cpu: &mut CpuSeconds,
+) -> Result<Checked> {
+    let checked = Check { target, program, reference, validate }.run(cpu)?;
+    let refused =
+        matches!(checked.verdict, Verdict::Discarded(Discard { label: Discard::REFUSED, .. }));
+    match program {
+        Program::Ir(ir) if refused && target.may_refuse() => {
+            ir.style = styles::conventional(&ir.style)
+        }
+        _ => return Ok(checked),
+    }
+    Check { target, program, reference, validate: false }.run(cpu)
+}
 
 impl Check<'_> {
     pub fn run(self, cpu: &mut CpuSeconds) -> Result<Checked> {
@@ -148,7 +170,9 @@ impl Check<'_> {
             }
             return Ok(self.among_ours(verdict, cpu));
         }
-        if let Err(response) = target.admit(input, cpu)? {
+        // Starting the validator costs about as much as a quick tool, and is needed only to blame one.
+        let trusted = !self.validate && matches!(target.engine, Engine::Tool(_, None));
+        if !trusted && let Err(response) = target.admit(input, cpu)? {
             return Ok(self.judge(&response, self.reference, Stage::Target, cpu));
         }
         checked.reached = true;
@@ -175,6 +199,12 @@ impl Check<'_> {
             _ => target.dispatch(input, cpu)?,
         };
         let verdict = self.judge(&response, self.reference, Stage::Target, cpu);
+        if trusted
+            && !matches!(verdict, Verdict::Agreed)
+            && let Err(response) = target.admit(input, cpu)?
+        {
+            return Ok(self.judge(&response, self.reference, Stage::Target, cpu));
+        }
         match (verdict, self.program, target.next().zip(checked.output.as_ref())) {
             (Verdict::Failed(_), Program::Ir(_), _) => {
                 Ok(self.retry(input, &response, Stage::Target, cpu))

@@ -21,6 +21,7 @@ mod replay;
 mod signature;
 mod single;
 mod source;
+mod styles;
 mod target;
 mod triage;
 mod validate;
@@ -36,5 +37,8 @@ pub use self::program::{IrProgram, Program};
 pub use self::replay::{Replayed, replay_on};
 pub use self::single::{Reduced, Reduction};
 pub use self::source::Source;
+pub use self::target::spirv_opt::{
+    PASSES as SPIRV_OPT_PASSES, PREPARATION as SPIRV_OPT_PREPARATION,
+};
 pub use self::target::{CompileFn, Output, Response, SpecError, Target, TargetSpec};
 pub use self::verdict::{Discard, Failure, Stage, Verdict};

@@ -14,22 +14,24 @@ use warpcheck_reports::CpuSeconds;
 use crate::meter::{caught, stable_hash, timed};
 use crate::program::{IrProgram, Program, reference};
 use crate::target::{Engine, Target};
-use crate::validate;
 use crate::verdict::Discard;
+use crate::{styles, validate};
 
 /// The first bytes decide the style, the passes and a tool's flags, and the rest the program.
 const HEADER: usize = 48;
+/// For `self`, compiling is cheap and inputs are dear, so it gets more and smaller programs with fewer
+/// inputs each: this mean size, and this many invocations.
+const OWN_PROGRAMS: (u32, u32) = (96, 64);
 
 /// How programs are made for one target.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Source {
-    /// What the generator is asked for.
+    /// What the generator is asked for. Its `avoid` may also name choices of the back end, each as
+    /// `field=value`.
     pub config: Config,
     /// Our passes. `random` in it is drawn anew for each case.
     pub passes: Pipeline,
-    /// Choices of the back end that stay at their defaults, each as `field=value`.
-    pub(crate) avoided_styles: BTreeSet<String>,
     /// Whether buffers may be declared write-only.
     pub(crate) write_only: bool,
 }
@@ -55,10 +57,13 @@ impl Source {
             _ => (validate::checkable(target.profile()), Pipeline::none()),
         };
         let mut config = Config::new(device);
+        if matches!(target.engine, Engine::Own) {
+            (config.mean_size, config.invocations) = OWN_PROGRAMS;
+        }
         if target.reads_air() {
             air::restrict(&mut config.avoid);
         }
-        Self { config, passes, avoided_styles: BTreeSet::new(), write_only: true }
+        Self { config, passes, write_only: true }
     }
 
     /// The generator's case with all of its guards, the style for it, and the case's own seed.
@@ -81,7 +86,7 @@ impl Source {
                 *access = Access::ReadWrite;
             }
         }
-        let mut style = self.allowed(style);
+        let mut style = styles::without(style, &self.config.avoid);
         style.keep_graphs = generated.profile == Profile::MarkedGraph;
         Ok((generated, style, seed))
     }
@@ -94,7 +99,7 @@ impl Source {
     ) -> Result<Drawn, Discard> {
         let (mut generated, style, seed) =
             timed(&mut cpu.generate, || self.generate(index, bytes))?;
-        let options = Options::new(&self.config.device).trace(generated.has_guards());
+        let options = Options::new(&self.config.device).watch(generated.guarded());
         let reference = timed(&mut cpu.oracle, || reference(&generated.case, &options));
         if let Some(trace) = reference.as_ref().ok().and_then(Execution::trace) {
             timed(&mut cpu.generate, || {
@@ -105,31 +110,4 @@ impl Source {
         let program = IrProgram { case, passes: self.passes.clone().with_seed(seed), style }.into();
         Ok(Drawn { program, reference, profile, shapes, seed })
     }
-
-    fn allowed(&self, mut style: Style) -> Style {
-        while !self.avoided_styles.is_empty() {
-            let refused = |style: &Style| choices(style).intersection(&self.avoided_styles).count();
-            let now = refused(&style);
-            let Some(plainer) = style.simplifications().into_iter().find(|it| refused(it) < now)
-            else {
-                break;
-            };
-            style = plainer;
-        }
-        style
-    }
-}
-
-/// The choices in which `style` differs from the default, each as `field=value`.
-pub(crate) fn choices(style: &Style) -> BTreeSet<String> {
-    let all = |style: &Style| -> BTreeSet<String> {
-        let serde_json::Value::Object(fields) = serde_json::json!(style) else {
-            return BTreeSet::new();
-        };
-        let chosen = fields
-            .into_iter()
-            .filter(|(name, _)| !["seed", "version", "keep_graphs"].contains(&name.as_str()));
-        chosen.map(|(name, value)| format!("{name}={value}").replace('"', "")).collect()
-    };
-    &all(style) - &all(&Style::default())
 }

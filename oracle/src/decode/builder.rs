@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::launch::{Launch, Pipeline, Requirement};
-use warpcheck_ir::{Builtin, Scalar, Scope, Type, TypeData, Types};
+use warpcheck_ir::{Builtin, FuncId, Scalar, Scope, Type, TypeData, Types, Value};
 
 use super::Decoded;
 use super::order::{Node, Order};
@@ -50,6 +50,8 @@ pub(super) struct Builder<'a> {
     pub pipeline: &'a Pipeline,
     pub strict: bool,
     pub tracing: bool,
+    /// The only values of the IR that are traced.
+    pub watched: Option<FxHashSet<(FuncId, Value)>>,
     /// What every instruction starts from.
     pub rules: Rules,
     /// The instruction being decoded.
@@ -86,6 +88,7 @@ impl<'a> Builder<'a> {
             pipeline,
             strict: options.mode == Mode::Strict,
             tracing: options.trace,
+            watched: options.watched.clone(),
             rules: Rules { negative_remainders: maintenance8, ..Rules::default() },
             origin: Origin::default(),
             writes_anywhere: false,

@@ -272,7 +272,7 @@ impl Machine<'_> {
         }
         store.set_marks(spot.at..spot.at + spot.size, datum.mark);
         self.changes += u64::from(changed);
-        if self.world.trace.is_some() {
+        if self.world.trace.is_some() && self.dispatch.options.watched.is_none() {
             self.note_writer(lane, spot);
         }
     }

@@ -13,6 +13,7 @@ use warpcheck_reports::Shard;
 
 const MOST_JOBS: usize = 1024;
 const MOST_SIZE: u32 = 100_000;
+const MOST_INVOCATIONS: u32 = 1 << 17;
 
 /// What may be set both by a flag and in a settings file.
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
@@ -64,7 +65,10 @@ pub struct Options {
     /// About how many IR instructions each program has [default: mixed]
     #[arg(long, value_name = "N")]
     size: Option<NonZeroU32>,
-    /// Ops, scalar types, shapes and profiles for programs to do without
+    /// The least invocations of each program, each with inputs of its own [default: 1024; for self, 64]
+    #[arg(long, value_name = "N")]
+    invocations: Option<NonZeroU32>,
+    /// Ops, scalar types, shapes, profiles and styles for programs to do without
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     #[serde(deserialize_with = "one_or_many")]
     avoid: Vec<String>,
@@ -78,7 +82,7 @@ pub struct Options {
     /// How much memory one run of a command may use [default: 2048]
     #[arg(long, value_name = "MIB")]
     memory_limit: Option<NonZeroU32>,
-    /// With the target self, validate every module instead of one in 64
+    /// Validate every module that self or a tool gets right, instead of one in 64
     #[arg(long)]
     validate_all: bool,
     /// Run drivers under the Khronos validation layer, and report what it says
@@ -175,6 +179,7 @@ impl Options {
             known: list(self.known, file.known),
             out: self.out.or(file.out),
             size: self.size.or(file.size),
+            invocations: self.invocations.or(file.invocations),
             avoid: list(self.avoid, file.avoid),
             witness: list(self.witness, file.witness),
             timeout: self.timeout.or(file.timeout),
@@ -200,6 +205,11 @@ impl Options {
         settings.time = self.time.map(|text| duration("--time", &text)).transpose()?;
         settings.size = self.size.map(NonZeroU32::get);
         ensure!(settings.size <= Some(MOST_SIZE), "--size may be at most {MOST_SIZE}");
+        settings.invocations = self.invocations.map(NonZeroU32::get);
+        ensure!(
+            settings.invocations <= Some(MOST_INVOCATIONS),
+            "--invocations may be at most {MOST_INVOCATIONS}"
+        );
         (settings.seed, settings.cases, settings.first) =
             (self.seed, self.cases, self.first.unwrap_or(0));
         (settings.jobs, settings.shard) = (jobs(self.jobs)?, self.shard.unwrap_or_default());

@@ -122,6 +122,12 @@ fn describe_start(summary: &Summary) {
             stale.name
         ));
     }
+    for earlier in &summary.earlier_versions {
+        say(format_args!(
+            "warpcheck {} made the cases up to {}; only it can make those again",
+            earlier.version, earlier.cases
+        ));
+    }
     let resumed = (summary.cases > 0).then(|| format!(", resuming after {} cases", summary.cases));
     say(format_args!("seed {}{}", summary.seed.unwrap_or_default(), resumed.unwrap_or_default()));
 }

@@ -121,6 +121,7 @@ fn subjects(
     for target in &settings.targets {
         let mut source = Source::new(target);
         (source.config.profile, source.config.size) = (settings.profile, settings.size);
+        source.config.invocations = settings.invocations.unwrap_or(source.config.invocations);
         source.config.avoid.extend(settings.avoid.iter().cloned().chain(known.avoided(target)));
         source.passes = settings.passes.clone().unwrap_or(source.passes);
         let lessons = back_off(target, &mut source, &mut summary.cpu_seconds)?;

@@ -24,7 +24,9 @@ pub struct Settings {
     pub profile: Option<Profile>,
     /// About how many IR instructions a program has; `None` mixes sizes.
     pub size: Option<u32>,
-    /// Names of ops, types and shapes to leave out.
+    /// The least invocations of a program; `None` leaves that to the target.
+    pub invocations: Option<u32>,
+    /// Names of ops, types, shapes and styles to leave out.
     pub avoid: Vec<String>,
     /// Our passes; `None` is random ones for `self` and none for other targets.
     pub passes: Option<Pipeline>,
@@ -44,7 +46,7 @@ pub struct Settings {
     pub stop_after: Option<u64>,
     /// Whether findings are reduced.
     pub reduce: bool,
-    /// Whether `self` validates every module, rather than a sample and those that fail.
+    /// Whether every module for `self` or a tool is validated, rather than a sample and those that fail.
     pub validate_all: bool,
     /// Bugs that do not fail the run.
     pub known: KnownBugs,
@@ -62,6 +64,7 @@ impl Settings {
             witnesses: Vec::new(),
             profile: None,
             size: None,
+            invocations: None,
             avoid: Vec::new(),
             passes: None,
             seed: None,
@@ -83,13 +86,14 @@ impl Settings {
         let targets =
             self.targets.iter().map(|it| format!("{} ({})", it.info().name, it.info().version));
         Identity(vec![
-            ("warpcheck version".into(), env!("CARGO_PKG_VERSION").into()),
+            (VERSION.into(), env!("CARGO_PKG_VERSION").into()),
             ("--target".into(), targets.collect::<Vec<_>>().join(", ")),
             ("--seed".into(), seed.to_string()),
             ("--shard".into(), self.shard.to_string()),
             ("--first".into(), self.first.to_string()),
             ("--profile".into(), self.profile.map(|it| it.to_string()).unwrap_or_default()),
             ("--size".into(), self.size.map(|it| it.to_string()).unwrap_or_default()),
+            ("--invocations".into(), self.invocations.map(|it| it.to_string()).unwrap_or_default()),
             ("--avoid".into(), self.avoid.join(",")),
             (
                 "--passes".into(),
@@ -105,11 +109,26 @@ impl Settings {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Identity(Vec<(String, String)>);
 
+const VERSION: &str = "warpcheck version";
+
 impl Identity {
-    /// How `self` differs from the `earlier` run.
+    /// A setting's value, which is empty if its version of warpcheck did not have it.
+    fn get(&self, name: &str) -> &str {
+        self.0.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
+    }
+
+    /// The version of warpcheck that last worked on the run.
+    fn version(&self) -> &str {
+        self.get(VERSION)
+    }
+
+    /// How `self` differs from the `earlier` run, other than in the version of warpcheck.
     pub fn difference(&self, earlier: &Self) -> Option<String> {
-        let ((name, now), (_, then)) =
-            self.0.iter().zip(&earlier.0).find(|(now, then)| now != then)?;
-        Some(format!("{name} was `{then}` and is now `{now}`"))
+        // The targets `self` and `oracle` have that version too.
+        let [old, new] = [earlier, self].map(|it| format!("(warpcheck {})", it.version()));
+        self.0.iter().filter(|(name, _)| name != VERSION).find_map(|(name, now)| {
+            let then = earlier.get(name).replace(&old, &new);
+            (then != *now).then(|| format!("{name} was `{then}` and is now `{now}`"))
+        })
     }
 }

@@ -55,6 +55,8 @@ impl State {
         let findings = &state.summary.findings;
         out.remove_where("findings", |name| findings.iter().all(|finding| finding.id != name))?;
         (state.finished, state.summary.interrupted) = (false, false);
+        state.identity = settings.identity(seed);
+        state.summary.take_over();
         Ok(state)
     }
 

@@ -7,7 +7,7 @@ use warpcheck_compiler::passes::Pass;
 use warpcheck_generator::entropy;
 use warpcheck_reports::{Coverage, CpuSeconds};
 
-use crate::check::Check;
+use crate::check::check_generated;
 use crate::error::Result;
 use crate::program::{Program, instructions};
 use crate::reduce::judge::Cost;
@@ -17,7 +17,7 @@ use crate::triage::confirm;
 use crate::triage::screen::{self, Cause, Screened};
 use crate::verdict::{Discard, Failure, Verdict};
 
-/// `self` validates one module in this many, and every one that fails.
+/// Of the modules that `self` or a tool gets right, one in this many is validated all the same.
 const VALIDATED: u64 = 64;
 
 /// A target with the programs that it gets.
@@ -127,7 +127,7 @@ impl Bench {
     }
 
     fn check(&self, target: &Target, drawn: Drawn, trial: &mut Trial) -> Result<Outcome> {
-        let Drawn { program, reference, profile, shapes, seed } = drawn;
+        let Drawn { mut program, reference, profile, shapes, seed } = drawn;
         let once = |name: &str| (name.to_owned(), 1);
         let coverage = &mut trial.coverage;
         coverage.profiles.extend([once(profile.into())]);
@@ -146,8 +146,7 @@ impl Bench {
         coverage.ops_executed.extend(executed.map(|(op, _)| once(op)));
         let target = target.for_case(seed);
         let validate = self.validate_all || trial.index.is_multiple_of(VALIDATED);
-        let checked = Check { target: &target, program: &program, reference: &reference, validate }
-            .run(&mut trial.cpu)?;
+        let checked = check_generated(&target, &mut program, &reference, validate, &mut trial.cpu)?;
         trial.changed.extend(checked.changed);
         let instructions = checked.input.as_ref().map_or(0, instructions);
         if !matches!(checked.verdict, Verdict::Discarded(_)) {

@@ -7,7 +7,7 @@ use arbitrary::Unstructured;
 use warpcheck_reports::{CpuSeconds, Finding};
 
 use crate::backoff::back_off;
-use crate::check::{Check, check};
+use crate::check::{check, check_generated};
 use crate::error::Result;
 use crate::folder;
 use crate::program::Program;
@@ -71,18 +71,14 @@ impl Checker {
             .source
             .draw(None, bytes, &mut cpu)
             .and_then(|it| Ok((it.program, it.reference?, it.seed)));
-        let (program, reference, seed) = match drawn {
+        let (mut program, reference, seed) = match drawn {
             Ok(drawn) => drawn,
             Err(discard) => return Ok(Checked::Discarded(discard)),
         };
         let target = self.target.for_case(seed);
-        let checked = Check {
-            target: &target,
-            program: &program,
-            reference: &reference,
-            validate: seed.is_multiple_of(16),
-        };
-        Ok(Checked::of(checked.run(&mut cpu)?.verdict, target, program))
+        let checked =
+            check_generated(&target, &mut program, &reference, seed.is_multiple_of(16), &mut cpu)?;
+        Ok(Checked::of(checked.verdict, target, program))
     }
 
     /// The target, with its flags, and the program that [`Checker::check`] makes of `bytes`.

@@ -1,7 +1,7 @@
 //! Everything that can be tested, behind one type.
 //!
-//! A [`Target`] is cheap to clone and may be used from many threads. No driver or outside tool is
-//! given a module that the validator has not passed.
+//! A [`Target`] is cheap to clone and may be used from many threads. No driver is given a module
+//! that the validator has not passed, and no tool is blamed for one.
 
 mod driver;
 mod spec;
@@ -211,8 +211,8 @@ impl Target {
         }
     }
 
-    /// What this target's tool makes of a validated case, validated in turn.
-    pub(crate) fn transform(
+    /// What this target's tool makes of a case, valid or not.
+    pub(crate) fn compile(
         &self,
         case: &SpirvCase,
         air: Option<&str>,
@@ -226,9 +226,20 @@ impl Target {
                 Err(response) => return Ok(Err(response)),
             }
         }
-        if output.shaders == case.shaders {
-            return Ok(Ok(output));
-        }
+        Ok(Ok(output))
+    }
+
+    /// What this target's tool makes of a case, validated.
+    pub(crate) fn transform(
+        &self,
+        case: &SpirvCase,
+        air: Option<&str>,
+        cpu: &mut CpuSeconds,
+    ) -> Result<Transformed<SpirvCase>> {
+        let output = match self.compile(case, air, cpu)? {
+            Ok(output) if output.shaders != case.shaders => output,
+            unchanged_or_failed => return Ok(unchanged_or_failed),
+        };
         Ok(match validate(&output, &self.profile, &mut cpu.validate)? {
             Validity::Valid
                 if air.is_some() && !output.shaders.values().all(has_air_workgroups) =>

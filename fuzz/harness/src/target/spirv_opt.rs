@@ -10,7 +10,7 @@ use super::spec::Template;
 use crate::error::{Error, Result};
 
 /// Passes that must keep the meaning of any valid module, in any order.
-const PASSES: [&str; 38] = [
+pub const PASSES: [&str; 38] = [
     "--ccp",
     "--cfg-cleanup",
     "--combine-access-chains",
@@ -52,7 +52,7 @@ const PASSES: [&str; 38] = [
 ];
 
 /// What most passes need done before they find anything to do.
-const PREPARATION: [&str; 4] = [
+pub const PREPARATION: [&str; 4] = [
     "--eliminate-dead-branches",
     "--merge-return",
     "--inline-entry-points-exhaustive",
@@ -74,8 +74,7 @@ pub(super) fn version() -> Result<String> {
     Ok(text.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
 }
 
-/// The command for `flags`, or for `-O`. Its input has been validated already, with the device's layout
-/// rules.
+/// The command for `flags`, or for `-O`. It validates its input, which may use the device's layout rules.
 pub(super) fn template(flags: Option<&[String]>) -> Template {
     let flags = flags.map_or_else(|| vec!["-O".into()], <[String]>::to_vec);
     let before = ["spirv-opt", "--target-env={env}", "--scalar-block-layout"].map(String::from);

@@ -211,6 +211,9 @@ impl Decoder<'_, '_> {
     fn observe(&mut self, values: &[Value]) -> Decoded {
         if self.b.tracing {
             for &value in values {
+                if self.b.watched.as_ref().is_some_and(|it| !it.contains(&(self.frame.id, value))) {
+                    continue;
+                }
                 let leaves = self.value(value)?;
                 self.b.observe(ValueKey::Ir(self.frame.id, value), leaves);
             }

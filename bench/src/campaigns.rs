@@ -1,0 +1,113 @@
+//! The rates of campaigns, and where their time goes. Findings are not reduced.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Result, anyhow};
+use rayon::prelude::{IntoParallelIterator, ParallelIterator};
+use warpcheck_compiler::back::emit;
+use warpcheck_generator::entropy;
+use warpcheck_gpu_runner::{Outcome, Selector, Worker, WorkerConfig};
+use warpcheck_harness::campaign::{self, Settings};
+use warpcheck_harness::property::pipeline::Checker;
+use warpcheck_harness::{Program, RunLimits, Target};
+use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_ir::verify;
+use warpcheck_reports::Summary;
+
+use crate::table;
+
+const SEED: u64 = 1;
+
+fn open(name: &str) -> Result<Target> {
+    Ok(Target::open(&name.parse()?, &RunLimits::default())?)
+}
+
+fn run(target: &str, cases: u64, change: impl FnOnce(&mut Settings)) -> Result<Summary> {
+    let folder = tempfile::tempdir()?;
+    let mut settings = Settings::new(vec![open(target)?], folder.path());
+    (settings.seed, settings.cases, settings.reduce) = (Some(SEED), Some(cases), false);
+    change(&mut settings);
+    Ok(campaign::run(&settings, &mut |_| {})?)
+}
+
+/// Programs checked for each CPU-second of the search.
+fn rate(summary: &Summary) -> f64 {
+    summary.checked as f64 / (summary.cpu_seconds.total() - summary.cpu_seconds.reduce)
+}
+
+/// Prints a default campaign on `driver` beside those on `self`.
+pub fn report(driver: &str, cases: u64) -> Result<()> {
+    let on_driver = run(driver, cases, |_| {})?;
+    let one_job = run("self", 20 * cases, |_| {})?;
+    let two_jobs = run("self", 20 * cases, |settings| settings.jobs = 2)?;
+    let alike = run("self", 4 * cases, |settings| {
+        (settings.size, settings.invocations) = (Some(192), Some(1024));
+    })?;
+    table(&["Campaign", "SPIR-V instructions", "Programs a CPU-second", "To the driver's"]);
+    for (name, summary) in [
+        (on_driver.targets[0].version.as_str(), &on_driver),
+        ("`self`", &one_job),
+        ("`self --size 192 --invocations 1024`", &alike),
+    ] {
+        let size = summary.instructions / summary.checked.max(1);
+        let ratio = rate(summary) / rate(&on_driver);
+        println!("| {name} | {size} | {:.1} | {ratio:.1} |", rate(summary));
+    }
+    let cpu = on_driver.cpu_seconds;
+    println!("\nThe driver's share: {:.1}%", 100.0 * cpu.target / (cpu.total() - cpu.reduce));
+    println!("Two jobs to one, on `self`: {:.2}", one_job.wall_seconds / two_jobs.wall_seconds);
+    Ok(())
+}
+
+/// The modules of the campaign's first `cases` cases.
+fn modules(driver: &str, cases: u64, avoid: &[String]) -> Result<Vec<SpirvCase>> {
+    let mut checker = Checker::new(open(driver)?);
+    checker.source.config.avoid.extend(avoid.iter().cloned());
+    let module = |index| {
+        let (target, Program::Ir(program)) = checker.case(&entropy(SEED, index))? else {
+            return None;
+        };
+        let words = emit(verify(&program.case.module).ok()?, &program.style, target.profile());
+        Some(SpirvCase::new(words.ok()?, program.case.launch))
+    };
+    Ok((0..cases).into_par_iter().filter_map(module).collect())
+}
+
+/// The seconds in which `jobs` new workers compile and dispatch `modules`, and how many finish.
+fn bare_loop(selector: &Selector, modules: &[SpirvCase], jobs: usize) -> Result<(f64, usize)> {
+    let (next, start) = (AtomicUsize::new(0), Instant::now());
+    let job = || -> Result<usize> {
+        let (mut worker, mut finished) = (Worker::start(&WorkerConfig::new(selector.clone()))?, 0);
+        while let Some(case) = modules.get(next.fetch_add(1, Ordering::Relaxed)) {
+            finished += usize::from(matches!(worker.run(case)?.outcome, Outcome::Finished(_)));
+        }
+        Ok(finished)
+    };
+    let finished = std::thread::scope(|scope| {
+        let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(job)).collect();
+        let counts =
+            threads.into_iter().map(|it| it.join().map_err(|_| anyhow!("a job panicked"))?);
+        counts.sum::<Result<usize>>()
+    })?;
+    Ok((start.elapsed().as_secs_f64(), finished))
+}
+
+/// Prints a campaign on all cores beside a loop that only gives the same modules to the driver.
+pub fn overhead(driver: &str, cases: u64, avoid: &[String]) -> Result<()> {
+    let jobs = std::thread::available_parallelism()?.get();
+    let selector = driver.strip_prefix("vulkan:").map_or(Ok(Selector::Default), str::parse)?;
+    let modules = modules(driver, cases, avoid)?;
+    let (seconds, finished) = bare_loop(&selector, &modules, jobs)?;
+    let summary = run(driver, cases, |it| (it.jobs, it.avoid) = (jobs, avoid.to_vec()))?;
+    let (bare, whole) =
+        (modules.len() as f64 / seconds, summary.cases as f64 / summary.wall_seconds);
+    let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();
+    let size = summary.instructions / summary.checked.max(1);
+    println!("{}, {jobs} jobs, {size} instructions\n", summary.targets[0].version);
+    table(&["", "Programs a second", "Share", "Failures"]);
+    println!("| Compiling and dispatching | {bare:.1} | | {} |", modules.len() - finished);
+    println!("| The campaign | {whole:.1} | {:.0}% | {failed} |", 100.0 * whole / bare);
+    println!("\n{:.1?}", summary.cpu_seconds);
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! The benchmarks. Each prints a Markdown table of CPU times, and of ratios taken in one run.
+
+mod activity;
+mod campaigns;
+mod clock;
+mod oracle;
+mod passes;
+mod power;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Section {
+    /// The oracle beside native code and vyre-reference, and how it scales
+    Oracle,
+    /// The optimiser beside `spirv-opt -O`
+    Passes,
+    /// Campaigns on the driver and on `self`, with one job and with two
+    Campaigns,
+    /// A campaign beside a loop that only compiles and dispatches
+    Overhead,
+    /// Which passes of spirv-opt change generated programs
+    Activity,
+    /// How often generated programs expose planted bugs with narrow triggers
+    Power,
+    /// Ways to choose programs, by the planted bugs that they find in a given time
+    Feedback,
+}
+
+/// Measures warpcheck
+#[derive(Debug, Parser)]
+struct Args {
+    /// What to measure
+    #[arg(default_values = ["oracle", "passes", "campaigns"])]
+    sections: Vec<Section>,
+    /// The driver, as `warpcheck fuzz --target` names it
+    #[arg(long, default_value = "vulkan")]
+    driver: String,
+    /// Programs for the driver in each measurement
+    #[arg(long, default_value_t = 200)]
+    cases: u64,
+    /// The program that `bench/vyre` builds
+    #[arg(long)]
+    vyre: Option<PathBuf>,
+    /// Ops, shapes and profiles for programs to do without
+    #[arg(long, value_delimiter = ',')]
+    avoid: Vec<String>,
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    for section in &args.sections {
+        println!("\n## {section:?}\n");
+        match section {
+            Section::Oracle => oracle::report(args.vyre.as_deref()),
+            Section::Passes => passes::report(),
+            Section::Campaigns => campaigns::report(&args.driver, args.cases),
+            Section::Overhead => campaigns::overhead(&args.driver, args.cases, &args.avoid),
+            Section::Activity => activity::report(),
+            Section::Power => power::report(&args.avoid),
+            Section::Feedback => power::feedback::report(),
+        }?;
+    }
+    Ok(())
+}
+
+/// Prints the head of a table.
+fn table(columns: &[&str]) {
+    println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
