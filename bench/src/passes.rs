@@ -89,9 +89,11 @@ pub fn report() -> Result<()> {
         "Ratio",
         "Instructions executed, ours to theirs",
     ]);
+    let mut all = [0.0; 2];
     for (size, programs) in [(100, 100), (300, 100), (1000, 30), (4000, 10)] {
         let mut totals = Totals::default();
         (0..programs).try_for_each(|index| measure(size, index, folder.path(), &mut totals))?;
+        all = [0, 1].map(|side| all[side] + totals.time[side]);
         let count = f64::from(totals.programs);
         let [ours, theirs] = totals.time.map(|ms| ms / count);
         let instructions = totals.instructions as f64 / count;
@@ -102,5 +104,6 @@ pub fn report() -> Result<()> {
             totals.executed[0] as f64 / totals.executed[1] as f64,
         );
     }
+    println!("\nAll programs together: {:.1}", all[1] / all[0]);
     Ok(())
 }

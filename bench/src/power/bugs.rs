@@ -2,7 +2,7 @@
 //! left out, or one that goes wrong only beyond some size.
 
 use rspirv::dr::{Instruction, Operand};
-use rspirv::spirv::{GlslStd450Op as Glsl, Op};
+use rspirv::spirv::{GlslStd450Op as Glsl, Op, StorageClass};
 
 use super::view::Node;
 
@@ -41,7 +41,9 @@ fn dropped() -> Instruction {
 /// The length of the array in a variable that `pointer` indexes by something other than a constant.
 fn dynamic_length(pointer: Node<'_>) -> Option<u32> {
     when(pointer.is(CHAINS)?.constant(1).is_none())?;
-    pointer.raw(0)?.is(&[Op::Variable])?.ty()?.raw(1)?.is(&[Op::TypeArray])?.constant(1)
+    let variable = pointer.raw(0)?.is(&[Op::Variable])?;
+    when(variable.inst.operands[0] == Operand::StorageClass(StorageClass::Function))?;
+    variable.ty()?.raw(1)?.is(&[Op::TypeArray])?.constant(1)
 }
 
 pub const BUGS: &[Bug] = &[

@@ -2,8 +2,9 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use crate::func::{Block, Def, Func, Inst, Merge, Value, Values, Var};
+use crate::func::{Block, Def, Func, Inst, InstData, Merge, Value, Values, Var};
 use crate::module::{FuncId, Global, Module, Spec};
 use crate::op::Op;
 use crate::pool::Pool;
@@ -162,13 +163,16 @@ impl Copier {
 
     /// A copy with results of its own, whose operands and blocks are still those of the source.
     fn copy_shell(&mut self, func: &mut Func, source: Source<'_>, inst: Inst) -> Inst {
-        let mut data = from(func, source)[inst].clone();
+        let old = &from(func, source)[inst];
+        // Cloning a `SmallVec` goes element by element.
+        let [args, results] = [&old.args, &old.results].map(|list| Values::from_slice(list));
+        let blocks = SmallVec::from_slice(&old.blocks);
+        let mut data = InstData { args, results: Values::new(), blocks, ..*old };
         if let Source::Other(other, _) = source {
             data.op = data.op.map_vars(|var| {
                 *self.vars.entry(var).or_insert_with(|| func.vars.push(other[var]))
             });
         }
-        let results = std::mem::take(&mut data.results);
         let copy = func.insts.push(data);
         for result in results {
             let described = from(func, source)[result];
@@ -180,9 +184,9 @@ impl Copier {
     }
 
     fn map_args(&self, func: &mut Func, source: Source<'_>, inst: Inst) {
-        let args = std::mem::take(&mut func[inst].args);
-        func[inst].args =
-            args.into_iter().map(|arg| self.value(func, source, arg)).collect::<Values>();
+        for at in 0..func[inst].args.len() {
+            func[inst].args[at] = self.value(func, source, func[inst].args[at]);
+        }
     }
 }
 
@@ -195,8 +199,9 @@ impl Func {
     #[must_use]
     pub fn compacted(&self, pool: &Pool) -> Self {
         let mut copy = Self::new(self.name.clone(), &[], self.result);
-        let blocks =
-            Copier::default().copy_blocks(&mut copy, Source::Other(self, pool), self.top_blocks());
+        let mut copier = Copier::default();
+        copier.values.reserve(self.values.len() / 2);
+        let blocks = copier.copy_blocks(&mut copy, Source::Other(self, pool), self.top_blocks());
         copy.body = match self.body {
             crate::Body::Structured(_) => crate::Body::Structured(blocks[0]),
             crate::Body::Cfg(_) => crate::Body::Cfg(blocks),

@@ -255,7 +255,14 @@ impl Func {
     }
 
     /// The types of `values`.
+    #[inline]
     pub fn types(&self, values: &[Value]) -> SmallVec<[Type; 4]> {
+        // Collecting into a `SmallVec` costs several times as much as this.
+        if values.len() <= 4 {
+            let mut types = [Type::BOOL; 4];
+            types.iter_mut().zip(values).for_each(|(ty, &value)| *ty = self.ty(value));
+            return SmallVec::from_buf_and_len(types, values.len());
+        }
         values.iter().map(|&value| self.ty(value)).collect()
     }
 

@@ -57,12 +57,15 @@ pub enum Profile {
     SmallGraph,
     /// Graphs with merge marks that are legal but unusual SPIR-V, to be emitted block for block.
     MarkedGraph,
+    /// Nothing but short formulas on the inputs, many to a program.
+    Algebra,
 }
 
 impl Profile {
     /// How often a campaign with no profile draws each one.
     const SHARES: &[(Self, u32)] = &[
-        (Self::Int, 18),
+        (Self::Int, 12),
+        (Self::Algebra, 18),
         (Self::Control, 22),
         (Self::Memory, 12),
         (Self::Narrow, 10),
@@ -100,11 +103,14 @@ pub struct Config {
     pub size: Option<u32>,
     /// The mean of the sizes that are drawn.
     pub mean_size: u32,
+    /// In how many of 100 programs the shapes for warpcheck's own passes occur.
+    pub pass_shapes: u32,
     /// The least number of invocations, each with inputs of its own.
     pub invocations: u32,
     /// Names of ops, scalar types, shapes and profiles to leave out. An op that addressing and guards
     /// need, such as `add`, can still occur there. Also known are `vector`, `matrix`, `uniform`,
-    /// `push`, `aliased`, and `workgroup-size`, which keeps every workgroup at 64 by 1 by 1.
+    /// `push`, `aliased`, `many-values`, `no-wrap`, `wrapping-index`, `foot-test`, and
+    /// `workgroup-size`, which keeps every workgroup at 64 by 1 by 1.
     pub avoid: BTreeSet<String>,
 }
 
@@ -116,6 +122,7 @@ impl Config {
             profile: None,
             size: None,
             mean_size: 192,
+            pass_shapes: 35,
             invocations: 1024,
             avoid: BTreeSet::new(),
         }

@@ -19,6 +19,8 @@ const SIZES: [u32; 8] = [21, 36, 52, 73, 94, 125, 166, 233];
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Theme {
     Integer,
+    /// Formulas of a few ops, as peephole rules match them.
+    Formula,
     Control,
     Composite,
     Memory,
@@ -45,6 +47,7 @@ impl Profile {
                 (T::Composite, 40, 2),
                 (T::Memory, 30, 1),
             ],
+            Self::Algebra => &[(T::Formula, 100, 8), (T::Narrow, 35, 3)],
             Self::Control => &[
                 (T::Integer, 100, 2),
                 (T::Control, 100, 8),
@@ -147,6 +150,8 @@ pub(crate) struct Plan<'c> {
     pub floats: Vec<Scalar>,
     /// The integer ops that this program favours.
     pub int_ops: Vec<Prim>,
+    /// The float ops that it may compare within bounds.
+    pub bounded_ops: Vec<Prim>,
     /// In how many of 100 draws a type is a vector.
     pub vectors: u32,
     /// In how many of 100 draws an operand is a constant.
@@ -155,6 +160,10 @@ pub(crate) struct Plan<'c> {
     pub small_constants: u32,
     /// The deepest nesting of control flow.
     pub depth: u32,
+    /// How many times the usual number of parameters, results and carried values it has.
+    pub breadth: u32,
+    /// Whether arithmetic that cannot wrap may be marked as such.
+    pub marks_wraps: bool,
     pub workgroup_size: [u32; 3],
     pub groups: [u32; 3],
     pub modes: BTreeSet<Mode>,
@@ -163,10 +172,19 @@ pub(crate) struct Plan<'c> {
 
 impl<'c> Plan<'c> {
     pub fn draw(dice: &mut Dice<'_, '_>, config: &'c Config, profile: Profile) -> Self {
-        let mut weights = [profile.themes(), &[(Theme::Optimiser, 35, 4)]].concat();
+        let mut weights = profile.themes().to_vec();
+        if let Some(&(_, percent, weight)) = weights.iter().find(|it| it.0 == Theme::Integer) {
+            weights.extend([
+                (Theme::Formula, percent, weight),
+                (Theme::Optimiser, config.pass_shapes, 4),
+            ]);
+        }
         weights.retain(|&(theme, percent, _)| {
             dice.chance(percent) && (theme != Theme::Subgroup || config.has_subgroups())
         });
+        // A vector costs several instructions to observe.
+        let vectors =
+            if profile == Profile::Algebra { [0, 0, 0, 5, 25] } else { [0, 0, 10, 25, 60] };
         let mut plan = Self {
             config,
             profile,
@@ -175,10 +193,13 @@ impl<'c> Plan<'c> {
             ints: vec![Scalar::I32],
             floats: Vec::new(),
             int_ops: Vec::new(),
-            vectors: if config.avoids("vector") { 0 } else { dice.pick([0, 0, 10, 25, 60]) },
+            bounded_ops: Vec::new(),
+            vectors: if config.avoids("vector") { 0 } else { dice.pick(vectors) },
             constants: dice.pick([15, 30, 45, 60]),
             small_constants: dice.pick([20, 50, 85]),
             depth: dice.pick([2, 3, 3, 4, 6]).min(config.device.limits.nesting / 4),
+            breadth: if dice.chance(12) && !config.avoids("many-values") { 3 } else { 1 },
+            marks_wraps: dice.chance(15) && !config.avoids("no-wrap"),
             workgroup_size: [1; 3],
             groups: [1; 3],
             modes: BTreeSet::new(),
@@ -195,6 +216,9 @@ impl<'c> Plan<'c> {
             .filter(|&&(prim, common)| plan.allows(prim) && dice.chance(share + common))
             .map(|&(prim, _)| prim)
             .collect();
+        if plan.has(Theme::BoundedFloat) {
+            plan.bounded_ops = shapes::bounded_ops().filter(|&prim| plan.allows(prim)).collect();
+        }
         plan.draw_types(dice);
         plan.draw_modes(dice);
         plan.draw_grid(dice);

@@ -19,9 +19,6 @@ use crate::{styles, validate};
 
 /// The first bytes decide the style, the passes and a tool's flags, and the rest the program.
 const HEADER: usize = 48;
-/// For `self`, compiling is cheap and inputs are dear, so it gets more and smaller programs with fewer
-/// inputs each: this mean size, and this many invocations.
-const OWN_PROGRAMS: (u32, u32) = (96, 64);
 
 /// How programs are made for one target.
 #[derive(Clone, Debug)]
@@ -58,7 +55,8 @@ impl Source {
         };
         let mut config = Config::new(device);
         if matches!(target.engine, Engine::Own) {
-            (config.mean_size, config.invocations) = OWN_PROGRAMS;
+            // Here compiling is cheap and inputs are dear, so more programs get fewer inputs each.
+            (config.mean_size, config.invocations, config.pass_shapes) = (80, 64, 70);
         }
         if target.reads_air() {
             air::restrict(&mut config.avoid);

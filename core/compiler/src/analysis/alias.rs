@@ -53,6 +53,15 @@ impl Linear {
     }
 }
 
+/// `index` as a value, or none, plus a constant.
+fn offset_from(code: Code<'_>, index: Value) -> (Option<Value>, u64) {
+    let sum = || match code.binary(index)? {
+        (Prim::Add, base, offset) => Some((Some(base), code.bits(offset)?)),
+        _ => None,
+    };
+    code.bits(index).map(|bits| (None, bits)).or_else(sum).unwrap_or((Some(index), 0))
+}
+
 /// How two places stand to one another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Overlap {
@@ -99,6 +108,11 @@ impl Place {
         let Some(steps) = self.steps(code, other) else { return Overlap::Maybe };
         let mut same = self.path.len() == other.path.len();
         for (a, b) in steps.filter(|(a, b)| a != b) {
+            // Most pairs are one value plus two constants, which is quickly seen.
+            let [(first, i), (second, j)] = [a, b].map(|index| offset_from(code, index));
+            if first == second && i != j && code.func.ty(a) == code.func.ty(b) {
+                return Overlap::Never;
+            }
             let [a, b] = [a, b].map(|index| Linear::of(code, index, |value| value));
             let alike = a.mask == b.mask && a.terms == b.terms;
             if alike && a.constant != b.constant {

@@ -1,6 +1,7 @@
 //! Analyses that passes share. Each takes a structured body, and is wrong only toward "unknown".
 
 pub(crate) mod alias;
+pub(crate) mod arithmetic;
 pub(crate) mod counted;
 pub(crate) mod effects;
 pub(crate) mod interval;

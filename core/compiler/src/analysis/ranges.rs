@@ -30,6 +30,7 @@ pub(crate) struct Ranges {
 impl Ranges {
     pub fn new(code: Code<'_>) -> Self {
         let (func, mut ranges) = (code.func, Self::default());
+        ranges.values.reserve(64);
         let (mut owners, mut marks) = (Vec::new(), Vec::new());
         for event in func.walk() {
             match event {

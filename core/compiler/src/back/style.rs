@@ -122,6 +122,10 @@ pub struct Style {
     pub initializers: bool,
     /// Arguments are passed as pointers to variables of the caller.
     pub pointer_arguments: bool,
+    /// With pointer arguments, a result is stored through one too: the first if it has that type.
+    pub out_parameters: bool,
+    /// A composite is built by inserting each part into `OpUndef`.
+    pub undef_inserts: bool,
     /// The workgroup size is also given by a built-in constant, before SPIR-V 1.6.
     pub size_constant: bool,
     /// Callers come before the functions that they call.
@@ -156,6 +160,8 @@ impl Default for Style {
             copy_memory: false,
             initializers: false,
             pointer_arguments: false,
+            out_parameters: false,
+            undef_inserts: false,
             size_constant: false,
             callers_first: false,
             debug: true,
@@ -188,7 +194,7 @@ impl Style {
         }
     }
 
-    /// A random style for `device`. One in four is glslang's, apart from its hints.
+    /// A random style for `device`. One in four is glslang's, apart from hints and out parameters.
     pub fn arbitrary_for(entropy: &mut Unstructured<'_>, device: &DeviceProfile) -> Self {
         let minor = pick(entropy, &[3, 0, 0, 1, 2, 3, 4, 5, 5, 6, 6]);
         let version = SpirvVersion::from_minor(minor).unwrap_or(device.spirv).min(device.spirv);
@@ -198,7 +204,7 @@ impl Style {
         );
         let seed = entropy.arbitrary().unwrap_or(0);
         if pick(entropy, &[false, false, false, true]) {
-            return Self { hints, seed, ..Self::glslang(version) };
+            return Self { hints, seed, out_parameters: seed % 2 == 1, ..Self::glslang(version) };
         }
         let values = pick(
             entropy,
@@ -239,6 +245,8 @@ impl Style {
             copy_memory: one_in(4),
             initializers: one_in(2),
             pointer_arguments: one_in(3),
+            out_parameters: one_in(2),
+            undef_inserts: one_in(5),
             size_constant: one_in(3),
             callers_first: one_in(2),
             debug: !one_in(2),
@@ -270,7 +278,9 @@ impl Style {
             deep_indexes,
             copy_memory,
             initializers,
+            out_parameters,
             pointer_arguments,
+            undef_inserts,
             size_constant,
             callers_first,
             debug,
@@ -306,6 +316,8 @@ impl fmt::Display for Style {
             (self.copy_memory, "copy-memory"),
             (self.initializers, "initializers"),
             (self.pointer_arguments, "pointer-arguments"),
+            (self.out_parameters, "out-parameters"),
+            (self.undef_inserts, "undef-inserts"),
             (self.size_constant, "size-constant"),
             (self.callers_first, "callers-first"),
             (self.debug, "debug"),

@@ -210,6 +210,13 @@ impl Signature {
         if args.len() != self.params.len() {
             return Err(Misfit::Count);
         }
+        if let ([Rule::Of(class), Rule::Same], &[a, b], Rule::Same) =
+            (self.params, args, self.result)
+            && (a, b) == (result, result)
+            && class.admits(a)
+        {
+            return Ok(());
+        }
         let (t, last) = self.anchors(args);
         let subject = self.subject().map(|(index, _)| index);
         let misfit = subject

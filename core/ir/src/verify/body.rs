@@ -125,7 +125,11 @@ fn check_frame(module: &Module, func: &Func) -> Result<(), (Option<Inst>, String
     }
 }
 
+#[inline]
 fn check_value_type(module: &Module, ty: Type) -> Check {
+    if ty.as_scalar().is_some() {
+        return Ok(());
+    }
     if ty.is_aggregate() {
         ensure!(!module.pool.types.facts(ty).runtime, "a value cannot hold a run-time array");
         return Ok(());

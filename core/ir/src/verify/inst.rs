@@ -13,13 +13,18 @@ use crate::op::{
 use crate::pool::Labels;
 use crate::types::{Scalar, Space, Type, TypeData};
 
+#[inline]
 pub(super) fn same_types(module: &Module, found: &[Type], wanted: &[Type], verb: &str) -> Check {
+    if found.iter().eq(wanted) { Ok(()) } else { Err(mismatch(module, found, wanted, verb)) }
+}
+
+#[cold]
+fn mismatch(module: &Module, found: &[Type], wanted: &[Type], verb: &str) -> String {
     let list = |types: &[Type]| {
         let shown = types.iter().map(|&ty| module.pool.types.show(ty).to_string());
         shown.collect::<Vec<_>>().join(", ")
     };
-    ensure!(found == wanted, "{verb} ({}) where ({}) is needed", list(found), list(wanted));
-    Ok(())
+    format!("{verb} ({}) where ({}) is needed", list(found), list(wanted))
 }
 
 /// One instruction, with the types of its operands and results at hand.

@@ -13,6 +13,7 @@ use super::inputs::Sampler;
 use super::io::{Backing, Port, SPECIALS, element};
 use super::{Domain, Frame, Gen, Io};
 use crate::Generated;
+use crate::config::Profile;
 use crate::dice::Dice;
 use crate::plan::{Plan, Theme};
 
@@ -67,7 +68,7 @@ impl Gen<'_, '_> {
             self.offer(word);
         }
         while self.has_room() {
-            self.statement();
+            if self.plan.profile == Profile::Algebra { self.formulas() } else { self.statement() }
         }
         self.leave(Op::Return, &[], &[]);
         (self.frame.func, None)

@@ -20,7 +20,7 @@ mod places;
 use std::collections::BTreeSet;
 
 use warpcheck_ir::{
-    Block, Builder, Func, FuncId, Global, Module, Op, Prim, Scalar, Type, Value, Values,
+    Block, Builder, Flag, Func, FuncId, Global, Module, Op, Prim, Scalar, Type, Value, Values,
 };
 
 pub(crate) use self::constants::{edge_values, related};
@@ -117,7 +117,22 @@ impl Gen<'_, '_> {
     /// Applies an op of the table to operands that are safe for it, and works out the facts.
     pub fn prim(&mut self, prim: Prim, args: &[Value]) -> Value {
         let result = self.b().prim(prim, args);
-        self.derive(prim, args, result)
+        self.derive(prim, args, result);
+        if self.plan.marks_wraps && matches!(prim, Prim::Add | Prim::Sub | Prim::Mul) {
+            self.mark_wraps([args[0], args[1], result]);
+        }
+        result
+    }
+
+    /// At times, says of the last instruction that it does not wrap. Its result has bounds only then.
+    fn mark_wraps(&mut self, values: [Value; 3]) {
+        let (mask, highs) = (self.scalar(values[2]).mask(), values.map(|it| self.facts(it).high));
+        if highs[2] < mask && self.dice.chance(60) {
+            self.b().flag(Flag::NoUnsignedWrap);
+        }
+        if highs.iter().all(|&high| high <= mask / 2) && self.dice.chance(60) {
+            self.b().flag(Flag::NoSignedWrap);
+        }
     }
 
     /// [`Gen::prim`] with a constant second operand of the same type.

@@ -6,6 +6,7 @@
 use warpcheck_ir::{Op, Prim, Root, Scalar, Type, Value};
 
 use super::{Cell, Gen};
+use crate::config::Profile;
 
 /// Past this many columns, the output takes only digests.
 const MAX_COLUMNS: u32 = 24;
@@ -102,6 +103,37 @@ impl Gen<'_, '_> {
     pub fn observe(&mut self, value: Value) {
         let words = self.words(value);
         self.observe_words(&words);
+    }
+
+    /// Offers the result of a formula, and often observes it too, since later ops could mask a wrong one.
+    pub fn offer_formula(&mut self, value: Value) {
+        if self.plan.profile != Profile::Algebra && self.dice.chance(50) {
+            self.observe(value);
+        }
+        self.offer(value);
+    }
+
+    /// Appends a few shapes and stores a digest of their results, which most often then go out of
+    /// scope. So each formula works on the inputs, and costs little more than its own ops.
+    pub(super) fn formulas(&mut self) {
+        let mut words = Vec::new();
+        for _ in 0..self.dice.within(2..=5) {
+            let known = self.frame.values.len();
+            self.statement();
+            for value in self.frame.values.split_off(known) {
+                let is_operand = self.frame.used[value];
+                if !is_operand {
+                    words.extend(self.words(value));
+                }
+                if is_operand || self.dice.chance(10) {
+                    self.offer(value);
+                }
+            }
+        }
+        if let [first, rest @ ..] = &words[..] {
+            let all = self.fold(*first, rest);
+            self.observe_words(&[all]);
+        }
     }
 
     fn observe_words(&mut self, mut words: &[Value]) {

@@ -3,6 +3,7 @@
 use warpcheck_ir::{Matrix, Prim, Scalar, Type, Value};
 
 use super::{Domain, Gen, Uniformity};
+use crate::config::Profile;
 use crate::plan::Theme;
 
 pub(crate) const COMPARISONS: [Prim; 10] = [
@@ -60,10 +61,10 @@ impl Gen<'_, '_> {
         }
     }
 
-    /// Up to `most` types.
+    /// Up to `most` types, times the plan's breadth.
     pub fn some_types(&mut self, most: u32) -> Vec<Type> {
         let mut types: Vec<Type> = Vec::new();
-        for _ in 0..self.dice.within(0..=most) {
+        for _ in 0..self.dice.within(0..=most * self.plan.breadth) {
             // Values of one type can trade places.
             let again = types.last().copied().filter(|_| self.dice.chance(60));
             types.push(again.unwrap_or_else(|| self.any_type()));
@@ -142,8 +143,12 @@ impl Gen<'_, '_> {
 
     /// A value of type `ty` that is seldom a constant.
     pub fn varying(&mut self, ty: Type) -> Value {
-        let found =
-            if self.dice.chance(82) { self.existing(|g, value| g.ty(value) == ty) } else { None };
+        let reuse = if self.plan.profile == Profile::Algebra { 95 } else { 82 };
+        let found = if self.dice.chance(reuse) {
+            self.existing(|g, value| g.ty(value) == ty)
+        } else {
+            None
+        };
         found.unwrap_or_else(|| {
             let made = if self.dice.chance(65) { self.load_some(ty) } else { None }
                 .unwrap_or_else(|| self.make(ty));

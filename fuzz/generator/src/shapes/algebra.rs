@@ -7,9 +7,11 @@ use crate::plan::Theme;
 use crate::program::{Gen, related};
 
 pub(super) const SHAPES: &[Shape] = &[
-    Shape::new("constant-chain", Theme::Integer, 8, constant_chain),
-    Shape::new("closed-tree", Theme::Integer, 8, closed_tree),
-    Shape::new("constant-tree", Theme::Integer, 3, constant_tree),
+    Shape::new("constant-chain", Theme::Formula, 10, constant_chain),
+    Shape::new("closed-tree", Theme::Formula, 8, closed_tree),
+    Shape::new("constant-tree", Theme::Formula, 3, constant_tree),
+    Shape::new("choice-tree", Theme::Formula, 3, choice_tree),
+    Shape::new("resized-op", Theme::Narrow, 8, resized_op),
 ];
 
 /// Ops that identities relate to one another.
@@ -100,12 +102,14 @@ impl Palette {
                 value = g.prim(Prim::LNot, &[value]);
             }
         }
-        // Later ops could mask a wrong result.
-        if g.dice.chance(50) {
-            g.observe(value);
-        }
-        g.offer(value);
+        g.offer_formula(value);
     }
+}
+
+/// The bits of a constant that the op which gave `value` took.
+fn constant_operand(g: &Gen<'_, '_>, value: Value) -> Option<u64> {
+    let args = &g.func()[g.func().def_inst(value)?].args;
+    args.iter().find_map(|&arg| g.module.pool.splat_bits(g.func().as_const(arg)?))
 }
 
 /// Two or three ops in a row, each with a constant on one side.
@@ -115,11 +119,21 @@ fn constant_chain(g: &mut Gen<'_, '_>) -> Option<()> {
     let mut value = start;
     for _ in 0..g.dice.pick([2, 2, 3]) {
         let prim = g.dice.among(&palette.ops)?;
-        value = if prim.signature().params.len() > 1 && g.dice.chance(30) {
-            let constant = palette.constant(g);
+        // Rules that cancel or merge two ops need their constants to match.
+        let earlier = constant_operand(g, value).filter(|_| value != start && g.dice.chance(45));
+        let constant = match earlier {
+            Some(bits) => {
+                let width = u64::from(g.scalar(value).bits());
+                let near = g.dice.pick(related(bits));
+                let bits = g.dice.pick([bits, near, near, width.wrapping_sub(bits)]);
+                g.bits(palette.ty, bits)
+            }
+            None => palette.constant(g),
+        };
+        value = if prim.signature().params.len() > 1 && g.dice.chance(25) {
             g.int_op(prim, constant, |_| value)?
         } else {
-            g.int_op(prim, value, |g| palette.constant(g))?
+            g.int_op(prim, value, |_| constant)?
         };
     }
     palette.finish(g, value, &[start]);
@@ -148,5 +162,82 @@ fn constant_tree(g: &mut Gen<'_, '_>) -> Option<()> {
     let depth = g.dice.pick([1, 1, 2]);
     let value = palette.tree(g, depth, &mut leaves)?;
     palette.finish(g, value, &leaves);
+    Some(())
+}
+
+/// A choice on one of `conditions` between constants, such as 1 and 0, or between further choices.
+fn choice(
+    g: &mut Gen<'_, '_>,
+    palette: &Palette,
+    conditions: &[Value],
+    depth: u32,
+) -> Option<Value> {
+    let arms = if g.dice.chance(40) {
+        g.dice.pick([[1, 0], [1, 0], [u64::MAX, 0], [0, 1]]).map(|bits| g.bits(palette.ty, bits))
+    } else {
+        [(); 2].map(|()| {
+            let deeper =
+                (depth > 1 && g.dice.chance(35)).then(|| choice(g, palette, conditions, depth - 1));
+            deeper.flatten().unwrap_or_else(|| {
+                if g.dice.chance(70) { palette.constant(g) } else { g.varying(palette.ty) }
+            })
+        })
+    };
+    let condition = g.dice.among(conditions)?;
+    Some(g.prim(Prim::Select, &[condition, arms[0], arms[1]]))
+}
+
+/// An op or a comparison on choices, into whose arms a compiler may push it.
+fn choice_tree(g: &mut Gen<'_, '_>) -> Option<()> {
+    g.plan.allows(Prim::Select).then_some(())?;
+    let palette = Palette::draw(g)?;
+    let conditions: Vec<Value> = (0..g.dice.pick([1, 2, 2]))
+        .map(|_| g.varying(palette.ty.with_component(Scalar::Bool)))
+        .collect();
+    let mut value = choice(g, &palette, &conditions, 2)?;
+    let other =
+        if g.dice.chance(55) { choice(g, &palette, &conditions, 1)? } else { palette.constant(g) };
+    if g.dice.chance(30) {
+        let test = g.comparison_op();
+        let result = g.prim(test, &[value, other]);
+        g.offer(result);
+        return Some(());
+    }
+    let prim = g.dice.among(&palette.ops)?;
+    value = g.int_op(prim, value, |_| other)?;
+    palette.finish(g, value, &[other]);
+    Some(())
+}
+
+/// One or two ops at another width than their operands have, and at times back. A compiler may do
+/// them at the first width.
+fn resized_op(g: &mut Gen<'_, '_>) -> Option<()> {
+    let palette = Palette::draw(g)?;
+    let others: Vec<Scalar> =
+        g.plan.ints.iter().copied().filter(|&it| Some(it) != palette.ty.component()).collect();
+    let outer = palette.ty.with_component(g.dice.among(&others)?);
+    let resize = |g: &mut Gen<'_, '_>, value: Value, to: Type| {
+        let prim = g.dice.pick([Prim::UConvert, Prim::SConvert]);
+        g.plan.allows(prim).then(|| g.convert(prim, value, to))
+    };
+    let [first, second] = [(); 2].map(|()| g.varying(outer));
+    let mut leaves = vec![resize(g, first, palette.ty)?];
+    let mut value = leaves[0];
+    for step in 0..g.dice.pick([1, 1, 2]) {
+        let other = if step == 0 && g.dice.chance(55) {
+            resize(g, second, palette.ty)?
+        } else {
+            palette.constant(g)
+        };
+        let prim = g.dice.among(&palette.ops)?;
+        leaves.push(other);
+        value = g.int_op(prim, value, |_| other)?;
+    }
+    if g.dice.chance(65) {
+        value = resize(g, value, outer)?;
+        g.offer(value);
+    } else {
+        palette.finish(g, value, &leaves);
+    }
     Some(())
 }

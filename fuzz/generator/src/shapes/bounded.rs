@@ -56,6 +56,11 @@ fn is_float_op(prim: Prim) -> bool {
     prim.effect() == Effect::Pure && signature.params.iter().chain([&signature.result]).any(floats)
 }
 
+/// The ops that this shape draws from.
+pub(crate) fn ops() -> impl Iterator<Item = Prim> {
+    Prim::ALL.iter().copied().filter(|&prim| is_float_op(prim))
+}
+
 fn operand(g: &mut Gen<'_, '_>, prim: Prim, index: usize, ty: Type) -> Value {
     let (low, high) = domain(prim, index);
     match ty.as_scalar() {
@@ -79,12 +84,7 @@ fn operand(g: &mut Gen<'_, '_>, prim: Prim, index: usize, ty: Type) -> Value {
 }
 
 fn bounded(g: &mut Gen<'_, '_>) -> Option<()> {
-    let ops: Vec<Prim> = Prim::ALL
-        .iter()
-        .copied()
-        .filter(|&prim| is_float_op(prim) && g.plan.allows(prim))
-        .collect();
-    let prim = g.dice.among(&ops)?;
+    let prim = g.dice.among(&g.plan.bounded_ops)?;
     let instance = (0..8).find_map(|attempt| {
         let [lanes, columns] = [(); 2].map(|()| g.dice.pick([2, 2, 3, 3, 4]));
         let choices = Choices {

@@ -43,7 +43,12 @@ pub(super) fn exit(g: &mut Gen<'_, '_>) -> Option<()> {
 }
 
 /// An arm with some statements that yields `results`, or at times leaves instead.
-fn filled_arm(g: &mut Gen<'_, '_>, selector: Value, results: &[Type], exit_share: u32) -> Block {
+pub(super) fn filled_arm(
+    g: &mut Gen<'_, '_>,
+    selector: Value,
+    results: &[Type],
+    exit_share: u32,
+) -> Block {
     g.arm(selector, |g| {
         let most = g.dice.pick([2, 0, 1, 3]);
         g.statements(most);

@@ -1,13 +1,14 @@
 //! Float code whose results are compared bit for bit, and may steer branches.
 
-use warpcheck_ir::{Class, FloatMode, Mode, Prim, Scalar, Type, Value};
+use warpcheck_ir::{Class, Flag, FloatMode, Mode, Prim, Scalar, Type, Value};
 
 use super::Shape;
 use crate::plan::Theme;
-use crate::program::{Gen, Grid};
+use crate::program::{Domain, Gen, Grid};
 
 pub(super) const SHAPES: &[Shape] = &[
     Shape::new("float-arithmetic", Theme::ExactFloat, 10, arithmetic),
+    Shape::new("loose-floats", Theme::ExactFloat, 8, loose),
     Shape::new("float-function", Theme::ExactFloat, 6, function),
     Shape::new("float-conversion", Theme::ExactFloat, 4, conversion),
     Shape::new("brain-float", Theme::ExactFloat, 1, brain_float),
@@ -45,6 +46,51 @@ fn arithmetic(g: &mut Gen<'_, '_>) -> Option<()> {
         value = g.on_grid(result, grid);
     }
     g.offer(value);
+    Some(())
+}
+
+/// A formula that the compiler may fuse and rearrange, on numbers so small and coarse that every
+/// arrangement is exact. Most float rules apply only to such code.
+fn loose(g: &mut Gen<'_, '_>) -> Option<()> {
+    const INPUTS: Grid = Grid { magnitude: 2, fraction: 1 };
+    const LIMIT: Grid = Grid { magnitude: 8, fraction: 4 };
+    g.reserve_output(Scalar::F32).then_some(())?;
+    let inputs = [(); 2].map(|()| (g.float_input(Domain::OnGrid(INPUTS), Scalar::F32), INPUTS));
+    for _ in 0..g.dice.within(1..=4) {
+        let mut terms = inputs.to_vec();
+        let (mut value, mut grid) = inputs[0];
+        for _ in 0..g.dice.within(2..=4) {
+            let prim = g.dice.pick([
+                Prim::FAdd,
+                Prim::FAdd,
+                Prim::FSub,
+                Prim::FSub,
+                Prim::FMul,
+                Prim::FMul,
+                Prim::FMul,
+                Prim::FNeg,
+            ]);
+            let number: f64 = g.dice.pick([1.0, 0.0, -1.0, 2.0, 0.5, -2.0, 3.0, -1.5]);
+            let constant = (g.b().operand(number, Some(Type::F32)), INPUTS);
+            let other = g.dice.among(&terms).filter(|_| g.dice.chance(45)).unwrap_or(constant);
+            let mut args = vec![value, other.0];
+            g.dice.shuffle(&mut args);
+            let next = match prim {
+                Prim::FNeg => {
+                    args = vec![value];
+                    grid
+                }
+                Prim::FMul => grid.product(other.1),
+                _ => grid.sum(other.1),
+            };
+            if next.join(LIMIT) == LIMIT && g.plan.allows(prim) {
+                (value, grid) = (g.prim(prim, &args), next);
+                g.b().flag(Flag::Contract);
+                terms.push((value, grid));
+            }
+        }
+        g.output(value);
+    }
     Some(())
 }
 

@@ -57,7 +57,7 @@ fn body_statements(g: &mut Gen<'_, '_>) {
 }
 
 /// Asks at times for the loop that was appended last to be unrolled; some compilers unroll no other.
-fn hint(g: &mut Gen<'_, '_>) {
+pub(super) fn hint(g: &mut Gen<'_, '_>) {
     if g.dice.chance(40) {
         g.b().flag(Flag::Expand);
     }
@@ -89,7 +89,7 @@ fn for_loop(
     hint(g);
 }
 
-fn span(indexes: &[u64]) -> Option<(u64, u64)> {
+pub(super) fn span(indexes: &[u64]) -> Option<(u64, u64)> {
     Some((*indexes.iter().min()?, *indexes.iter().max()?))
 }
 
@@ -253,7 +253,8 @@ fn open_loop(g: &mut Gen<'_, '_>) -> Option<()> {
 /// A loop that runs until a value from the input has been used up.
 fn draining_loop(g: &mut Gen<'_, '_>) -> Option<()> {
     let most = room(g)?;
-    let (kind, at_foot) = (g.dice.below(3), g.dice.chance(30));
+    let (kind, at_foot) =
+        (g.dice.below(3), g.dice.chance(30) && !g.plan.config.avoids("foot-test"));
     let start = if kind == 0 {
         unknown_count(g, most - 1)
     } else {

@@ -6,7 +6,10 @@ mod bounded;
 mod branches;
 mod calls;
 mod composites;
+mod conditions;
+mod extents;
 mod floats;
+mod idioms;
 mod integers;
 mod loops;
 mod memory;
@@ -15,7 +18,7 @@ mod subgroups;
 mod trips;
 mod workgroups;
 
-pub(crate) use self::bounded::domain as float_domain;
+pub(crate) use self::bounded::{domain as float_domain, ops as bounded_ops};
 pub(crate) use self::integers::{INT_OPS, fallback};
 use crate::plan::Theme;
 use crate::program::Gen;
@@ -47,7 +50,10 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Shape> {
     let tables = [
         integers::SHAPES,
         algebra::SHAPES,
+        idioms::SHAPES,
         branches::SHAPES,
+        conditions::SHAPES,
+        extents::SHAPES,
         loops::SHAPES,
         calls::SHAPES,
         composites::SHAPES,

@@ -71,27 +71,48 @@ impl Counter {
         None
     }
 
-    /// A counter that ends within `most` rounds. A `plain` one fits a `For`.
-    pub fn draw(g: &mut Gen<'_, '_>, most: u32, plain: bool) -> Self {
-        let scalar = if g.dice.chance(70) { Scalar::I32 } else { g.int_scalar() };
-        let usual = Self {
-            scalar,
+    /// Whether these indexes and the next pass an end of their type, with or without a sign.
+    fn wraps(&self, indexes: &[u64]) -> bool {
+        let all: Vec<u64> =
+            indexes.iter().copied().chain(indexes.last().map(|&it| self.next(it))).collect();
+        let signed: Vec<i64> = all.iter().map(|&index| self.scalar.signed(index)).collect();
+        let (rises, falls) = (all.is_sorted(), all.iter().rev().is_sorted());
+        !(rises && signed.is_sorted() || falls && signed.iter().rev().is_sorted())
+    }
+
+    /// The counter of `for (i = 0; i < limit; i++)`.
+    pub fn up_to(limit: u32) -> Self {
+        Self {
+            scalar: Scalar::I32,
             start: 0,
-            limit: g.dice.within(1..=most).into(),
+            limit: limit.into(),
             step: 1,
             advance: Prim::Add,
-            test: g.dice.pick([Prim::ULt, Prim::SLt]),
+            test: Prim::ULt,
             swapped: false,
             inverted: false,
             tests_next: false,
             at_foot: false,
-        };
+        }
+    }
+
+    /// A counter that ends within `most` rounds. A `plain` one fits a `For`.
+    pub fn draw(g: &mut Gen<'_, '_>, most: u32, plain: bool) -> Self {
+        let scalar = if g.dice.chance(70) { Scalar::I32 } else { g.int_scalar() };
+        let (limit, test) = (g.dice.within(1..=most), g.dice.pick([Prim::ULt, Prim::SLt]));
+        let usual = Self { scalar, test, ..Self::up_to(limit) };
         if g.dice.chance(25) {
             return usual;
         }
         let may_be_empty = g.dice.chance(15);
+        let (may_wrap, may_test_last) =
+            (!g.plan.config.avoids("wrapping-index"), !g.plan.config.avoids("foot-test"));
         let ends = |counter: &Self| {
-            counter.indexes(most).is_some_and(|indexes| may_be_empty || indexes.len() > 1)
+            counter.indexes(most).is_some_and(|indexes| {
+                (may_be_empty || indexes.len() > 1)
+                    && (may_wrap || !counter.wraps(&indexes))
+                    && (may_test_last || !counter.at_foot)
+            })
         };
         (0..8).map(|_| usual.varied(g, most, plain)).find(ends).unwrap_or(usual)
     }

@@ -28,10 +28,17 @@ pub(super) fn can_synchronise(g: &mut Gen<'_, '_>) -> Option<()> {
     .then_some(())
 }
 
-/// A workgroup barrier that orders at least `memory`.
+/// A workgroup barrier that orders at least `memory`, at times beside another that a compiler may
+/// merge with it.
 pub(super) fn barrier(g: &mut Gen<'_, '_>, memory: Memory) {
-    let memory = g.dice.pick([memory, memory, memory, Memory::All]);
-    g.b().barrier(Scope::Workgroup, Semantics::full(Scope::Workgroup, memory));
+    let mut memories = vec![g.dice.pick([memory, memory, memory, Memory::All])];
+    if g.dice.chance(25) {
+        memories.push(g.dice.pick([memory, memory, Memory::Shared]));
+        g.dice.shuffle(&mut memories);
+    }
+    for memory in memories {
+        g.b().barrier(Scope::Workgroup, Semantics::full(Scope::Workgroup, memory));
+    }
 }
 
 /// A different slot for each invocation of the workgroup.

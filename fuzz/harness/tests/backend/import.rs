@@ -99,6 +99,20 @@ fn a_specialised_length_follows_the_pipeline() {
 }
 
 #[test]
+fn a_length_from_a_quotient_that_overflows_is_refused() {
+    let with_divisor = |divisor: u32| {
+        let declarations = format!(
+            "%n = OpSpecConstant %u 0x80000000\n%d = OpConstant %u {divisor}\n%q = OpSpecConstantOp %u SDiv %n %d\n\
+             %length = OpSpecConstantOp %u BitwiseAnd %q %one\n%more = OpSpecConstantOp %u IAdd %length %one\n\
+             %A = OpTypeArray %u %more\n%pA = OpTypePointer Private %A\n%array = OpVariable %pA Private"
+        );
+        import(&assemble("", "", &declarations, "%y = OpCopyObject %u %x"), &Options::default())
+    };
+    assert!(with_divisor(2).is_ok());
+    assert!(with_divisor(u32::MAX).is_err());
+}
+
+#[test]
 fn fields_need_not_be_in_the_order_of_their_offsets() {
     let annotations = "OpMemberDecorate %R 0 Offset 4\nOpMemberDecorate %R 1 Offset 0";
     let body = "%r = OpCompositeConstruct %R %x %one\n%s = OpCompositeInsert %R %x %c 1\n%a = OpCompositeExtract %u %r 0\n\

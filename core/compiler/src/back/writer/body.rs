@@ -69,6 +69,8 @@ pub(super) struct Code<'w, 'a> {
     pub(super) nesting: u32,
     /// The latest load in the open block, unless memory may have changed since.
     pub(super) last_load: Option<Loaded>,
+    /// The parameter through which the result is stored, if it is not returned.
+    pub(super) result_pointer: Option<Id>,
     vars: SecondaryMap<Var, Option<Id>>,
     variables: Section,
     joins: Vec<JoinData>,
@@ -91,6 +93,7 @@ pub(super) fn write(w: &mut Writer<'_>, id: FuncId) -> Section {
         depth: 0,
         nesting: 0,
         last_load: None,
+        result_pointer: None,
         vars: SecondaryMap::new(),
         variables: Section::default(),
         joins: Vec::with_capacity(func.blocks.len()),
@@ -116,6 +119,14 @@ pub(super) fn write(w: &mut Writer<'_>, id: FuncId) -> Section {
 impl Writer<'_> {
     pub(super) fn takes_pointers(&self) -> bool {
         self.style.pointer_arguments && !self.is_library()
+    }
+
+    /// The position of the parameter through which `func` gives its result, if the style asks for one.
+    /// It is the first, or else one more than `func` has.
+    pub(super) fn out_parameter(&self, func: &Func) -> Option<usize> {
+        let wanted = self.takes_pointers() && self.style.out_parameters;
+        let result = func.result.filter(|_| wanted && func.params.len() < MAX_PARAMS)?;
+        Some(if func.params.first() == Some(&result) { 0 } else { func.params.len() })
     }
 
     pub(super) fn result_ty(&mut self, ty: Option<Type>) -> Id {
@@ -144,8 +155,10 @@ impl<'a> Code<'_, 'a> {
     fn signature(&mut self, id: FuncId) -> (Id, Section) {
         let (w, func) = (&mut *self.w, self.func);
         w.limit(func.params.len(), MAX_PARAMS, "parameters");
-        let mut types = vec![w.result_ty(func.result)];
-        for &param in &func.params {
+        let out = w.out_parameter(func);
+        let mut types = vec![w.result_ty(func.result.filter(|_| out.is_none()))];
+        let added = func.result.filter(|_| out == Some(func.params.len()));
+        for &param in func.params.iter().chain(&added) {
             let ty = w.ty(param);
             types.push(if w.takes_pointers() {
                 w.pointer_ty(StorageClass::Function, ty)
@@ -173,7 +186,10 @@ impl<'a> Code<'_, 'a> {
         for (index, &ty) in types[1..].iter().enumerate() {
             let val = Val { id: w.id(), signed: w.signed };
             section.put(Spv::FunctionParameter, &[ty, val.id]);
-            if let Some(param) = func.entry().map(|entry| func[entry].params[index]) {
+            if out == Some(index) {
+                self.result_pointer = Some(val.id);
+            }
+            if let Some(&param) = func.entry().and_then(|entry| func[entry].params.get(index)) {
                 w.name_from(val.id, func[param].attrs);
                 w.decorate_from(val.id, func[param].attrs);
                 self.homes[param] =

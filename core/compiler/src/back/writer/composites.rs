@@ -37,7 +37,22 @@ impl Code<'_, '_> {
         }
     }
 
+    /// Inserts each of `parts` into an undefined value.
+    fn assemble_by_inserts(&mut self, parts: &[Value], ty: Type) -> Val {
+        let signed = if ty.is_aggregate() { self.w.signed } else { self.sign_among(parts) };
+        let ty = self.w.signed_ty(ty, signed);
+        let mut id = self.w.undef(ty);
+        for (index, &part) in (0..).zip(parts) {
+            let part = self.get_as(part, signed);
+            id = self.op(Spv::CompositeInsert, ty, &[part, id, index]);
+        }
+        Val { id, signed }
+    }
+
     pub(super) fn construct(&mut self, mut parts: &[Value], ty: Type) -> Val {
+        if self.w.style.undef_inserts && !parts.is_empty() {
+            return self.assemble_by_inserts(parts, ty);
+        }
         let mut operands = Values::new();
         while let Some(&first) = parts.first() {
             let lanes = |whole: Value| self.func.ty(whole).lanes();

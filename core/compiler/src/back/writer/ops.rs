@@ -136,6 +136,10 @@ impl Code<'_, '_> {
             Op::Foreign(foreign) => self.foreign(foreign, data),
             Op::Return => {
                 let ids = self.get_all(&data.args);
+                if let (Some(pointer), &[result]) = (self.result_pointer, &ids[..]) {
+                    self.out.put(Spv::Store, &[pointer, result]);
+                    return self.end(Spv::Return, &[]);
+                }
                 return self.end(if ids.is_empty() { Spv::Return } else { Spv::ReturnValue }, &ids);
             }
             Op::Unreachable => return self.end(Spv::Unreachable, &[]),
@@ -363,8 +367,17 @@ impl Code<'_, '_> {
             }
             operands.push(id);
         }
-        let ty = self.w.result_ty(self.w.module.funcs[callee].result);
-        self.op(Spv::FunctionCall, ty, &operands)
+        let callee = &self.w.module.funcs[callee];
+        let ty = self.w.result_ty(callee.result);
+        let Some(out) = self.w.out_parameter(callee) else {
+            return self.op(Spv::FunctionCall, ty, &operands);
+        };
+        if out == args.len() {
+            operands.push(self.variable(ty));
+        }
+        let void = self.w.result_ty(None);
+        self.op(Spv::FunctionCall, void, &operands);
+        self.op(Spv::Load, ty, &[operands[1 + out]])
     }
 
     /// Its integers are unsigned in every style, since nothing says what it would accept.

@@ -5,11 +5,12 @@
 
 use rspirv::spirv::{Decoration, Op as Spv};
 use warpcheck_ir::launch::SpecId;
-use warpcheck_ir::{Attrs, Const, Prim, Scalar, Spec, SpecData, Type, Value};
+use warpcheck_ir::{Attrs, Const, Scalar, Spec, SpecData, Type, Value};
 
 use super::ops::core_prim;
 use super::words::{self, Id, Raw};
 use super::{Entity, Importer, Result, invalid, unsupported};
+use crate::analysis::arithmetic::evaluate;
 
 /// A constant that depends on specialisation.
 pub(super) struct Specialised<'a> {
@@ -163,17 +164,22 @@ impl<'a> Importer<'a> {
                 }
                 Ok(Some(constant))
             }
+            (Spv::Select, &[(condition, _), (yes, _), (no, _)]) => {
+                let pool = &self.module.pool;
+                let chosen = pool.bits(condition).map(|bits| if bits == 0 { no } else { yes });
+                Ok(chosen.filter(|&chosen| pool.const_type(chosen) == ty))
+            }
             _ => {
                 let pool = &mut self.module.pool;
-                let bits: Option<Vec<u64>> =
-                    inputs.iter().map(|&(input, _)| pool.bits(input)).collect();
-                let scalar = inputs.last().filter(|_| ty.as_scalar().is_some()).and(inputs.first());
-                let scalar = scalar.and_then(|&(first, _)| pool.const_type(first).as_scalar());
-                let result = core_prim(op)
-                    .zip(scalar)
-                    .zip(bits)
-                    .and_then(|((prim, scalar), bits)| evaluate(prim, scalar, &bits));
-                Ok(result.map(|bits| pool.splat(ty, bits)))
+                let result = || {
+                    let bits: Option<Vec<u64>> =
+                        inputs.iter().map(|&(input, _)| pool.bits(input)).collect();
+                    let (prim, bits) = (core_prim(op)?, bits?);
+                    let types: Vec<Type> = inputs.iter().map(|it| pool.const_type(it.0)).collect();
+                    prim.signature().check(&types, ty).ok()?;
+                    evaluate(prim, types.first()?.as_scalar()?, ty.as_scalar()?, &bits)
+                };
+                Ok(result().map(|bits| pool.splat(ty, bits)))
             }
         }
     }
@@ -263,42 +269,4 @@ impl<'a> Importer<'a> {
             }
         }
     }
-}
-
-/// An integer or boolean op on scalars, the first of type `scalar`; `None` if it has no defined value.
-fn evaluate(prim: Prim, scalar: Scalar, operands: &[u64]) -> Option<u64> {
-    let (a, b) = (*operands.first()?, operands.get(1).copied().unwrap_or(0));
-    let (x, y) = (scalar.signed(a), scalar.signed(b));
-    let count = (b < scalar.bits().into()).then_some(b);
-    Some(match prim {
-        Prim::Add => a.wrapping_add(b),
-        Prim::Sub => a.wrapping_sub(b),
-        Prim::Mul => a.wrapping_mul(b),
-        Prim::UDiv => a.checked_div(b)?,
-        Prim::URem => a.checked_rem(b)?,
-        Prim::SDiv => x.checked_div(y)? as u64,
-        Prim::SRem | Prim::SMod if x >= 0 && y > 0 => a % b,
-        Prim::Neg => a.wrapping_neg(),
-        Prim::Not | Prim::LNot => !a,
-        Prim::And | Prim::LAnd => a & b,
-        Prim::Or | Prim::LOr => a | b,
-        Prim::Xor | Prim::LNe => a ^ b,
-        Prim::Shl => a << count?,
-        Prim::LShr => a >> count?,
-        Prim::AShr => (x >> count?) as u64,
-        Prim::Eq | Prim::LEq => (a == b).into(),
-        Prim::Ne => (a != b).into(),
-        Prim::ULt => (a < b).into(),
-        Prim::ULe => (a <= b).into(),
-        Prim::UGt => (a > b).into(),
-        Prim::UGe => (a >= b).into(),
-        Prim::SLt => (x < y).into(),
-        Prim::SLe => (x <= y).into(),
-        Prim::SGt => (x > y).into(),
-        Prim::SGe => (x >= y).into(),
-        Prim::UConvert => a,
-        Prim::SConvert => x as u64,
-        Prim::Select => *operands.get(if a == 0 { 2 } else { 1 })?,
-        _ => return None,
-    })
 }

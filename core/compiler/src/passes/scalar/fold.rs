@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use warpcheck_ir::{Const, Inst, Op, Pool, Prim, Type, Value};
 
-use super::arithmetic::evaluate;
+use crate::analysis::arithmetic::evaluate;
 use crate::passes::Decline;
 use crate::passes::editor::{Edit, Editor, Verdict};
 

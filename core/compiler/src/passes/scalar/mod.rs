@@ -1,6 +1,5 @@
 //! Passes on values.
 
-mod arithmetic;
 mod composites;
 pub(super) mod dead_code;
 pub(super) mod fold;

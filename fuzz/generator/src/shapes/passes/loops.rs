@@ -113,7 +113,8 @@ pub(super) fn edge_bounds(g: &mut Gen<'_, '_>) -> Option<()> {
     let (signed, slack) = (g.dice.chance(50), g.dice.below(3));
     let base = if signed { 1 << 31 } else { 0u32 };
     let [below, up_to] = if signed { [Prim::SLt, Prim::SLe] } else { [Prim::ULt, Prim::ULe] };
-    let (test, bounds) = match g.dice.below(6) {
+    let forms = if g.plan.config.avoids("wrapping-index") { 4 } else { 6 };
+    let (test, bounds) = match g.dice.below(forms) {
         0 | 1 => {
             let (same, one) = (g.b().and(x, 255), g.word(1));
             (g.dice.pick([below, up_to]), [same, same, one])

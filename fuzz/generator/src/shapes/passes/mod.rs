@@ -23,7 +23,7 @@ pub(super) const SHAPES: &[Shape] = &[
     Shape::new("alike-indices", Theme::Optimiser, 3, straight::alike_indices),
     Shape::new("twin-branches", Theme::Optimiser, 3, straight::twin_branches),
     Shape::new("known-operands", Theme::Optimiser, 3, straight::known_operands),
-    Shape::new("reused-tile", Theme::Optimiser, 12, straight::reused_tile),
+    Shape::new("reused-tile", Theme::Optimiser, 24, straight::reused_tile),
 ];
 
 /// The elements of a scratch array. Indices stay below it with an offset of up to 2.

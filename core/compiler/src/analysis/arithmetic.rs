@@ -8,7 +8,7 @@ use warpcheck_ir::{Prim, Scalar};
 use crate::analysis::interval::{Outcomes, Range};
 
 /// `prim` on operands whose first has the type `from`, for a result of the type `to`.
-pub(super) fn evaluate(prim: Prim, from: Scalar, to: Scalar, args: &[u64]) -> Option<u64> {
+pub(crate) fn evaluate(prim: Prim, from: Scalar, to: Scalar, args: &[u64]) -> Option<u64> {
     let bits =
         if from.is_float() { float(prim, from, to, args)? } else { integer(prim, from, to, args)? };
     Some(bits & to.mask())
