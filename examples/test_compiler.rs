@@ -7,7 +7,7 @@ use rspirv::spirv::Op;
 
 fn main() -> Result<(), warpcheck::Error> {
     match warpcheck::Tester::compiler(optimise)?.profile("int")?.run(0..2000) {
-        Ok(stats) => println!("no bug in {} programs", stats.checked),
+        Ok(stats) => panic!("the bug was missed in {} programs", stats.checked),
         Err(error) => match error.bug() {
             Some(bug) => println!("{bug}"),
             None => return Err(error),

@@ -52,6 +52,12 @@ impl Tester {
     }
 
     /// Tests what `--target` would name, such as `vulkan`, `self` or `cmd:naga {in} {out}`.
+    ///
+    /// ```
+    /// let tester = warpcheck::Tester::target("self")?.seed(7).profile("control")?.avoid("switch");
+    /// assert_eq!(tester.run(0..5)?.checked, 5);
+    /// # Ok::<(), warpcheck::Error>(())
+    /// ```
     pub fn target(name: &str) -> Result<Self, Error> {
         let spec = name.parse().map_err(Error::other)?;
         Self::new(Target::open(&spec, &RunLimits::default()).map_err(Error::other)?)
@@ -101,12 +107,35 @@ impl Tester {
     }
 
     /// Checks the program that any `bytes` stand for, as a fuzz target does.
+    ///
+    /// ```
+    /// warpcheck::Tester::target("self")?.check_bytes(b"whatever the fuzzer made")?;
+    /// # Ok::<(), warpcheck::Error>(())
+    /// ```
     pub fn check_bytes(&self, bytes: &[u8]) -> Result<(), Error> {
         self.verdict(bytes).map(drop)
     }
 
     /// Checks one program in the text form of a `.wir` file, which may use `extensions` as `ext.NAME`.
     /// The reference interpreter says what is right; a program without a verdict is an error.
+    ///
+    /// ```
+    /// let program = "wir 1
+    ///     global data: [i32] read_write 0:0
+    ///     kernel main size(1, 1, 1) {
+    ///       data[0] = udiv(84, data[0])
+    ///     }
+    ///     buffer data = u32 [2]
+    ///     pipeline main = main {
+    ///       storage 0:0 = data
+    ///     }
+    ///     dispatch main 1, 1, 1";
+    /// let tester = warpcheck::Tester::target("self")?;
+    /// tester.check_text(program, &[])?;
+    /// let undefined = tester.check_text(&program.replace("[2]", "[0]"), &[]).unwrap_err();
+    /// assert!(undefined.bug().is_none() && undefined.to_string().contains("divisor is zero"));
+    /// # Ok::<(), warpcheck::Error>(())
+    /// ```
     pub fn check_text(&self, text: &str, extensions: &[Arc<dyn Extension>]) -> Result<(), Error> {
         let mut case = warpcheck_ir::text::parse_with(text, extensions).map_err(Error::other)?;
         case.launch.expectations.clear();
@@ -133,6 +162,15 @@ fn conclude(checked: Checked) -> Result<Option<String>, Error> {
 }
 
 /// A reduced program that the target gets wrong. It prints as a bug report in Markdown.
+///
+/// ```
+/// let drops_the_end = |words: &[u32]| Ok::<_, String>(words[..words.len() - 1].to_vec());
+/// let error = warpcheck::Tester::compiler(drops_the_end)?.run(0..1).unwrap_err();
+/// let bug = error.bug().unwrap();
+/// assert_eq!(bug.kind(), "invalid-output");
+/// println!("{}, in {} instructions:\n{bug}", bug.title(), bug.instructions());
+/// # Ok::<(), warpcheck::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Bug(Box<Report>);
 

@@ -101,6 +101,74 @@ fn earlier_results_go_only_when_asked() {
 }
 
 #[test]
+fn a_campaign_of_an_earlier_version_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus/released/0.1.0-campaign");
+    for name in ["campaign.json", "summary.json"] {
+        std::fs::copy(stored.join(name), folder.path().join(name)).unwrap();
+    }
+    let resume = |more: &[&str]| {
+        run(folder.path(), &[&["--target", "self", "--resume"], more].concat()).status.code()
+    };
+    assert_eq!(resume(&["--cases", "5", "--invocations", "8"]), Some(2));
+    assert_eq!((resume(&["--cases", "4"]), resume(&["--cases", "5"])), (Some(0), Some(0)));
+    let summary = Summary::read(folder.path()).unwrap();
+    let earlier: Vec<_> =
+        summary.earlier_versions.iter().map(|it| (&it.version[..], it.cases)).collect();
+    assert_eq!((summary.checked, earlier), (5, vec![("0.1.0", 3)]));
+}
+
+#[test]
+fn a_program_that_is_refused_for_its_style_is_shown_in_another() {
+    let needs_a_sign =
+        "cmd:sh -c 'spirv-dis $0 | grep -q \"OpTypeInt 32 1\" && cp $0 $1' {in} {out}";
+    let folder = tempfile::tempdir().unwrap();
+    assert!(
+        run(folder.path(), &["--target", needs_a_sign, "--cases", "20", "--seed", "1"])
+            .status
+            .success()
+    );
+    let summary = Summary::read(folder.path()).unwrap();
+    assert_eq!(
+        (summary.checked, &summary.targets[0].avoided[..]),
+        (20, &["style integers=signless".into()][..])
+    );
+}
+
+#[test]
+fn a_tool_that_resolves_specialisation_constants_is_not_blamed_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let freezes = "cmd:spirv-opt --freeze-spec-const {in} -o {out}";
+    let args = ["--target", freezes, "--profile", "algebra", "--cases", "40", "--seed", "1"];
+    assert!(run(folder.path(), &args).status.success());
+    let summary = Summary::read(folder.path()).unwrap();
+    assert!(summary.checked == 40 && summary.targets[0].avoided[0].contains("it resolves"));
+}
+
+#[test]
+fn a_fuzz_artifact_becomes_a_reduced_finding() {
+    let folder = tempfile::tempdir().unwrap();
+    for fuzz_target in ["command", "passes", "structurizer", "pointers", "round_trip"] {
+        let (artifacts, out) = (folder.path().join(fuzz_target), folder.path().join("out"));
+        std::fs::create_dir(&artifacts).unwrap();
+        std::fs::write(artifacts.join("crash"), &warpcheck_generator::entropy(1, 1)[..150])
+            .unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warpcheck"));
+        command.args([
+            "reduce",
+            "--overwrite",
+            "--target",
+            "cmd:sh -c 'echo junk >$0' {out}",
+            "--artifact",
+        ]);
+        let output = command.arg(artifacts.join("crash")).arg("--out").arg(&out).output().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        let finding = &Summary::read(&out).unwrap().findings[0];
+        assert!(finding.instructions < 15 && finding.original_instructions > 30, "{finding:?}");
+    }
+}
+
+#[test]
 fn settings_come_from_a_file_and_flags_win() {
     let folder = tempfile::tempdir().unwrap();
     let (file, out) = (folder.path().join("night run.toml"), folder.path().join("out"));

@@ -4,7 +4,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use warpcheck_harness::property::pipeline::Checker;
+use arbitrary::Unstructured;
+use warpcheck_harness::property::artifact::Stage;
+use warpcheck_harness::property::pipeline::{Checked, Checker};
 use warpcheck_harness::{Existing, IrProgram, OutDir, Program, Reduction, Target};
 
 use super::fuzz::options::{jobs, limits, open_targets, profile};
@@ -31,6 +33,9 @@ pub struct Args {
     /// The file holds the bytes that a fuzz target was given, and stands for the program made of them
     #[arg(long)]
     artifact: bool,
+    /// The fuzz target, if it is passes, structurizer, pointers or round_trip [default: the name of the file's folder]
+    #[arg(long, value_name = "NAME", requires = "artifact")]
+    fuzz_target: Option<Stage>,
     /// The profile that the fuzz target uses
     #[arg(long, value_name = "P", requires = "artifact")]
     profile: Option<String>,
@@ -105,12 +110,20 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 
 fn from_artifact(args: &Args, target: Target) -> anyhow::Result<(Target, Program)> {
     let bytes = warpcheck_script::read_bytes(&args.file, &warpcheck_script::Limits::default())?;
+    let folder = args.file.parent().and_then(|folder| folder.file_name()?.to_str());
+    if let Some(stage) = args.fuzz_target.or_else(|| folder?.parse().ok()) {
+        let program = stage.program(&bytes, &target)?;
+        return Ok((target, program));
+    }
     let mut checker = Checker::new(target);
     checker.source.config.profile = args.profile.as_deref().map(profile).transpose()?;
     if let Some(passes) = &args.passes {
         checker.source.passes = passes.parse()?;
     }
     checker.back_off()?;
+    if let Checked::Failed(counterexample) = checker.check(&mut Unstructured::new(&bytes))? {
+        return Ok(counterexample.into_case());
+    }
     checker.case(&bytes).context("the generator fails on these bytes")
 }
 

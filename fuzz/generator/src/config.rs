@@ -109,7 +109,7 @@ pub struct Config {
     pub invocations: u32,
     /// Names of ops, scalar types, shapes and profiles to leave out. An op that addressing and guards
     /// need, such as `add`, can still occur there. Also known are `vector`, `matrix`, `uniform`,
-    /// `push`, `aliased`, `many-values`, `no-wrap`, `wrapping-index`, `foot-test`, and
+    /// `push`, `aliased`, `many-values`, `no-wrap`, `wrapping-index`, `foot-test`, `unroll-hint`, and
     /// `workgroup-size`, which keeps every workgroup at 64 by 1 by 1.
     pub avoid: BTreeSet<String>,
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use warpcheck_harness::Record;
 use warpcheck_harness::property::readers;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_oracle::{Options, run_spirv};
@@ -40,7 +41,9 @@ fn every_finding_is_defined_and_expects_the_oracles_values() {
         let case = warpcheck_script::read(&folder.join("repro.amber")).unwrap().case;
         let run = run_spirv(&case, &Options::new(&device)).finished();
         let run = run.unwrap_or_else(|stop| panic!("{}: {stop}", folder.display()));
-        assert!(!case.launch.expectations.is_empty(), "{}", folder.display());
+        let record = Record::read(&folder).unwrap();
+        let is_about_values = !record.finding.differences.is_empty();
+        assert!(!is_about_values || !case.launch.expectations.is_empty(), "{}", folder.display());
         assert!(case.launch.unmet(run.contents()).is_empty(), "{}", folder.display());
     }
 }

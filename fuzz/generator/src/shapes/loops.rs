@@ -58,7 +58,7 @@ fn body_statements(g: &mut Gen<'_, '_>) {
 
 /// Asks at times for the loop that was appended last to be unrolled; some compilers unroll no other.
 pub(super) fn hint(g: &mut Gen<'_, '_>) {
-    if g.dice.chance(40) {
+    if g.dice.chance(40) && !g.plan.config.avoids("unroll-hint") {
         g.b().flag(Flag::Expand);
     }
 }

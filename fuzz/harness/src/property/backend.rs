@@ -102,11 +102,23 @@ pub fn emission_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Result<Emitte
     Ok(Some((reference.check_emitted(&case.module, &style)?, config.device.clone())))
 }
 
-/// A program without its pointers computes what it did with them, as IR and as SPIR-V.
-pub fn pointer_lowering_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Result<Emitted, String> {
+pub(super) fn draw_pointers(entropy: &mut Unstructured<'_>) -> (Config, Style, Case) {
     let config = config(entropy);
     let style = Style::arbitrary_for(entropy, &config.device);
     let case = warpcheck_generator::pointers::generate(entropy, &config);
+    (config, style, case)
+}
+
+pub(super) fn draw_round_trip(entropy: &mut Unstructured<'_>) -> (Config, [Style; 2], Case) {
+    let config = config(entropy);
+    let styles = [(); 2].map(|()| Style::arbitrary_for(entropy, &config.device));
+    let case = generate(entropy, &config).case;
+    (config, styles, case)
+}
+
+/// A program without its pointers computes what it did with them, as IR and as SPIR-V.
+pub fn pointer_lowering_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Result<Emitted, String> {
+    let (config, style, case) = draw_pointers(entropy);
     let Ok(reference) = Reference::new(&case, &config.device)? else { return Ok(None) };
     let mut lowered = case.module.clone();
     pointers::lower(&mut lowered).map_err(|error| reference.failure(&error))?;
@@ -116,9 +128,7 @@ pub fn pointer_lowering_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Resul
 
 /// SPIR-V that is read and written again computes what it did.
 pub fn import_keeps_behaviour(entropy: &mut Unstructured<'_>) -> Result<Emitted, String> {
-    let config = config(entropy);
-    let [first, second] = [(); 2].map(|()| Style::arbitrary_for(entropy, &config.device));
-    let case = generate(entropy, &config).case;
+    let (config, [first, second], case) = draw_round_trip(entropy);
     let Ok(reference) = Reference::new(&case, &config.device)? else { return Ok(None) };
     let spirv = reference.check_emitted(&case.module, &first)?;
     let imported =

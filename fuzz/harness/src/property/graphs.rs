@@ -1,12 +1,23 @@
 //! Structurizing a graph keeps what it computes, and emits each reachable block once.
 
+use arbitrary::Unstructured;
 use warpcheck_compiler::graph::structurize;
+use warpcheck_generator::{Config, Profile, generate};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::{Body, Case, Dominators, Inst, Module, text, verify};
 use warpcheck_oracle::{Mode, Options, run_ir};
 
 /// How many times the fuel of the graph its structured form may take before it counts as endless.
 const SLOWDOWN: u64 = 50;
+
+/// A random graph of any kind, for a device that has everything.
+pub fn draw(entropy: &mut Unstructured<'_>) -> Case {
+    let mut config = Config::new(DeviceProfile::full());
+    let profiles = [Profile::Graph, Profile::Irreducible, Profile::MarkedGraph];
+    config.profile = entropy.choose(&profiles).ok().copied();
+    config.invocations = 64;
+    generate(entropy, &config).case
+}
 
 /// Checks our structurizer on a case that the oracle can run. An error holds the case as text.
 pub fn structurize_keeps_behaviour(case: &Case, device: &DeviceProfile) -> Result<(), String> {

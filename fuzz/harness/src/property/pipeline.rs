@@ -112,6 +112,11 @@ impl Counterexample {
         &self.failure
     }
 
+    /// The target, with its flags, and the program as it failed.
+    pub fn into_case(self) -> (Target, Program) {
+        (self.target, self.program)
+    }
+
     /// Runs it again and reduces it. `None` if it does not fail again.
     pub fn reduce(&self) -> Result<Option<Report>> {
         let mut cost = Cost::default();

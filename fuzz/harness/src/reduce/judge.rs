@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::interrupt;
 use crate::meter::timed;
 use crate::program::{Program, instructions};
-use crate::target::Target;
+use crate::target::{Engine, Target};
 use crate::verdict::{Discard, Failure, Verdict};
 
 /// A program that has been seen to fail, and all that was seen.
@@ -107,8 +107,10 @@ pub(crate) fn observe(
         Ok(reference) => reference,
         Err(discard) => return Ok(Seen::Nothing(discard)),
     };
-    let checked = Check { target, program: &program, reference: &reference, validate: true }
-        .run(&mut cost.cpu)?;
+    // An edit of the SPIR-V is often invalid, and what our back end writes hardly ever.
+    let validate = program.as_ir().is_none() || matches!(target.engine, Engine::Own);
+    let checked =
+        Check { target, program: &program, reference: &reference, validate }.run(&mut cost.cpu)?;
     cost.calls += u64::from(checked.reached);
     Ok(match checked.verdict {
         Verdict::Agreed => Seen::Agreed,
