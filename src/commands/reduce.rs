@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use arbitrary::Unstructured;
 use warpcheck_harness::property::artifact::Stage;
 use warpcheck_harness::property::pipeline::{Checked, Checker};
-use warpcheck_harness::{Existing, IrProgram, OutDir, Program, Reduction, Target};
+use warpcheck_harness::{Existing, IrProgram, KnownBugs, OutDir, Program, Reduction, Target};
 
 use super::fuzz::options::{jobs, limits, open_targets, profile};
 use super::fuzz::progress::{Display, say, stop_on_signals};
@@ -36,6 +36,9 @@ pub struct Args {
     /// The fuzz target, if it is passes, structurizer, pointers or round_trip [default: the name of the file's folder]
     #[arg(long, value_name = "NAME", requires = "artifact")]
     fuzz_target: Option<Stage>,
+    /// The known bugs that the fuzz target steered around
+    #[arg(long, value_name = "FILE", requires = "artifact")]
+    known: Option<PathBuf>,
     /// The profile that the fuzz target uses
     #[arg(long, value_name = "P", requires = "artifact")]
     profile: Option<String>,
@@ -119,6 +122,9 @@ fn from_artifact(args: &Args, target: Target) -> anyhow::Result<(Target, Program
     checker.source.config.profile = args.profile.as_deref().map(profile).transpose()?;
     if let Some(passes) = &args.passes {
         checker.source.passes = passes.parse()?;
+    }
+    if let Some(path) = &args.known {
+        checker.know(KnownBugs::read(path)?);
     }
     checker.back_off()?;
     if let Checked::Failed(counterexample) = checker.check(&mut Unstructured::new(&bytes))? {

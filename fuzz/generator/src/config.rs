@@ -91,6 +91,22 @@ impl Profile {
     }
 }
 
+/// What programs can do without, besides ops, types, shapes and profiles.
+pub const TRAITS: &[&str] = &[
+    "aliased",
+    "foot-test",
+    "kept-bool",
+    "many-values",
+    "matrix",
+    "no-wrap",
+    "push",
+    "uniform",
+    "unroll-hint",
+    "vector",
+    "workgroup-size",
+    "wrapping-index",
+];
+
 /// Everything that a case depends on besides its bytes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -107,10 +123,8 @@ pub struct Config {
     pub pass_shapes: u32,
     /// The least number of invocations, each with inputs of its own.
     pub invocations: u32,
-    /// Names of ops, scalar types, shapes and profiles to leave out. An op that addressing and guards
-    /// need, such as `add`, can still occur there. Also known are `vector`, `matrix`, `uniform`,
-    /// `push`, `aliased`, `many-values`, `no-wrap`, `wrapping-index`, `foot-test`, `unroll-hint`, and
-    /// `workgroup-size`, which keeps every workgroup at 64 by 1 by 1.
+    /// Names of ops, scalar types, shapes, profiles and [`TRAITS`] to leave out. An op that addressing
+    /// and guards need, such as `add`, can still occur there.
     pub avoid: BTreeSet<String>,
 }
 

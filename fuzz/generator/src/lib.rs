@@ -21,7 +21,7 @@ use rand_core::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use warpcheck_ir::Case;
 
-pub use self::config::{Config, Profile};
+pub use self::config::{Config, Profile, TRAITS};
 use self::dice::Dice;
 use self::guard::Guard;
 use self::plan::Plan;

@@ -36,6 +36,9 @@ struct Bug {
     /// The reduced case holds no telling op at all.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     bare: bool,
+    /// The reduced case holds no telling opcode besides those of `shape`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    only: bool,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     avoid: BTreeSet<String>,
     /// A finding's folder, relative to the file.
@@ -55,6 +58,7 @@ impl Bug {
             shape: if by_message { BTreeSet::new() } else { finding.shape.clone() },
             ops: BTreeSet::new(),
             bare: !by_message && finding.shape.is_empty(),
+            only: false,
             avoid: trigger
                 .filter(|op| finding.ops.len() == 1 || !shape::is_common(op))
                 .cloned()
@@ -80,6 +84,7 @@ impl Bug {
                 .is_none_or(|it| finding.message.contains(it) || finding.signature.contains(it))
             && self.shape.is_subset(&finding.shape)
             && self.ops.is_subset(&finding.ops)
+            && (!self.only || finding.shape == self.shape)
             && (!self.bare || finding.shape.is_empty())
     }
 }
@@ -142,6 +147,11 @@ impl KnownBugs {
     /// The entries that would match `findings`.
     pub(crate) fn of(findings: &[Finding]) -> Self {
         Self { format: FORMAT, bugs: findings.iter().map(Bug::of).collect() }
+    }
+
+    /// Whether it lists nothing for `target`.
+    pub(crate) fn is_silent_on(&self, target: &Target) -> bool {
+        !self.bugs.iter().any(|bug| bug.concerns(target))
     }
 
     /// Adds the entries of `more`.

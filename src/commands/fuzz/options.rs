@@ -69,7 +69,7 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     invocations: Option<NonZeroU32>,
     /// Ops, scalar types, shapes, profiles and styles for programs to do without
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', long_help = avoid_help())]
     #[serde(deserialize_with = "one_or_many")]
     avoid: Vec<String>,
     /// Another target to ask about each wrong result; installed drivers always are
@@ -88,6 +88,16 @@ pub struct Options {
     /// Run drivers under the Khronos validation layer, and report what it says
     #[arg(long)]
     validation_layer: bool,
+}
+
+fn avoid_help() -> String {
+    let shapes: Vec<&str> = warpcheck_generator::shape_names().collect();
+    format!(
+        "Names for programs to do without: ops such as smod, scalar types such as f16, profiles, styles \
+         such as integers=signless, and these.\n\nTraits: {}\n\nShapes: {}",
+        warpcheck_generator::TRAITS.join(", "),
+        shapes.join(", ")
+    )
 }
 
 fn one_or_many<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(

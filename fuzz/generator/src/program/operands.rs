@@ -55,7 +55,7 @@ impl Gen<'_, '_> {
     /// A type for a variable, a parameter or a region's result.
     pub fn any_type(&mut self) -> Type {
         match self.dice.below(10) {
-            9 => Type::vector(Scalar::Bool, self.lanes()),
+            9 if !self.plan.config.avoids("kept-bool") => Type::vector(Scalar::Bool, self.lanes()),
             7 | 8 if self.plan.has(Theme::Composite) => self.composite_type(2),
             _ => self.number_type(),
         }
@@ -76,7 +76,7 @@ impl Gen<'_, '_> {
     pub fn composite_type(&mut self, depth: u32) -> Type {
         let part = |g: &mut Self| match depth > 1 && g.dice.chance(30) {
             true => g.composite_type(depth - 1),
-            false if g.dice.chance(8) => Type::BOOL,
+            false if g.dice.chance(8) && !g.plan.config.avoids("kept-bool") => Type::BOOL,
             false => g.number_type(),
         };
         let floats =

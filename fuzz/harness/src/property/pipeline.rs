@@ -10,6 +10,7 @@ use crate::backoff::back_off;
 use crate::check::{check, check_generated};
 use crate::error::Result;
 use crate::folder;
+use crate::known::KnownBugs;
 use crate::program::Program;
 use crate::reduce::judge::Cost;
 use crate::source::Source;
@@ -26,6 +27,7 @@ pub struct Checker {
     pub target: Target,
     /// How its programs are made.
     pub source: Source,
+    known: KnownBugs,
 }
 
 /// What came of one program.
@@ -55,7 +57,22 @@ pub struct Report {
 impl Checker {
     /// Programs of every kind for `target`.
     pub fn new(target: Target) -> Self {
-        Self { source: Source::new(&target), target }
+        Self { source: Source::new(&target), target, known: KnownBugs::default() }
+    }
+
+    /// Steers programs away from `known` bugs, and lets [`Checker::is_known`] tell them.
+    pub fn know(&mut self, known: KnownBugs) {
+        self.source.config.avoid.extend(known.avoided(&self.target));
+        self.known.extend(known);
+    }
+
+    /// Whether a known bug explains the failure, which has to be reduced to tell.
+    pub fn is_known(&self, failed: &Counterexample) -> Result<bool> {
+        if self.known.is_silent_on(&self.target) {
+            return Ok(false);
+        }
+        let explained = |it: Report| self.known.explain(it.finding(), &self.target).is_some();
+        Ok(failed.reduce()?.is_some_and(explained))
     }
 
     /// Learns what a compiler refuses, so that programs do without it.
