@@ -295,6 +295,8 @@ impl Evaluator<'_> {
         };
         let rearranged = rules.contract && op.contracts();
         let stable = !rearranged || [a, b, c, num].iter().all(|&num| is_small(calc.format, num));
+        // Equal formulas can give zeros of different signs, as `x + x * y` and `x * (1 + y)` do.
+        let num = Num { loose: num.loose || rearranged, ..num };
         let mut result = self.result(calc, num.provided(stable, Cause::Contraction));
         if undefined {
             result.mark = poison;

@@ -76,6 +76,17 @@ fn arithmetic_that_may_be_rearranged_is_promised_only_on_small_values() {
 }
 
 #[test]
+fn a_zero_from_arithmetic_that_may_be_rearranged_has_either_sign() {
+    let kernel = Kernel { modes: "preserve_specials<f32> round_nearest<f32>", ..Kernel::ONE };
+    for (mark, is_free) in [("@contract", true), ("", false)] {
+        let sum = kernel
+            .strict(&format!("{mark} let sum = fadd(1.0, -1.0)\nat<f32>(address(dst[0])) = sum"));
+        let allowed = [0.0, -0.0, 1.0].map(|value: f32| allows(&sum, 0, value.to_bits()));
+        assert_eq!(allowed, [true, is_free, false]);
+    }
+}
+
+#[test]
 fn an_inexact_float_steers_only_where_all_its_values_agree() {
     let body = |limit| format!("if folt(fdiv(9.0, 3.0), {limit}) {{\ndst[0] = 1\n}}");
     assert_eq!(words(&Kernel::ONE.strict(&body("3.5")))[0], 1);

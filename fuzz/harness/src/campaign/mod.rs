@@ -76,7 +76,7 @@ pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summa
     });
     let deadline = left.and_then(|left| Instant::now().checked_add(left));
     let end = settings.cases.map_or(u64::MAX, |cases| settings.shard.share(cases));
-    let jobs = settings.jobs.max(1);
+    let jobs = threads(settings);
     let queue = Queue::new(summary.cases, end, jobs, deadline);
     let causes = Mutex::new(Causes::from(&state.causes[..]));
     let mut ledger = Ledger::new(settings, &out, state, known, &causes);
@@ -108,6 +108,14 @@ pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summa
             Err(error)
         }
     }
+}
+
+/// How many threads check cases. A GPU's workers spend much of their time waiting for it, so further
+/// threads prepare the next cases meanwhile, and no worker stands idle.
+fn threads(settings: &Settings) -> usize {
+    let jobs = settings.jobs.max(1);
+    let gpus = settings.targets.iter().filter(|target| target.limit_gpu_workers(jobs)).count();
+    if gpus > 0 { 2 * jobs } else { jobs }
 }
 
 /// Each target with its programs, which do without known bugs' triggers and what it refuses.

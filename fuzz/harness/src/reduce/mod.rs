@@ -16,11 +16,14 @@ use self::judge::{Judge, Seen, Shown};
 pub(crate) use self::spirv::workgroup_size;
 use crate::error::Result;
 use crate::program::{IrProgram, Program};
+use crate::target::DEVICE_LOST;
 use crate::verdict::Stage;
 
 /// How many candidates a reduction may run on the target.
 pub(crate) fn allowance(shown: &Shown) -> u64 {
-    if shown.failure.kind == Kind::Hang { 120 } else { 3000 }
+    // A device is lost after its own timeout, and then needs seconds to come back.
+    let is_slow = shown.failure.kind == Kind::Hang || shown.failure.message == DEVICE_LOST;
+    if is_slow { 120 } else { 3000 }
 }
 
 /// Reduces the judge's program. Gives its last form in our IR, which the SPIR-V may have shrunk past.

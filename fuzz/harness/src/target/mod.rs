@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use warpcheck_compiler::air;
+use warpcheck_gpu_runner::DeviceKind;
 use warpcheck_ir::Verified;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::Contents;
@@ -19,6 +20,7 @@ use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_oracle::{Execution, Mode, Options, run_spirv};
 use warpcheck_reports::{CpuSeconds, TargetInfo};
 
+pub(crate) use self::driver::DEVICE_LOST;
 use self::driver::Driver;
 pub use self::spec::{SpecError, TargetSpec};
 use self::spec::{Template, What};
@@ -269,6 +271,17 @@ impl Target {
             Engine::Tool(tool, _) => tool.0.template(),
             Engine::Test(test) => Some(test.0.clone()),
             Engine::Oracle | Engine::Own | Engine::Driver(_) => None,
+        }
+    }
+
+    /// If it runs cases on a GPU, keeps that to so many `workers`, and says so.
+    pub(crate) fn limit_gpu_workers(&self, workers: usize) -> bool {
+        match &self.next().unwrap_or(self).engine {
+            Engine::Driver(DriverHandle(driver)) if driver.device.kind != DeviceKind::Cpu => {
+                driver.limit(workers);
+                true
+            }
+            _ => false,
         }
     }
 

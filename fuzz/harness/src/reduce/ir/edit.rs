@@ -6,8 +6,8 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use warpcheck_ir::launch::BufferId;
 use warpcheck_ir::{
-    Block, Body, Case, Const, ConstData, Copier, Cursor, Def, Event, Flags, Func, FuncId, Global,
-    Inst, Merge, Op, Pool, Source, Substitution, Type, Value, Values, Var,
+    Block, Body, Builtin, Case, Const, ConstData, Copier, Cursor, Def, Event, Flags, Func, FuncId,
+    Global, Inst, Merge, Op, Pool, Source, Substitution, Type, Value, Values, Var,
 };
 
 use super::cells::{self, Cells};
@@ -33,6 +33,9 @@ pub(super) enum Edit {
     Gather,
     Retype(retype::Mapping),
     DropModes,
+    /// Numbers invocations by their workgroup rather than by their subgroup, so that the case can be
+    /// run on devices with subgroups of any size.
+    Unlane,
     Launch(launch::Edit),
 }
 
@@ -88,6 +91,12 @@ pub(super) fn apply(case: &mut Case, edits: &[Edit]) -> Option<()> {
         match edit {
             Edit::Code(..) | Edit::Launch(_) => {}
             Edit::Gather => cells::gather(case)?,
+            Edit::Unlane => {
+                let insts = case.module.funcs.values_mut().flat_map(|func| func.insts.values_mut());
+                for inst in insts.filter(|inst| inst.op == Op::Builtin(Builtin::LaneId)) {
+                    inst.op = Op::Builtin(Builtin::LocalIndex);
+                }
+            }
             Edit::Retype(mapping) => retype::apply(case, *mapping)?,
             Edit::DropModes => case.module.entry_points.iter_mut().for_each(|e| e.modes.clear()),
         }

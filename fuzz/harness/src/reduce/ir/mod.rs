@@ -12,7 +12,8 @@ mod window;
 use std::collections::BTreeSet;
 
 use warpcheck_ir::{
-    Attrs, ConstData, Flags, Func, GlobalKind, Inst, Module, Op, Prim, Root, Space, Type, Value,
+    Attrs, Builtin, ConstData, Flags, Func, GlobalKind, Inst, Module, Op, Prim, Root, Space, Type,
+    Value,
 };
 
 use warpcheck_reports::Kind;
@@ -106,6 +107,7 @@ fn weight(module: &Module, func: &Func, inst: Inst) -> u64 {
     let operands = data.args.len() as u64;
     match data.op {
         _ if is_input(module, func, inst) => 2,
+        Op::Builtin(Builtin::LaneId) => 9,
         Op::Call(_) => 24 + operands,
         op if op.has_regions() => 16 + operands + 8 * data.results.len() as u64,
         _ => 8 + operands + 4 * data.blocks.len() as u64,
@@ -183,6 +185,7 @@ pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
         search.each(lists::bypasses)?;
         search.bisect(lists::to_constants)?;
         search.offer(search.candidate(&[Edit::Gather]))?;
+        search.offer(search.candidate(&[Edit::Unlane]))?;
         search.each(lists::types)
     })?;
     search.each(of_launch(launch::fewer_groups))?;
