@@ -229,6 +229,7 @@ impl Func {
     }
 
     /// Appends a result to `inst`.
+    #[inline]
     pub fn add_result(&mut self, inst: Inst, ty: Type) -> Value {
         let value = self.values.push(ValueData { ty, def: Def::Result(inst), attrs: Attrs::NONE });
         self[inst].results.push(value);

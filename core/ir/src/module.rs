@@ -100,6 +100,7 @@ pub struct GlobalData {
 
 impl GlobalData {
     /// Its address space.
+    #[inline]
     pub fn space(&self) -> Space {
         match self.kind {
             GlobalKind::Buffer(BufferDecl { access: Access::Uniform, .. }) => Space::Uniform,
@@ -111,6 +112,7 @@ impl GlobalData {
     }
 
     /// Its declaration, if it is a buffer.
+    #[inline]
     pub fn buffer(&self) -> Option<BufferDecl> {
         if let GlobalKind::Buffer(buffer) = self.kind { Some(buffer) } else { None }
     }
@@ -247,6 +249,7 @@ impl Module {
     }
 
     /// What `op` itself may do, with what extensions declare.
+    #[inline]
     pub fn effect(&self, op: Op) -> Effect {
         if let Op::Extension(id) = op { self.extensions[id].effect() } else { op.effect() }
     }

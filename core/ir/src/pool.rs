@@ -152,6 +152,7 @@ impl Pool {
     }
 
     /// The bits of a scalar, or of a vector whose lanes are all the same.
+    #[inline]
     pub fn splat_bits(&self, constant: Const) -> Option<u64> {
         match &self[constant] {
             ConstData::Composite(ty, parts) if ty.basic().is_some() => {

@@ -40,6 +40,7 @@ pub enum Scalar {
 
 impl Scalar {
     /// Its width; 1 for `bool`.
+    #[inline]
     pub const fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
@@ -51,21 +52,25 @@ impl Scalar {
     }
 
     /// Its size in memory. A `bool`, which buffers cannot hold, takes 4 bytes elsewhere.
+    #[inline]
     pub const fn bytes(self) -> u32 {
         if matches!(self, Self::Bool) { 4 } else { self.bits() / 8 }
     }
 
     /// A value with all of its bits set.
+    #[inline]
     pub const fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())
     }
 
     /// Whether it is an integer.
+    #[inline]
     pub const fn is_int(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
     /// Whether it is a float, `bf16` included.
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
@@ -76,6 +81,7 @@ impl Scalar {
     }
 
     /// `bits` read as a signed number of this width.
+    #[inline]
     pub const fn signed(self, bits: u64) -> i64 {
         let spare = 64 - self.bits();
         (bits << spare) as i64 >> spare
@@ -187,11 +193,13 @@ impl Type {
     pub const BALLOT: Self = Self::vector(Scalar::I32, 4);
 
     /// The type of one `scalar`.
+    #[inline]
     pub const fn scalar(scalar: Scalar) -> Self {
         Self(Repr::Basic(scalar, 1))
     }
 
     /// A vector of 2 to 4 lanes, or the scalar itself for one lane.
+    #[inline]
     pub const fn vector(scalar: Scalar, lanes: u8) -> Self {
         Self(Repr::Basic(scalar, lanes))
     }

@@ -85,6 +85,7 @@ impl<'m> Builder<'m> {
     }
 
     /// The module.
+    #[inline]
     pub fn module(&self) -> &Module {
         self.module
     }
@@ -95,6 +96,7 @@ impl<'m> Builder<'m> {
     }
 
     /// The module's types, constants and attributes.
+    #[inline]
     pub fn pool(&mut self) -> &mut Pool {
         &mut self.module.pool
     }
@@ -105,21 +107,25 @@ impl<'m> Builder<'m> {
     }
 
     /// The function.
+    #[inline]
     pub fn func(&self) -> &Func {
         &self.module.funcs[self.func]
     }
 
     /// The function, for edits that the builder has no method for.
+    #[inline]
     pub fn func_mut(&mut self) -> &mut Func {
         &mut self.module.funcs[self.func]
     }
 
     /// The block being appended to.
+    #[inline]
     pub fn block(&self) -> Block {
         self.block
     }
 
     /// Goes on at the end of `block`.
+    #[inline]
     pub fn switch_to(&mut self, block: Block) {
         self.block = block;
     }
@@ -130,16 +136,19 @@ impl<'m> Builder<'m> {
     }
 
     /// Whether the current block has its terminator.
+    #[inline]
     pub fn is_terminated(&self) -> bool {
         self.func().terminator(self.block).is_some()
     }
 
     /// Gives the instructions that follow this source location and input line.
+    #[inline]
     pub fn locate(&mut self, attrs: Attrs, line: Option<NonZeroU32>) {
         (self.attrs, self.line) = (attrs, line);
     }
 
     /// The type of `value`.
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.func().ty(value)
     }
@@ -171,6 +180,7 @@ impl<'m> Builder<'m> {
     }
 
     /// Appends an instruction that exists already, as a pass does when it rebuilds a block.
+    #[inline]
     pub fn append(&mut self, inst: Inst) {
         self.module.funcs[self.func][self.block].insts.push(inst);
     }

@@ -167,6 +167,7 @@ pub struct Signature {
 
 impl Signature {
     /// Which operand has the type `T`, and its class.
+    #[inline]
     pub fn subject(self) -> Option<(usize, Class)> {
         self.params.iter().enumerate().find_map(|(index, rule)| match rule {
             Rule::Of(class) => Some((index, *class)),
