@@ -273,11 +273,11 @@ fn resolves_specs(target: &Target, source: &Source, cpu: &mut CpuSeconds) -> Res
     let style = styles::conventional(&back::Style::default());
     let Ok(words) = back::emit(module, &style, &source.config.device) else { return Ok(false) };
     let output = target.compile(&SpirvCase::new(words, Launch::default()), None, cpu)?;
-    let modules =
-        output.iter().flat_map(|case| case.shaders.values()).filter_map(crate::words::load);
-    let ops: Vec<Op> =
-        modules.flat_map(|it| it.types_global_values).map(|it| it.class.opcode).collect();
-    Ok(ops.contains(&Op::Variable) && !ops.contains(&Op::SpecConstant))
+    let modules = output.iter().flat_map(|case| case.shaders.values());
+    let has = |op: Op| {
+        modules.clone().any(|it| it.instructions().any(|inst| inst[0] & 0xffff == op as u32))
+    };
+    Ok(has(Op::Store) && !has(Op::SpecConstant))
 }
 
 /// Narrows `source` to what `target` accepts, if it is a compiler that may refuse things.

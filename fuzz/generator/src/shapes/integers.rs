@@ -9,6 +9,7 @@ use crate::typing::Choices;
 
 pub(super) const SHAPES: &[Shape] = &[
     Shape::new("int-op", Theme::Integer, 10, int_op),
+    Shape::new("any-op", Theme::Formula, 6, any_op),
     Shape::new("logic", Theme::Integer, 3, logic),
     Shape::new("choice", Theme::Integer, 3, choice),
     Shape::new("launch-value", Theme::Integer, 1, launch_value),
@@ -72,6 +73,16 @@ pub(crate) fn fallback(g: &mut Gen<'_, '_>) {
 
 fn int_op(g: &mut Gen<'_, '_>) -> Option<()> {
     let prim = g.dice.among(&g.plan.int_ops)?;
+    single(g, prim)
+}
+
+/// One of all ops, so that the rare ones are met in few programs.
+fn any_op(g: &mut Gen<'_, '_>) -> Option<()> {
+    let (prim, _) = g.dice.among(INT_OPS)?;
+    single(g, prim)
+}
+
+fn single(g: &mut Gen<'_, '_>, prim: Prim) -> Option<()> {
     let mut ty = g.int_type();
     if !prim.signature().subject()?.1.admits(ty) {
         ty = ty.with_component(Scalar::I32);

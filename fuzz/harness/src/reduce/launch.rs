@@ -49,6 +49,14 @@ pub(super) fn apply<'a>(launch: &mut Launch, edits: impl IntoIterator<Item = &'a
             Edit::Unrequire(ref requirement) => _ = launch.requires.remove(requirement),
         }
     }
+    // A compiler can fail on code that never runs, but nothing is left to guide its reduction then.
+    let is_dispatch = |&step: &usize| matches!(launch.steps[step], Step::Dispatch { .. });
+    let dispatches: Vec<usize> = (0..launch.steps.len()).filter(is_dispatch).collect();
+    if let Some(first) =
+        dispatches.first().filter(|_| dispatches.iter().all(|it| dropped.contains(it)))
+    {
+        dropped.remove(first);
+    }
     dropped.into_iter().rev().for_each(|step| drop(launch.steps.remove(step)));
 }
 

@@ -321,6 +321,15 @@ impl Target {
         }
     }
 
+    /// The first command of its script, if it is only a shell with one.
+    pub(crate) fn scripted_tool(&self) -> Option<String> {
+        let template = self.template().filter(|_| self.next().is_none())?;
+        let [shell, flag, script, ..] = &template.0[..] else { return None };
+        let first =
+            script.split_whitespace().next().filter(|_| shell.ends_with("sh") && flag == "-c");
+        first.map(|tool| format!("{tool} (in a script)"))
+    }
+
     /// The driver that its tool's output goes on to.
     pub(crate) fn next(&self) -> Option<&Self> {
         if let Engine::Tool(_, then) = &self.engine { then.as_deref() } else { None }

@@ -141,7 +141,9 @@ impl Dossier {
         let subject = match (finding.ours, self.shown.target.flags()) {
             (true, _) => format!("warpcheck's {}", finding.blame),
             (false, Some(flags)) => format!("spirv-opt {}", flags.join(" ")),
-            (false, None) => blame::plain(&self.shown),
+            (false, None) => {
+                self.shown.target.scripted_tool().unwrap_or_else(|| blame::plain(&self.shown))
+            }
         };
         let what = match finding.kind {
             _ if matches!(self.shown.target.engine, Engine::Test(_)) => "an interesting case",

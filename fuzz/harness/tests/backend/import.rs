@@ -106,7 +106,8 @@ fn a_length_from_a_quotient_that_overflows_is_refused() {
              %length = OpSpecConstantOp %u BitwiseAnd %q %one\n%more = OpSpecConstantOp %u IAdd %length %one\n\
              %A = OpTypeArray %u %more\n%pA = OpTypePointer Private %A\n%array = OpVariable %pA Private"
         );
-        import(&assemble("", "", &declarations, "%y = OpCopyObject %u %x"), &Options::default())
+        let body = "%all = OpLoad %A %array\n%y = OpCompositeExtract %u %all 0";
+        import(&assemble("", "", &declarations, body), &Options::default())
     };
     assert!(with_divisor(2).is_ok());
     assert!(with_divisor(u32::MAX).is_err());
