@@ -55,8 +55,9 @@ impl Baseline {
     /// Parses `text`, the content of the file at `path`.
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let (mut baseline, mut comments) = (Self::default(), Vec::new());
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim))
-        {
+        let end = if text.contains('\n') { '\n' } else { '\r' };
+        let lines = text.trim_start_matches('\u{feff}').split_terminator(end).map(str::trim);
+        for (number, line) in (1..).zip(lines) {
             let invalid =
                 |cause: &str| Error::Invalid(format!("{}:{number}: {cause}", path.display()));
             if line.starts_with('#') {
@@ -175,6 +176,7 @@ mod tests {
             "# head\n\n# why\na.amber,Fail\nc.amber,Skip\n# slow\n\"d,\"\"e\"\".amber\",Timeout\n";
         assert_eq!(baseline.to_string(), updated);
         assert_eq!(parse(updated).unwrap().to_string(), updated);
+        assert_eq!(parse(&updated.replace('\n', "\r")).unwrap().to_string(), updated);
     }
 
     #[test]
