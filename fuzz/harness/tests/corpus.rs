@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use warpcheck_harness::Record;
 use warpcheck_harness::property::readers;
+use warpcheck_harness::{KnownBugs, Record};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_oracle::{Options, run_spirv};
+use warpcheck_reports::Verdict;
 
 fn entries(folder: &str) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus").join(folder);
@@ -35,15 +36,33 @@ fn each_reader_takes_its_seeds_and_refuses_their_start() {
 
 #[test]
 fn every_finding_is_defined_and_expects_the_oracles_values() {
-    // One finding needs the subgroups of lavapipe.
-    let device = DeviceProfile::full().with_subgroup_size(8);
     for folder in entries("findings").into_iter().filter(|path| path.is_dir()) {
         let case = warpcheck_script::read(&folder.join("repro.amber")).unwrap().case;
+        let record = Record::read(&folder).unwrap();
+        // A few findings need the subgroups of their own driver.
+        let lanes = if record.version.contains("SwiftShader") { 4 } else { 8 };
+        let device = DeviceProfile::full().with_subgroup_size(lanes);
         let run = run_spirv(&case, &Options::new(&device)).finished();
         let run = run.unwrap_or_else(|stop| panic!("{}: {stop}", folder.display()));
-        let record = Record::read(&folder).unwrap();
         let is_about_values = !record.finding.differences.is_empty();
         assert!(!is_about_values || !case.launch.expectations.is_empty(), "{}", folder.display());
         assert!(case.launch.unmet(run.contents()).is_empty(), "{}", folder.display());
+    }
+}
+
+#[test]
+fn every_finding_is_listed_and_has_a_second_opinion() {
+    let findings = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/findings");
+    KnownBugs::read(&findings.join("known.toml")).unwrap();
+    let lists = ["known.toml", "../../docs/findings.md"]
+        .map(|it| fs::read_to_string(findings.join(it)).unwrap());
+    for folder in entries("findings").into_iter().filter(|path| path.is_dir()) {
+        let name = folder.file_name().unwrap().to_str().unwrap();
+        assert!(lists.iter().all(|list| list.contains(name)), "{name} is not listed");
+        let witnesses = Record::read(&folder).unwrap().finding.witnesses;
+        assert!(
+            witnesses.iter().any(|it| it.verdict == Verdict::Agrees),
+            "nobody agrees on {name}"
+        );
     }
 }
