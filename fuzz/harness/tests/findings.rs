@@ -195,11 +195,11 @@ fn the_generator_backs_off_from_what_a_tool_refuses() {
 #[test]
 fn a_known_bug_is_avoided_does_not_fail_the_run_and_goes_stale() {
     let target = planted::target(&[(Op::BitReverse, Op::Not)]);
-    let (first, folder) = fuzz(&target, 25, |_| {});
+    let (first, folder) = fuzz(&target, 100, |_| {});
     assert_eq!(first.new_findings().count(), 1);
     for file in ["known.toml", "summary.json"] {
         let known = KnownBugs::read(&folder.path().join(file)).unwrap();
-        let (steered, _out) = fuzz(&target, 25, |settings| settings.known = known.clone());
+        let (steered, _out) = fuzz(&target, 100, |settings| settings.known = known.clone());
         assert!(steered.findings.is_empty() && !steered.known[0].stale);
         let (fixed, _out) = fuzz(&planted::target(&[]), 1, |settings| settings.known = known);
         assert!(fixed.known[0].stale);
@@ -208,7 +208,7 @@ fn a_known_bug_is_avoided_does_not_fail_the_run_and_goes_stale() {
     std::fs::write(&by_hand, "\u{feff}[[bug]]\r\nname = 'reversal'\r\nops = ['bit_reverse']")
         .unwrap();
     let (matched, _out) =
-        fuzz(&target, 25, |settings| settings.known = KnownBugs::read(&by_hand).unwrap());
+        fuzz(&target, 100, |settings| settings.known = KnownBugs::read(&by_hand).unwrap());
     assert_eq!(matched.findings[0].known.as_deref(), Some("reversal"));
     std::fs::write(&by_hand, "[[bug]]\nname = 'all'").unwrap();
     assert!(KnownBugs::read(&by_hand).is_err());

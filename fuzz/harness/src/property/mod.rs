@@ -1,5 +1,6 @@
 //! Properties, as functions of bytes that both tests and fuzz targets call.
 
+pub mod air;
 pub mod artifact;
 pub mod backend;
 pub mod gradients;

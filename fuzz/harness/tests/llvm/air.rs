@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use arbitrary::Unstructured;
 use warpcheck_compiler::air;
 use warpcheck_generator::{Config, Profile, entropy, generate};
+use warpcheck_harness::property::air::air_keeps_behaviour;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::Slot;
 use warpcheck_ir::{Case, verify};
@@ -67,24 +68,11 @@ fn generated_programs_agree_with_lli() {
 
 #[test]
 fn generated_programs_come_back_through_the_reader() {
-    let profiles = [
-        Profile::Int,
-        Profile::Control,
-        Profile::Memory,
-        Profile::Narrow,
-        Profile::FloatExact,
-        Profile::Workgroup,
-        Profile::Atomic,
-        Profile::Irreducible,
-    ];
-    for (case, text) in profiles.into_iter().flat_map(|profile| programs(profile, 10, &[])) {
-        let options = Options::new(&DeviceProfile::full()).mode(Mode::Conforming);
-        let read = run_ir(verify(&imported(&text)).unwrap(), &case.launch, &options).finished();
-        let differences = executed(&case)
-            .unwrap()
-            .compare_execution(&read.unwrap_or_else(|stop| panic!("{stop}\n{text}")));
-        assert!(differences.is_empty(), "{}\n{text}", differences[0]);
-    }
+    let checked = (0..100).filter(|&index| {
+        air_keeps_behaviour(&mut Unstructured::new(&entropy(8, index)))
+            .unwrap_or_else(|problem| panic!("{problem}"))
+    });
+    assert!(checked.count() >= 90);
 }
 
 fn words(bytes: &[u8]) -> Vec<u32> {
