@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use warpcheck_compiler::front::{llvm, spirv};
 use warpcheck_compiler::{autodiff, back, passes};
 use warpcheck_ir::text::ParseError;
+use warpcheck_reports::Outcome;
 
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,17 @@ impl Status {
         let script =
             || Some(Problem::from(error.downcast_ref::<warpcheck_script::Error>()?.clone()).status);
         error.downcast_ref::<Problem>().map(|it| it.status).or_else(script).unwrap_or(Self::Invalid)
+    }
+}
+
+impl From<Outcome> for Status {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Agreed => Self::Agreed,
+            Outcome::Failed => Self::Failed,
+            Outcome::Invalid => Self::Invalid,
+            Outcome::NoVerdict => Self::NoVerdict,
+        }
     }
 }
 

@@ -74,9 +74,7 @@ impl Reader {
         limits.buffer_bytes =
             self.max_buffer_size.map_or(limits.buffer_bytes, |it| u64::from(it) << 20);
         let bytes = warpcheck_script::read_bytes(path, &limits)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
-        let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+        let text = &*text::decode(&bytes);
         // A damaged file is read as what its name says, for the sake of the message.
         let form = Form::of_content(&bytes, text)?.or_else(|| Form::of_extension(path));
         Ok(match form.ok_or_else(|| Problem::invalid(format!("line 1: {UNKNOWN}")))? {
@@ -136,9 +134,6 @@ impl Form {
             [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
                 let advice = "unsupported: LLVM bitcode; turn it into text with llvm-dis";
                 return Err(Problem::new(Status::NoVerdict, advice));
-            }
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-                return Err(Problem::invalid("line 1: the file is UTF-16; save it as UTF-8"));
             }
             _ if warpcheck_script::is_script(text) => Some(Self::Amber),
             _ if text::is_wir(text) => Some(Self::Wir),

@@ -7,6 +7,7 @@ use std::ops::Range;
 use warpcheck_ir::launch::{BufferId, Check, Contents, Element, Expectation, Position, Relation};
 use warpcheck_ir::{PrimaryMap, Scalar};
 
+use crate::compared::Stored;
 use crate::difference::{Difference, Expected};
 use crate::engine::Writers;
 use crate::mark::{Bounds, Mark, Status};
@@ -70,6 +71,7 @@ pub(crate) struct Facts {
     pub marks: Vec<Mark>,
     /// Some step may have written it.
     pub written: bool,
+    pub stored: Stored,
     /// Kept only with a trace.
     pub writers: Writers,
 }
@@ -105,7 +107,7 @@ fn unsigned(size: usize) -> Element {
     }
 }
 
-fn float_element(scalar: Scalar) -> Option<Element> {
+pub(crate) fn float_element(scalar: Scalar) -> Option<Element> {
     match scalar {
         Scalar::F16 => Some(Element::F16),
         Scalar::F32 => Some(Element::F32),

@@ -8,6 +8,7 @@
 //! Nothing here is shared with the compiler, so that a mistake in either shows as a difference.
 
 mod code;
+mod compared;
 mod decode;
 mod difference;
 mod engine;
@@ -23,6 +24,7 @@ use warpcheck_ir::Verified;
 use warpcheck_ir::launch::Launch;
 use warpcheck_ir::spirv::SpirvCase;
 
+pub use self::compared::Compared;
 pub use self::difference::{Difference, Expected};
 pub use self::execution::{Coverage, Execution, Poisoned, Stats};
 pub use self::options::{Mode, Options};

@@ -53,7 +53,7 @@ pub(crate) fn run(
             buffers: launch
                 .buffers
                 .values()
-                .map(|buffer| Store::new(buffer.bytes.clone()))
+                .map(|buffer| Store::buffer(buffer.bytes.clone()))
                 .collect(),
             trace: options.trace.then(Trace::default),
             contention: Contention { known, ..Contention::default() },
@@ -75,6 +75,7 @@ impl Run<'_> {
                 let (store, start) = (&mut self.world.buffers[at.buffer], at.offset as usize);
                 store.bytes[start..start + bytes.len()].copy_from_slice(bytes);
                 store.set_marks(start..start + bytes.len(), Mark::EXACT);
+                store.stored.remove(start..start + bytes.len());
             }
             Step::Copy { from, to } => {
                 self.world.buffers[to] = self.world.buffers[from].clone();
@@ -159,7 +160,7 @@ impl Run<'_> {
             stats,
             trace,
         };
-        for ((id, Store { bytes, marks }), buffer) in
+        for ((id, Store { bytes, marks, stored }), buffer) in
             buffers.into_iter().zip(self.launch.buffers.values())
         {
             let range = buffer.compared.as_ref();
@@ -183,6 +184,7 @@ impl Run<'_> {
                 compared,
                 marks,
                 written: self.written.contains(&id),
+                stored,
                 writers: writers.remove(&id).unwrap_or_default(),
             });
         }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use warpcheck_ir::text::decode;
 
 /// A file that could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -77,9 +78,8 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), FileError> 
     write_atomic(path, json + "\n")
 }
 
-/// Reads a JSON file, which may start with a byte-order mark.
+/// Reads a JSON file.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
-    let text = std::fs::read_to_string(path).map_err(FileError::reading(path))?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| FileError::invalid(path, error))
+    let bytes = std::fs::read(path).map_err(FileError::reading(path))?;
+    serde_json::from_str(&decode(&bytes)).map_err(|error| FileError::invalid(path, error))
 }

@@ -81,6 +81,20 @@ pub struct Witness {
     pub verdict: Verdict,
 }
 
+/// One step of the route that a finding's case took.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StageInfo {
+    /// The tool or driver.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+    /// The file in the finding's folder that holds what it wrote.
+    pub output: Option<String>,
+    /// It is the first stage to go wrong.
+    pub faulty: bool,
+}
+
 /// Failures with one cause, and the smallest case that shows it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -132,6 +146,10 @@ pub struct Finding {
     pub found_after_seconds: f64,
     /// How reliably the reproducer fails.
     pub repeats: Repeats,
+    /// The same case fails in some runs and not in others.
+    pub intermittent: bool,
+    /// The stages that the reproducer goes through, in order.
+    pub stages: Vec<StageInfo>,
     /// What other targets make of the reproducer.
     pub witnesses: Vec<Witness>,
     /// The name of the known bug that it matches; such a finding does not fail the run.

@@ -2,16 +2,21 @@
 //!
 //! A [`Summary`] is what every command leaves in `summary.json`, and all that a report is made from.
 
+mod counts;
 mod files;
 mod finding;
 mod merge;
+mod outcome;
 pub mod render;
+mod shard;
 mod summary;
+mod test_result;
 
+pub use self::counts::{Compared, Counts, Coverage, CpuSeconds, Sample, add_counts};
 pub use self::files::{FileError, read_json, write_atomic, write_json};
-pub use self::finding::{Difference, Finding, Kind, Repeats, Verdict, Witness};
+pub use self::finding::{Difference, Finding, Kind, Repeats, StageInfo, Verdict, Witness};
 pub use self::merge::MergeError;
-pub use self::summary::{
-    Counts, Coverage, CpuSeconds, EarlierVersion, FORMAT, KnownStatus, Sample, Shard, ShardError,
-    Standing, Status, Summary, TargetInfo, TestResult, add_counts,
-};
+pub use self::outcome::Outcome;
+pub use self::shard::{Shard, ShardError};
+pub use self::summary::{EarlierVersion, FORMAT, KnownStatus, Summary, TargetInfo};
+pub use self::test_result::{Standing, Status, TestResult};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::counts::{Sample, add_counts};
 use crate::finding::Finding;
-use crate::summary::{Sample, Summary, add_counts};
+use crate::summary::Summary;
 
 /// Shards that do not add up to one run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -66,6 +67,8 @@ impl Summary {
         for part in parts {
             whole.cases = whole.cases.saturating_add(part.cases);
             whole.checked = whole.checked.saturating_add(part.checked);
+            whole.compared += part.compared;
+            whole.suspects = whole.suspects.saturating_add(part.suspects);
             whole.instructions = whole.instructions.saturating_add(part.instructions);
             whole.cpu_seconds += part.cpu_seconds;
             whole.wall_seconds = whole.wall_seconds.max(part.wall_seconds);

@@ -1,232 +1,19 @@
 //! `summary.json`: what a run did and found. Keys may be added; none is ever removed or changed.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::AddAssign;
 use std::path::Path;
-use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::counts::{Compared, Counts, Coverage, CpuSeconds, Sample};
 use crate::files::{FileError, read_json, write_json};
 use crate::finding::Finding;
+use crate::outcome::Outcome;
+use crate::shard::Shard;
+use crate::test_result::TestResult;
 
 /// The version of the format.
 pub const FORMAT: u32 = 1;
-
-/// How often each named thing happened.
-pub type Counts = BTreeMap<String, u64>;
-
-/// Adds each count of `more` to `counts`.
-pub fn add_counts(counts: &mut Counts, more: &Counts) {
-    for (name, count) in more {
-        let total = counts.entry(name.clone()).or_default();
-        *total = total.saturating_add(*count);
-    }
-}
-
-/// CPU time by activity, with that of workers and child processes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct CpuSeconds {
-    /// Making programs and inputs.
-    pub generate: f64,
-    /// Our passes and back end.
-    pub compile: f64,
-    /// The SPIR-V validator.
-    pub validate: f64,
-    /// The reference interpreter.
-    pub oracle: f64,
-    /// The driver or tool under test.
-    pub target: f64,
-    /// Everything after a failure: confirming, grouping, reducing and blaming it.
-    pub reduce: f64,
-}
-
-impl CpuSeconds {
-    /// All of it.
-    pub fn total(&self) -> f64 {
-        self.generate + self.compile + self.validate + self.oracle + self.target + self.reduce
-    }
-}
-
-impl AddAssign for CpuSeconds {
-    fn add_assign(&mut self, more: Self) {
-        self.generate += more.generate;
-        self.compile += more.compile;
-        self.validate += more.validate;
-        self.oracle += more.oracle;
-        self.target += more.target;
-        self.reduce += more.reduce;
-    }
-}
-
-/// The result of one test file.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Status {
-    /// Every expectation held.
-    Pass,
-    /// One did not.
-    Fail,
-    /// A named feature is missing.
-    Skip,
-    /// The oracle found the program undefined.
-    Undefined,
-    /// The target died.
-    Crash,
-    /// The target passed its time limit.
-    Hang,
-    /// The file is unreadable.
-    Error,
-}
-
-/// One test file on one target.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct TestResult {
-    /// The file.
-    pub path: String,
-    /// What came of it.
-    pub status: Status,
-    /// Why, unless it passed.
-    #[serde(default)]
-    pub reason: String,
-    /// The target that ran it.
-    #[serde(default)]
-    pub target: String,
-    /// How it stands to the baseline, if that is worth saying.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub baseline: Option<Standing>,
-}
-
-/// How a test's result stands to what a baseline expects of it.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
-)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Standing {
-    /// It went wrong, and the baseline does not say so.
-    #[strum(serialize = "new failure")]
-    NewFailure,
-    /// It passed, and the baseline says that it does not.
-    #[strum(serialize = "unexpected pass")]
-    UnexpectedPass,
-    /// It was skipped, and the baseline does not say so.
-    #[strum(serialize = "new skip")]
-    NewSkip,
-    /// Its result changes from run to run.
-    #[strum(serialize = "flake")]
-    Flake,
-    /// It went wrong or was skipped as the baseline says.
-    #[strum(serialize = "expected")]
-    Expected,
-}
-
-impl TestResult {
-    /// A result that names no target yet.
-    pub fn new(path: impl Into<String>, status: Status, reason: impl Into<String>) -> Self {
-        Self {
-            path: path.into(),
-            status,
-            reason: reason.into(),
-            target: String::new(),
-            baseline: None,
-        }
-    }
-
-    /// Whether it went wrong in a way that no baseline excuses.
-    pub fn is_new_failure(&self) -> bool {
-        !matches!(self.status, Status::Pass | Status::Skip)
-            && !matches!(self.baseline, Some(Standing::Expected | Standing::Flake))
-    }
-}
-
-/// One of the equal parts of a run, counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Shard {
-    index: u32,
-    count: u32,
-}
-
-/// Text that names no shard.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("a shard is written I/N with I from 1 to N, such as 2/4, and `{0}` is not")]
-pub struct ShardError(String);
-
-impl Shard {
-    /// The only part of an undivided run.
-    pub const WHOLE: Self = Self { index: 1, count: 1 };
-
-    /// Which part it is.
-    pub fn index(self) -> u32 {
-        self.index
-    }
-
-    /// How many parts there are.
-    pub fn count(self) -> u32 {
-        self.count
-    }
-
-    /// The index in the whole run of this shard's item number `position`, both counted from 0.
-    pub fn item(self, position: u64) -> u64 {
-        position * u64::from(self.count) + u64::from(self.index - 1)
-    }
-
-    /// Whether the item at `index` of the whole run is this shard's.
-    pub fn owns(self, index: u64) -> bool {
-        index % u64::from(self.count) == u64::from(self.index - 1)
-    }
-
-    /// How many of `total` items are this shard's.
-    pub fn share(self, total: u64) -> u64 {
-        total.saturating_sub(u64::from(self.index - 1)).div_ceil(self.count.into())
-    }
-}
-
-impl Default for Shard {
-    fn default() -> Self {
-        Self::WHOLE
-    }
-}
-
-impl FromStr for Shard {
-    type Err = ShardError;
-
-    fn from_str(text: &str) -> Result<Self, ShardError> {
-        text.split_once('/')
-            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)))
-            .filter(|&(index, count)| (1..=count).contains(&index))
-            .map(|(index, count)| Self { index, count })
-            .ok_or_else(|| ShardError(text.into()))
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = ShardError;
-
-    fn try_from(text: String) -> Result<Self, ShardError> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> Self {
-        shard.to_string()
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
 
 /// A target, with what tells it apart from others of its name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -239,41 +26,6 @@ pub struct TargetInfo {
     pub version: String,
     /// Features and ops that it refused, which programs then did without.
     pub avoided: Vec<String>,
-}
-
-/// What the programs were made of: for each name, the number of cases.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Coverage {
-    /// Cases of each generator profile.
-    pub profiles: Counts,
-    /// Cases that hold each op.
-    pub ops_generated: Counts,
-    /// Cases in which some invocation ran each op.
-    pub ops_executed: Counts,
-    /// Cases that hold each of the generator's shapes.
-    pub shapes: Counts,
-}
-
-impl AddAssign<&Self> for Coverage {
-    fn add_assign(&mut self, more: &Self) {
-        add_counts(&mut self.profiles, &more.profiles);
-        add_counts(&mut self.ops_generated, &more.ops_generated);
-        add_counts(&mut self.ops_executed, &more.ops_executed);
-        add_counts(&mut self.shapes, &more.shapes);
-    }
-}
-
-/// Running totals at one moment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    /// Seconds since the start.
-    pub seconds: f64,
-    /// Cases so far.
-    pub cases: u64,
-    /// Groups of findings so far.
-    pub findings: u64,
 }
 
 /// What became of an entry of the known-bugs file.
@@ -297,9 +49,10 @@ pub struct EarlierVersion {
     pub cases: u64,
 }
 
-/// What a run did and found.
+/// What a run did and found. Its JSON also has the keys `outcome` and `headline`, which follow from
+/// the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, remote = "Self")]
 #[non_exhaustive]
 pub struct Summary {
     /// Always [`FORMAT`].
@@ -315,13 +68,21 @@ pub struct Summary {
     pub seed: Option<u64>,
     /// The part of the run that this is.
     pub shard: Shard,
+    /// All that decides a campaign's cases, by the name of its flag.
+    pub settings: BTreeMap<String, String>,
+    /// Unexpected passes and new skips fail the run.
+    pub strict: bool,
     /// What was tested.
     pub targets: Vec<TargetInfo>,
     /// All cases: those checked and those discarded.
     pub cases: u64,
     /// Cases with a verdict, good or bad, from at least one target.
     pub checked: u64,
-    /// The others, by reason.
+    /// What those verdicts rest on.
+    pub compared: Compared,
+    /// Failures that were seen and not yet looked into. They fail the run.
+    pub suspects: u64,
+    /// The cases without a verdict, by reason.
     pub discarded: Counts,
     /// For each target, the cases on which it got a verdict.
     pub checked_by_target: Counts,
@@ -349,6 +110,26 @@ pub struct Summary {
     pub timeline: Vec<Sample>,
 }
 
+impl Serialize for Summary {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Judged<'a> {
+            outcome: Outcome,
+            headline: String,
+            #[serde(flatten, with = "Summary")]
+            summary: &'a Summary,
+        }
+        Judged { outcome: self.outcome(), headline: self.headline(), summary: self }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Summary {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
+    }
+}
+
 impl Default for Summary {
     fn default() -> Self {
         Self::new("")
@@ -368,9 +149,13 @@ impl Summary {
             earlier_versions: Vec::new(),
             seed: None,
             shard: Shard::WHOLE,
+            settings: BTreeMap::new(),
+            strict: false,
             targets: Vec::new(),
             cases: 0,
             checked: 0,
+            compared: Compared::default(),
+            suspects: 0,
             discarded: Counts::new(),
             checked_by_target: Counts::new(),
             refusals: Counts::new(),

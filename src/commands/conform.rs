@@ -129,7 +129,7 @@ fn read_baseline(path: &Path, may_be_new: bool) -> anyhow::Result<Baseline> {
         return Ok(Baseline::default());
     }
     let bytes = warpcheck_script::read_bytes(path, &warpcheck_script::Limits::default())?;
-    Ok(Baseline::parse(&String::from_utf8_lossy(&bytes), path)?)
+    Ok(Baseline::parse(&warpcheck_ir::text::decode(&bytes), path)?)
 }
 
 /// The tests under `roots` in order of name. Each is named from its root, unless two would clash.

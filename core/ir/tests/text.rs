@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use proptest::prelude::{ProptestConfig, any};
 use proptest::test_runner::RngSeed;
 use proptest::{prop_assert_eq, proptest};
-use warpcheck_ir::text::{is_wir, parse, print, print_module, show_inst};
+use warpcheck_ir::text::{decode, is_wir, parse, print, print_module, show_inst};
 use warpcheck_ir::{
     Block, Body, Builder, Copier, Dominators, Func, Module, Op, Prim, Scalar, Source, Substitution,
     Type, verify,
@@ -41,7 +41,7 @@ fn files_as_people_save_them_read_the_same() {
         "\u{feff}; größe\r\n{}",
         TOUR.trim_end().replace('\n', " ; é\r\n").replace("  ", "\t")
     );
-    assert!(is_wir(&saved) && !is_wir("#!amber"));
+    assert!(is_wir(&decode(saved.as_bytes())) && !is_wir("#!amber"));
     assert_eq!(print(&parse(&saved).unwrap()), TOUR);
 }
 

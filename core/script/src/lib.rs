@@ -25,6 +25,7 @@ use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::{Launch, ShaderId};
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
+use warpcheck_ir::text::decode;
 
 pub use self::amber::write_amber;
 pub use self::error::{Error, ErrorKind};
@@ -67,7 +68,6 @@ impl Script {
 
     /// A lone module in SPIR-V assembly, with an empty launch.
     pub fn from_assembly(text: &str) -> Result<Self, Error> {
-        let text = without_mark(text);
         let module = tools::assemble_any(text)?;
         Ok(Self::lone(module, Origin::assembly(text, 1)))
     }
@@ -104,14 +104,13 @@ impl Script {
 
 /// Whether `text` is AmberScript or VkScript, going by its first statement.
 pub fn is_script(text: &str) -> bool {
-    let text = without_mark(text);
     text.starts_with("#!amber") || vkscript::is_vkscript(text) || amber::is_amber(text)
 }
 
 /// Reads a script of either format within the default [`Limits`].
 pub fn read(path: &Path) -> Result<Script, Error> {
     let limits = Limits::default();
-    parse_file(&String::from_utf8_lossy(&read_bytes(path, &limits)?), path, &limits)
+    parse_file(&decode(&read_bytes(path, &limits)?), path, &limits)
 }
 
 /// Parses a script of either format. Files that it names are looked for in `base`.
@@ -121,7 +120,6 @@ pub fn parse(text: &str, base: &Path) -> Result<Script, Error> {
 
 /// Parses `text`, the content of the file at `path`.
 pub fn parse_file(text: &str, path: &Path, limits: &Limits) -> Result<Script, Error> {
-    let text = without_mark(text);
     if !vkscript::is_vkscript(text) {
         return amber::parse(text, path.parent().unwrap_or(Path::new("")), limits);
     }
@@ -141,8 +139,4 @@ pub fn read_bytes(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
         return Err(Error::limit(format!("the file is over the limit of {limit} bytes")));
     }
     Ok(bytes)
-}
-
-fn without_mark(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }

@@ -272,6 +272,9 @@ fn files_as_people_save_them_read_the_same() {
             "\u{feff}{} # Größe",
             clean.trim_end().replace('\n', "\r\n").replace("  ", "\t")
         );
-        assert_eq!(parse(&saved).unwrap().case, parse(&clean).unwrap().case);
+        assert_eq!(
+            parse(&warpcheck_ir::text::decode(saved.as_bytes())).unwrap().case,
+            parse(&clean).unwrap().case
+        );
     }
 }

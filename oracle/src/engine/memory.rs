@@ -8,6 +8,7 @@ use super::lanes::Mask;
 use super::races::Touch;
 use super::{Machine, Ran};
 use crate::code::{Backing, Home, Leaf, Reg, RegionId, Sharing, Span, Window};
+use crate::compared::Stored;
 use crate::mark::{Cause, Datum, Mark, Status};
 use crate::outcome::FaultKind;
 
@@ -17,11 +18,17 @@ pub(crate) struct Store {
     pub bytes: Vec<u8>,
     /// One for each byte, or none while all are exact.
     pub marks: Vec<Mark>,
+    /// Kept only for buffers.
+    pub stored: Stored,
 }
 
 impl Store {
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { bytes, marks: Vec::new() }
+        Self { bytes, ..Self::default() }
+    }
+
+    pub fn buffer(bytes: Vec<u8>) -> Self {
+        Self { stored: Stored::none(bytes.len()), ..Self::new(bytes) }
     }
 
     #[inline(always)]
@@ -271,6 +278,7 @@ impl Machine<'_> {
             bytes => bytes.copy_from_slice(&datum.bits.to_le_bytes()[..spot.size]),
         }
         store.set_marks(spot.at..spot.at + spot.size, datum.mark);
+        store.stored.insert(spot.at, spot.size);
         self.changes += u64::from(changed);
         if self.world.trace.is_some() && self.dispatch.options.watched.is_none() {
             self.note_writer(lane, spot);

@@ -1,6 +1,7 @@
 //! The oracle against answers that were worked out without it.
 
 mod answers;
+mod compared;
 mod floats;
 mod limits;
 mod promises;

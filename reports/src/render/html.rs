@@ -7,7 +7,8 @@ use std::fmt::{self, Write};
 use super::changes::changes;
 use super::graph::graph;
 use super::plot::plot;
-use super::{Escaped, count, duration, folder_link, headline, label, tests_by_target, text, title};
+use super::{Escaped, duration, folder_link, label, tests_by_target, text, title};
+use crate::outcome::count;
 use crate::{Counts, Finding, Standing, Status, Summary, TestResult};
 
 /// Findings that start unfolded.
@@ -16,7 +17,8 @@ const OPEN: usize = 3;
 /// `summary` as a page that needs no other file, with what changed since `earlier`.
 pub fn html(summary: &Summary, earlier: Option<&Summary>) -> String {
     text(|out| {
-        let (headline, good) = headline(summary);
+        let (headline, good) =
+            (Escaped(summary.headline()), summary.outcome() == crate::Outcome::Agreed);
         writeln!(
             out,
             r#"<!doctype html>
@@ -109,8 +111,7 @@ fn finding(out: &mut String, it: &Finding, open: bool) -> fmt::Result {
     let open = if open && it.known.is_none() { " open" } else { "" };
     let known =
         it.known.as_ref().map(|name| format!(", known as {}", Escaped(name))).unwrap_or_default();
-    let (title, cases, link) =
-        (Escaped(title(it)), count(it.count as usize, "case"), folder_link(it));
+    let (title, cases, link) = (Escaped(title(it)), count(it.count, "case"), folder_link(it));
     writeln!(
         out,
         r#"<details class="finding"{open}><summary>{title} <small>{}, {cases}{known}</small></summary>"#,
@@ -201,7 +202,7 @@ fn matrix(out: &mut String, summary: &Summary) -> fmt::Result {
         write!(
             out,
             r#"<details{open}><summary>{heading}: {}</summary>"#,
-            count(rows.len(), "test")
+            count(rows.len() as u64, "test")
         )?;
         write!(out, r#"<div class="scroll"><table class="matrix"><tr><th>Test</th>"#)?;
         for (target, all) in &targets {

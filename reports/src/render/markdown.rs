@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::changes::changes;
-use super::{STATUSES, duration, folder_link, headline, label, tests_by_target, text, title};
+use super::{STATUSES, duration, folder_link, label, tests_by_target, text, title};
 use crate::{Standing, Summary, TestResult};
 
 /// Rows in one list.
@@ -35,7 +35,7 @@ fn rows(out: &mut String, rows: impl Iterator<Item = String>) -> fmt::Result {
 /// `summary` as Markdown, with what changed since `earlier`.
 pub fn markdown(summary: &Summary, earlier: Option<&Summary>) -> String {
     text(|out| {
-        writeln!(out, "# warpcheck: {}\n", headline(summary).0.to_lowercase())?;
+        writeln!(out, "# warpcheck: {}\n", plain(&summary.headline()))?;
         let cpu = duration(summary.cpu_seconds.total());
         writeln!(
             out,

@@ -19,16 +19,23 @@ pub use self::junit::junit;
 pub use self::markdown::markdown;
 use crate::{FileError, Finding, Status, Summary, TestResult, write_atomic};
 
-/// Writes `junit.xml`, `report.md` and `report.html` into `dir`. With an `earlier` run, the last two
-/// say what is new and what is gone.
+/// The name and text of `junit.xml`, `report.md` and `report.html`. With an `earlier` run, the last
+/// two say what is new and what is gone.
+pub fn files(summary: &Summary, earlier: Option<&Summary>) -> [(&'static str, String); 3] {
+    [
+        ("junit.xml", junit(summary)),
+        ("report.md", markdown(summary, earlier)),
+        ("report.html", html(summary, earlier)),
+    ]
+}
+
+/// Writes the [`files`] into `dir`.
 pub fn write_all(
     summary: &Summary,
     earlier: Option<&Summary>,
     dir: &Path,
 ) -> Result<(), FileError> {
-    write_atomic(&dir.join("junit.xml"), junit(summary))?;
-    write_atomic(&dir.join("report.md"), markdown(summary, earlier))?;
-    write_atomic(&dir.join("report.html"), html(summary, earlier))
+    files(summary, earlier).iter().try_for_each(|(name, text)| write_atomic(&dir.join(name), text))
 }
 
 /// Prints as text in XML and HTML, also inside an attribute.
@@ -55,25 +62,6 @@ fn text(write: impl FnOnce(&mut String) -> fmt::Result) -> String {
     let mut text = String::new();
     write(&mut text).expect("writing to a string cannot fail");
     text
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// The result of the run in a few words, and whether it is good.
-fn headline(summary: &Summary) -> (String, bool) {
-    let findings = summary.new_findings().count();
-    let failures = summary.tests.iter().filter(|test| test.is_new_failure()).count();
-    let text = match (findings, failures) {
-        (0, 0) if summary.checked == 0 => return ("Nothing was checked".into(), false),
-        (0, 0) if summary.interrupted => return ("An incomplete run".into(), false),
-        (0, 0) => return ("No new failures".into(), true),
-        (_, 0) => count(findings, "new finding"),
-        (0, _) => count(failures, "failing test"),
-        _ => format!("{} and {}", count(findings, "new finding"), count(failures, "failing test")),
-    };
-    (text, false)
 }
 
 fn title(finding: &Finding) -> String {

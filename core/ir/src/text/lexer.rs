@@ -67,12 +67,7 @@ const PAIRS: [&str; 6] = ["->", "==", "!=", "<=", ">=", ".."];
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self {
-            text: text.trim_start_matches('\u{feff}'),
-            at: 0,
-            line: NonZeroU32::MIN,
-            brackets: 0,
-        }
+        Self { text, at: 0, line: NonZeroU32::MIN, brackets: 0 }
     }
 
     fn byte(&self, ahead: usize) -> u8 {

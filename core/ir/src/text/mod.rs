@@ -7,6 +7,7 @@ mod lexer;
 mod parse;
 mod print;
 
+use std::borrow::Cow;
 use std::num::NonZeroU32;
 
 pub use self::parse::{parse, parse_with};
@@ -69,6 +70,15 @@ pub struct ParseError {
     pub line: NonZeroU32,
     /// What is wrong.
     pub message: String,
+}
+
+/// The text of a user's file, in any of the formats that warpcheck reads.
+///
+/// It is UTF-8 unless a byte-order mark says UTF-16, and damaged characters become U+FFFD. In a file
+/// without a line feed, carriage returns end the lines.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
 }
 
 /// Whether the first word of `text`, after any comments, is `wir`.

@@ -73,8 +73,8 @@ impl Parser<'_> {
             }
             "FILE" if self.tokens.eat("TEXT") => {
                 let (name, content) = self.file()?;
-                let text = String::from_utf8_lossy(&content);
-                let mut tokens = Tokens::new(crate::without_mark(&text), 1);
+                let text = warpcheck_ir::text::decode(&content);
+                let mut tokens = Tokens::new(&text, 1);
                 for field in fields {
                     let word =
                         tokens.next_anywhere().ok_or(Error::invalid("it has too few values"));

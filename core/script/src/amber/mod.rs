@@ -180,12 +180,9 @@ impl<'a> Parser<'a> {
                 Format::HexWords => (number::elements(Element::U32, &bytes))
                     .map(|word| format!("{word:x} "))
                     .collect(),
-                _ => String::from_utf8_lossy(&bytes).into_owned(),
+                _ => warpcheck_ir::text::decode(&bytes).into_owned(),
             };
-            Source {
-                file: Some(file.into()),
-                ..Source::new(format, crate::without_mark(&text), line)
-            }
+            Source { file: Some(file.into()), ..Source::new(format, &text, line) }
         } else {
             Source::new(format, self.tokens.raw_block("SHADER")?, line)
         };

@@ -88,7 +88,7 @@ fn token(text: &str, first: char) -> Result<(Token<'_>, &str)> {
 /// All tokens; the last one is [`Token::End`].
 pub(super) fn tokens(text: &str) -> Result<Vec<Spanned<'_>>> {
     let (mut tokens, mut last) = (Vec::new(), 1);
-    for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+    for (line, number) in text.lines().zip(1..) {
         let mut rest = line.trim_start();
         while let Some(first) = rest.chars().next().filter(|&first| first != ';') {
             let (token, after) = token(rest, first).map_err(|error| error.at(number))?;

@@ -48,7 +48,7 @@ impl Default for Options {
 pub fn is_llvm(text: &str) -> bool {
     let starts =
         ["define ", "define\t", "target datalayout", "target triple", "source_filename", "!air."];
-    let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    let mut lines = text.lines().map(str::trim_start);
     lines.any(|line| starts.iter().any(|start| line.starts_with(start)))
 }
 

@@ -50,6 +50,7 @@ fn the_form_of_the_text_does_not_matter() {
     let varied = format!("\u{feff}; größe\n{}", COLLATZ.trim_end())
         .replace("  ", "\t")
         .replace('\n', "\r\n");
+    let varied = warpcheck_ir::text::decode(varied.as_bytes());
     assert!(is_llvm(&varied) && !is_llvm("#!amber\nSHADER compute"));
     assert_eq!(
         warpcheck_ir::text::print_module(&import(&varied, &Options::default()).unwrap()),

@@ -63,8 +63,9 @@ pub fn parse(text: &str) -> Result<Case, ParseError> {
 
 /// Like [`parse`], for a text that may use these extension ops.
 pub fn parse_with(text: &str, extensions: &[Arc<dyn Extension>]) -> Result<Case, ParseError> {
+    let text = super::decode(text.as_bytes());
     let mut parser = Parser {
-        tokens: Tokens::new(text)?,
+        tokens: Tokens::new(&text)?,
         module: Module { extensions: extensions.iter().cloned().collect(), ..Module::default() },
         shared: Shared::default(),
         pending: Vec::new(),

@@ -1,0 +1,106 @@
+//! What came of one test file, and how that stands to a baseline.
+
+use serde::{Deserialize, Serialize};
+
+use crate::counts::Compared;
+
+/// The result of one test file.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    /// Every expectation held.
+    Pass,
+    /// One did not.
+    Fail,
+    /// A named feature is missing.
+    Skip,
+    /// The oracle found the program undefined.
+    Undefined,
+    /// The target died.
+    Crash,
+    /// The target passed its time limit.
+    Hang,
+    /// The file is unreadable.
+    Error,
+}
+
+impl Status {
+    /// Whether the target did something wrong.
+    pub fn blames_target(self) -> bool {
+        matches!(self, Self::Fail | Self::Crash | Self::Hang)
+    }
+}
+
+/// One test file on one target.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TestResult {
+    /// The file.
+    pub path: String,
+    /// What came of it.
+    pub status: Status,
+    /// Why, unless it passed.
+    #[serde(default)]
+    pub reason: String,
+    /// The target that ran it.
+    #[serde(default)]
+    pub target: String,
+    /// How it stands to the baseline, if that is worth saying.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Standing>,
+    /// What the status rests on.
+    #[serde(default)]
+    pub compared: Compared,
+}
+
+/// How a test's result stands to what a baseline expects of it.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Standing {
+    /// It went wrong, and the baseline does not say so.
+    #[strum(serialize = "new failure")]
+    NewFailure,
+    /// It passed, and the baseline says that it does not.
+    #[strum(serialize = "unexpected pass")]
+    UnexpectedPass,
+    /// It was skipped, and the baseline does not say so.
+    #[strum(serialize = "new skip")]
+    NewSkip,
+    /// Its result changes from run to run.
+    #[strum(serialize = "flake")]
+    Flake,
+    /// It went wrong or was skipped as the baseline says.
+    #[strum(serialize = "expected")]
+    Expected,
+}
+
+impl TestResult {
+    /// A result that names no target yet.
+    pub fn new(path: impl Into<String>, status: Status, reason: impl Into<String>) -> Self {
+        Self {
+            path: path.into(),
+            status,
+            reason: reason.into(),
+            target: String::new(),
+            baseline: None,
+            compared: Compared::default(),
+        }
+    }
+
+    /// Whether it went wrong in a way that no baseline excuses.
+    pub fn is_new_failure(&self) -> bool {
+        !matches!(self.status, Status::Pass | Status::Skip)
+            && !matches!(self.baseline, Some(Standing::Expected | Standing::Flake))
+    }
+
+    /// Whether it shows that the baseline is out of date.
+    pub fn is_surprise(&self) -> bool {
+        matches!(self.baseline, Some(Standing::UnexpectedPass | Standing::NewSkip))
+    }
+}

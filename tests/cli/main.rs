@@ -1,0 +1,10 @@
+//! The `warpcheck` command, run as a user runs it, with a module for each topic. The tests that name
+//! `vulkan` need lavapipe.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod browser;
+mod conform;
+mod report;
+mod run;
