@@ -144,7 +144,7 @@ impl Form {
     }
 
     pub fn of_extension(path: &Path) -> Option<Self> {
-        Some(match path.extension()?.to_str()? {
+        Some(match &*path.extension()?.to_str()?.to_ascii_lowercase() {
             "wir" => Self::Wir,
             "spv" => Self::Binary,
             "spvasm" => Self::Assembly,

@@ -37,6 +37,16 @@ pub enum FileError {
         /// What is wrong, and where.
         message: String,
     },
+    /// One of its lines is wrong.
+    #[error("{}:{line}: {message}", path.display())]
+    Line {
+        /// The file.
+        path: PathBuf,
+        /// The line, from 1.
+        line: usize,
+        /// What is wrong.
+        message: String,
+    },
 }
 
 impl FileError {
@@ -54,21 +64,42 @@ impl FileError {
     pub fn invalid(path: &Path, message: impl ToString) -> Self {
         Self::Invalid { path: path.into(), message: message.to_string() }
     }
+
+    /// Says what is wrong with a `line` of `path`.
+    pub fn at(path: &Path, line: usize, message: impl ToString) -> Self {
+        Self::Line { path: path.into(), line, message: message.to_string() }
+    }
 }
 
 /// Replaces `path` by a file that holds `bytes`, or leaves it as it was.
 pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), FileError> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let write = || -> io::Result<()> {
-        let mut file = tempfile::Builder::new()
-            .prefix(".partial-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder.unwrap_or(Path::new(".")))?;
-        file.as_file_mut().write_all(bytes.as_ref())?;
-        file.as_file().sync_data()?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
+    replace(path, bytes.as_ref(), None).map_err(FileError::writing(path))
+}
+
+/// As [`write_atomic`], for a file that the user named: a link to it stays a link, and it keeps its
+/// mode.
+pub fn write_through(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), FileError> {
+    let written = match path.metadata() {
+        Ok(old) if old.is_file() => path
+            .canonicalize()
+            .and_then(|file| replace(&file, bytes.as_ref(), Some(old.permissions()))),
+        Err(_) if !path.is_symlink() => replace(path, bytes.as_ref(), None),
+        // A pipe, a device or a dangling link has no content to keep.
+        _ => std::fs::write(path, bytes),
     };
-    write().map_err(FileError::writing(path))
+    written.map_err(FileError::writing(path))
+}
+
+fn replace(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let mut file = tempfile::Builder::new()
+        .prefix(".partial-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder.unwrap_or(Path::new(".")))?;
+    mode.map_or(Ok(()), |mode| file.as_file().set_permissions(mode))?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_data()?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// Replaces `path` by `value` as indented JSON, or leaves it as it was.

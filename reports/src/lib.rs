@@ -2,6 +2,7 @@
 //!
 //! A [`Summary`] is what every command leaves in `summary.json`, and all that a report is made from.
 
+mod baseline;
 mod counts;
 mod files;
 mod finding;
@@ -12,8 +13,9 @@ mod shard;
 mod summary;
 mod test_result;
 
+pub use self::baseline::Baseline;
 pub use self::counts::{Compared, Counts, Coverage, CpuSeconds, Sample, add_counts};
-pub use self::files::{FileError, read_json, write_atomic, write_json};
+pub use self::files::{FileError, read_json, write_atomic, write_json, write_through};
 pub use self::finding::{Difference, Finding, Kind, Repeats, StageInfo, Verdict, Witness};
 pub use self::merge::MergeError;
 pub use self::outcome::Outcome;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::counts::Compared;
+use crate::finding::Repeats;
 
 /// The result of one test file.
 #[derive(
@@ -28,6 +29,10 @@ pub enum Status {
 }
 
 impl Status {
+    /// All of them, in the order in which reports list them.
+    pub const ALL: [Self; 7] =
+        [Self::Pass, Self::Fail, Self::Crash, Self::Hang, Self::Undefined, Self::Error, Self::Skip];
+
     /// Whether the target did something wrong.
     pub fn blames_target(self) -> bool {
         matches!(self, Self::Fail | Self::Crash | Self::Hang)
@@ -54,6 +59,9 @@ pub struct TestResult {
     /// What the status rests on.
     #[serde(default)]
     pub compared: Compared,
+    /// How often it failed, if it was run more than once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeats>,
 }
 
 /// How a test's result stands to what a baseline expects of it.
@@ -90,6 +98,7 @@ impl TestResult {
             target: String::new(),
             baseline: None,
             compared: Compared::default(),
+            repeats: None,
         }
     }
 
@@ -97,6 +106,11 @@ impl TestResult {
     pub fn is_new_failure(&self) -> bool {
         !matches!(self.status, Status::Pass | Status::Skip)
             && !matches!(self.baseline, Some(Standing::Expected | Standing::Flake))
+    }
+
+    /// Whether it failed in some runs and not in others.
+    pub fn is_intermittent(&self) -> bool {
+        self.repeats.is_some_and(|it| (1..it.runs).contains(&it.failed))
     }
 
     /// Whether it shows that the baseline is out of date.

@@ -13,7 +13,7 @@ fn a_baseline_tells_new_failures_from_old() {
     folder.write("suite/c.amber", "#!amber\nIMAGE i");
     folder.run(1, "conform suite");
     folder.run(0, "conform suite --baseline base.csv --update-baseline");
-    assert_has(&folder.text("base.csv"), &["\nc.amber,Skip\n", "\ndeep/b.amber,Fail\n"]);
+    assert_has(&folder.text("base.csv"), &["\nc.amber,Missing\n", "\ndeep/b.amber,Fail\n"]);
     folder.run(0, "conform suite --baseline base.csv --strict");
     folder.run(0, "conform suite/deep --baseline base.csv");
 
@@ -60,4 +60,45 @@ fn the_oracle_passes_public_tests() {
     assert!(
         tests.iter().all(|test| test["status"] != "fail") && summary["checked"].as_u64() > Some(0)
     );
+}
+
+/// A test that needs no tool, and passes if `expected` is 3.
+fn storing(expected: u32) -> String {
+    format!(
+        "wir 1\nglobal d: [i32] read_write 0:0\nkernel main size(1, 1, 1) {{\n d[0] = add(d[0], 2)\n}}\n\
+         buffer d = u32 [1]\npipeline p = main {{\n storage 0:0 = d\n}}\ndispatch p 1, 1, 1\n\
+         expect d == u32 [{expected}]\n"
+    )
+}
+
+#[test]
+fn nothing_that_looks_like_a_test_is_passed_over() {
+    let folder = Folder::new();
+    folder.write("suite/BAD.WIR", storing(0));
+    folder.write("suite/BAD.AMBER", reversing("0"));
+    let suite = folder.0.path().join("suite");
+    rustix::fs::mkfifoat(rustix::fs::CWD, suite.join("pipe.wir"), rustix::fs::Mode::RWXU).unwrap();
+    for (link, to) in [("gone.wir", "nowhere"), ("notes", "nowhere"), ("circle", ".")] {
+        std::os::unix::fs::symlink(to, suite.join(link)).unwrap();
+    }
+    let lines =
+        ["fail: BAD.WIR", "fail: BAD.AMBER", "error: pipe.wir", "error: gone.wir", "4 tests"];
+    assert_has(&folder.run(1, "conform suite"), &lines);
+}
+
+#[test]
+fn a_line_is_about_one_of_two_namesakes() {
+    let folder = Folder::new();
+    folder.write("suite/a.wir", storing(0));
+    folder.write("suite/sub/a.wir", storing(0));
+    folder.write("base.csv", "a.wir,Fail\n");
+    for paths in ["suite", "suite/sub", "suite/sub/a.wir", "."] {
+        folder.run(1, &format!("conform {paths} --baseline base.csv"));
+    }
+    folder.run(0, "conform suite/a.wir --baseline base.csv");
+    folder.run(0, "conform suite/sub --baseline base.csv --update-baseline");
+    folder.run(0, "conform suite --baseline base.csv --strict");
+    folder.write("suite/sub/a.wir", storing(3));
+    folder.run(0, "conform suite --baseline base.csv --update-baseline");
+    assert_eq!(folder.text("base.csv"), "a.wir,Fail\n");
 }

@@ -123,8 +123,9 @@ pub fn parse_file(text: &str, path: &Path, limits: &Limits) -> Result<Script, Er
     if !vkscript::is_vkscript(text) {
         return amber::parse(text, path.parent().unwrap_or(Path::new("")), limits);
     }
-    let for_vkrunner =
-        path.extension().is_some_and(|it| it.to_string_lossy().ends_with("shader_test"));
+    let for_vkrunner = path
+        .extension()
+        .is_some_and(|it| it.to_string_lossy().to_lowercase().ends_with("shader_test"));
     vkscript::parse(text, if for_vkrunner { Dialect::VkRunner } else { Dialect::Amber }, limits)
 }
 

@@ -4,15 +4,12 @@
 //! program is. Either way, a target is not blamed for a program that the oracle finds undefined
 //! unless the test itself says what must come out.
 
-mod baseline;
-
 use warpcheck_ir::Verified;
 use warpcheck_ir::launch::{Check, Contents, Launch};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_oracle::{Execution, Mode, Options, Poisoned, run_ir, run_spirv};
 use warpcheck_reports::{CpuSeconds, Difference, Status};
 
-pub use self::baseline::Baseline;
 use crate::error::Result;
 use crate::meter::timed;
 use crate::program::finished;

@@ -1,24 +1,24 @@
 //! `warpcheck conform`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+mod discover;
+mod keys;
+
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::Context;
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
-use warpcheck_harness::conform::Baseline;
 use warpcheck_harness::{Existing, OutDir, interrupt};
 use warpcheck_reports::{
-    Counts, CpuSeconds, Shard, Standing, Status as TestStatus, Summary, TestResult, add_counts,
-    write_atomic,
+    Baseline, Counts, CpuSeconds, Shard, Standing, Status as TestStatus, Summary, TestResult,
+    add_counts,
 };
 
+use self::discover::{File, find};
 use super::fuzz::options::jobs;
 use super::fuzz::progress::{say, stop_on_signals};
 use crate::exit::Status;
-use crate::files::Form;
 use crate::testing::{Settings, Tester};
 
 /// Run folders of tests, and compare the results with a baseline
@@ -57,12 +57,6 @@ pub struct Args {
     settings: Settings,
 }
 
-/// A test file, and its name in results.
-struct File {
-    path: PathBuf,
-    name: String,
-}
-
 struct Suite {
     tester: Tester,
     baseline: Option<Baseline>,
@@ -89,27 +83,30 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         .as_deref()
         .map(|path| read_baseline(path, args.update_baseline))
         .transpose()?;
-    let mut suite =
-        Suite { tester: args.settings.open()?, baseline, updating: args.update_baseline };
+    let suite = Suite { tester: args.settings.open()?, baseline, updating: args.update_baseline };
     let existing = if args.overwrite { Existing::Overwrite } else { Existing::Refuse };
     let out = args.out.as_deref().map(|path| OutDir::open(path, existing)).transpose()?;
     stop_on_signals();
 
-    let mine: Vec<_> =
-        (0..).zip(&files).filter(|(index, _)| args.shard.owns(*index)).map(|it| it.1).collect();
+    let keys = match suite.baseline.as_ref().zip(args.baseline.as_deref()) {
+        Some((baseline, path)) => keys::keys(&files, baseline, path),
+        None => vec![String::new(); files.len()],
+    };
+    let mine: Vec<_> = (0..)
+        .zip(files.iter().zip(keys))
+        .filter(|(index, _)| args.shard.owns(*index))
+        .map(|it| it.1)
+        .collect();
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(jobs(args.jobs)?)
         .stack_size(8 << 20)
         .build()?;
-    let test = |file| Some(suite.test(file)).filter(|_| !interrupt::requested());
+    let test = |(file, key)| Some(suite.test(file, key)).filter(|_| !interrupt::requested());
     let wanted = mine.into_par_iter().filter(|_| !interrupt::requested());
     let done: Vec<_> = pool.install(|| wanted.filter_map(test).collect::<anyhow::Result<_>>())?;
 
-    if let (true, Some(baseline), Some(path)) =
-        (args.update_baseline, &mut suite.baseline, &args.baseline)
-    {
-        done.iter().for_each(|done| baseline.record(&done.key, &done.result));
-        write_atomic(path, baseline.to_string())?;
+    if let (true, Some(path)) = (args.update_baseline, &args.baseline) {
+        Baseline::update(path, &done.iter().map(|it| (it.key.as_str(), &it.result)).collect())?;
         say(format_args!("updated {}", path.display()));
     }
     let mut summary = summarize(done, &suite.tester);
@@ -125,63 +122,24 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 }
 
 fn read_baseline(path: &Path, may_be_new: bool) -> anyhow::Result<Baseline> {
-    if may_be_new && !path.exists() {
-        return Ok(Baseline::default());
-    }
-    let bytes = warpcheck_script::read_bytes(path, &warpcheck_script::Limits::default())?;
-    Ok(Baseline::parse(&warpcheck_ir::text::decode(&bytes), path)?)
-}
-
-/// The tests under `roots` in order of name. Each is named from its root, unless two would clash.
-fn find(roots: &[PathBuf]) -> anyhow::Result<Vec<File>> {
-    let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
-    for root in roots {
-        let mut work = vec![root.clone()];
-        while let Some(path) = work.pop() {
-            let unreadable = || format!("cannot read {}", path.display());
-            let is_test =
-                matches!(Form::of_extension(&path), Some(Form::Amber | Form::VkScript | Form::Wir));
-            if path.is_dir() && seen.insert(path.canonicalize().with_context(unreadable)?) {
-                let entries = fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-                let paths = BTreeSet::from_iter(
-                    entries.with_context(unreadable)?.iter().map(fs::DirEntry::path),
-                );
-                work.extend(paths.into_iter().rev());
-            } else if !path.is_dir() && (is_test || path == *root) {
-                if path == *root {
-                    path.metadata().with_context(unreadable)?;
-                }
-                let name = path.strip_prefix(root).ok().filter(|_| path != *root).unwrap_or(&path);
-                let name = name.to_string_lossy().trim_start_matches("./").to_owned();
-                let path = std::path::absolute(&path).with_context(unreadable)?;
-                files.extend(seen.insert(path.clone()).then_some((root, File { path, name })));
-            }
-        }
-    }
-    if BTreeSet::from_iter(files.iter().map(|(_, file)| &file.name)).len() < files.len() {
-        for (root, file) in files.iter_mut().filter(|(root, _)| root.is_dir()) {
-            file.name = root.join(&file.name).to_string_lossy().into();
-        }
-    }
-    files.sort_by(|a, b| a.1.name.cmp(&b.1.name));
-    Ok(files.into_iter().map(|(_, file)| file).collect())
+    Ok(if may_be_new && !path.exists() { Baseline::default() } else { Baseline::read(path)? })
 }
 
 impl Suite {
-    fn test(&self, file: &File) -> anyhow::Result<Done> {
+    fn test(&self, file: &File, key: String) -> anyhow::Result<Done> {
         let baseline = self.baseline.as_ref();
-        let key =
-            baseline.and_then(|it| it.name_of(&file.path).or(it.name_of(Path::new(&file.name))));
-        let key = key.unwrap_or(&file.name).to_owned();
         let mut done = Done {
             key,
             result: TestResult::new(&file.name, TestStatus::Skip, ""),
             passes: Counts::new(),
             cpu: CpuSeconds::default(),
         };
-        match baseline.and_then(|it| it.skips(&done.key)).filter(|_| !self.updating) {
-            Some(reason) => done.result.reason = reason.into(),
-            None => {
+        match (baseline.and_then(|it| it.skips(&done.key)), file.fault()) {
+            (Some(reason), _) => done.result.reason = reason.into(),
+            (None, Some(fault)) => {
+                done.result = TestResult::new(&file.name, TestStatus::Error, fault)
+            }
+            (None, None) => {
                 let tested = self.tester.test(&file.path)?;
                 let notes = tested
                     .judgement
