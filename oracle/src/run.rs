@@ -17,6 +17,10 @@ use crate::trace::Trace;
 /// poison of each buffer.
 const MAX_CAUSES: usize = 4;
 
+/// The bytes of the buffers, from the smallest on, that may hold anything but exact values. Their
+/// marks take four times as much.
+const MAX_MARKED: usize = 64 << 20;
+
 /// A decoded pipeline, and how many invocations ran each of its blocks.
 struct Decoded {
     code: Code,
@@ -59,13 +63,26 @@ pub(crate) fn run(
             contention: Contention { known, ..Contention::default() },
             ..World::default()
         };
+        let (mut stores, mut total) = (Vec::from_iter(run.world.buffers.values_mut()), 0);
+        stores.sort_by_key(|store| store.bytes.len());
+        for store in stores {
+            total += store.bytes.len();
+            store.unmarkable = total > MAX_MARKED;
+        }
         run.pipelines.values_mut().for_each(|pipeline| pipeline.runs.fill(0));
         let result =
             launch.steps.iter().enumerate().try_for_each(|(index, step)| run.step(index, step));
+        if run.world.buffers.values().any(|store| store.lost_marks) {
+            return Err(too_many_marks());
+        }
         if !run.world.contention.must_repeat {
             return result.map(|()| run.finish());
         }
     }
+}
+
+fn too_many_marks() -> Stop {
+    Reason::Limit("inexact or undefined values in buffers of over 64 MiB".into()).into()
 }
 
 impl Run<'_> {
@@ -78,6 +95,10 @@ impl Run<'_> {
                 store.stored.remove(start..start + bytes.len());
             }
             Step::Copy { from, to } => {
+                let [source, copy] = [from, to].map(|buffer| &self.world.buffers[buffer]);
+                if copy.lost_marks || (copy.unmarkable && !source.marks.is_empty()) {
+                    return Err(too_many_marks());
+                }
                 self.world.buffers[to] = self.world.buffers[from].clone();
                 self.world.fuel_spent += self.world.buffers[to].bytes.len() as u64 / 32;
                 self.written.insert(to);
@@ -160,7 +181,7 @@ impl Run<'_> {
             stats,
             trace,
         };
-        for ((id, Store { bytes, marks, stored }), buffer) in
+        for ((id, Store { bytes, marks, stored, .. }), buffer) in
             buffers.into_iter().zip(self.launch.buffers.values())
         {
             let range = buffer.compared.as_ref();

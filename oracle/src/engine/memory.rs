@@ -20,6 +20,10 @@ pub(crate) struct Store {
     pub marks: Vec<Mark>,
     /// Kept only for buffers.
     pub stored: Stored,
+    /// There is no room for marks.
+    pub unmarkable: bool,
+    /// It needed marks all the same, so the run counts for nothing.
+    pub lost_marks: bool,
 }
 
 impl Store {
@@ -42,7 +46,10 @@ impl Store {
     #[inline(always)]
     pub fn set_marks(&mut self, bytes: std::ops::Range<usize>, mark: Mark) {
         if self.marks.is_empty() && !mark.is_exact() {
-            self.marks = vec![Mark::EXACT; self.bytes.len()];
+            match self.unmarkable {
+                true => self.lost_marks = true,
+                false => self.marks = vec![Mark::EXACT; self.bytes.len()],
+            }
         }
         match self.marks.get_mut(bytes) {
             Some(marks @ [_, _, _, _]) => marks.copy_from_slice(&[mark; 4]),

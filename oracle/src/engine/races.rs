@@ -14,7 +14,12 @@ use super::memory::Spot;
 use super::{Machine, Ran};
 use crate::code::{Backing, Code, Home, RegionId, Sharing, Window};
 use crate::mark::Origin;
-use crate::outcome::FaultKind;
+use crate::outcome::{FaultKind, Reason};
+
+/// The granules of all planes together.
+const MAX_GRANULES: usize = (512 << 20) / size_of::<[Stamp; 2]>();
+/// The granules by which a plane grows.
+const STRIDE: usize = 1 << 20;
 
 /// A kind of access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,11 +81,14 @@ pub(super) struct Event {
 /// An event's number in the high half and an invocation in the low; zero for no access.
 type Stamp = u64;
 
+type Planes = [Vec<[Stamp; 2]>; 4];
+
 #[derive(Default)]
 pub(super) struct Shadow {
     /// For each buffer and then for workgroup memory, if it is watched: for each kind of access, the two
-    /// stamps of each granule. A plane is empty until it is needed.
-    planes: Vec<Option<[Vec<[Stamp; 2]>; 4]>>,
+    /// stamps of each granule. A plane is empty until it is needed, and reaches only as far as accesses do.
+    planes: Vec<Option<Planes>>,
+    granules: usize,
     events: Vec<Event>,
     numbers: FxHashMap<Event, u32>,
     latest: Option<(Event, u32)>,
@@ -116,7 +124,10 @@ impl Shadow {
     }
 
     pub fn forget_workgroup_memory(&mut self) {
-        self.planes.last_mut().into_iter().flatten().flatten().for_each(Vec::clear);
+        for plane in self.planes.last_mut().into_iter().flatten().flatten() {
+            self.granules -= plane.len();
+            plane.clear();
+        }
     }
 
     #[inline]
@@ -184,9 +195,10 @@ impl Machine<'_> {
         let event = Event { touch, time, workgroup, origin, region, size: size as u8 };
         let (stamp, shift) = (self.stamp(event), self.code.granule.trailing_zeros());
         let (own, replaces) = (touch.plane(), matches!(touch, Touch::Write(_)));
-        if planes[own].is_empty() {
-            planes[own] = vec![[0; 2]; (self.store_of(backing).bytes.len() >> shift) + 1];
-            self.world.fuel_spent += planes[own].len() as u64 / 16;
+        let granules = (self.store_of(backing).bytes.len() >> shift) + 1;
+        if planes[own].len() < granules {
+            let end = targets.iter().map(|&(_, at)| (at + size) >> shift).max().unwrap_or(0);
+            self.extend(&mut planes, own, (end + 1).next_multiple_of(STRIDE).min(granules))?;
         }
         let conflicts =
             |&plane: &usize| !planes[plane].is_empty() && (plane % 2 == 1 || touch.writes());
@@ -217,6 +229,30 @@ impl Machine<'_> {
             }
         }
         self.shadow.planes[index] = Some(planes);
+        Ok(())
+    }
+
+    /// Gives plane `own` and every other one in use the same length, of at least `granules`.
+    fn extend(&mut self, planes: &mut Planes, own: usize, granules: usize) -> Ran {
+        let granules = planes.iter().map(Vec::len).fold(granules, usize::max);
+        for (index, plane) in planes.iter_mut().enumerate() {
+            if plane.len() == granules || (plane.is_empty() && index != own) {
+                continue;
+            }
+            let more = granules - plane.len();
+            self.shadow.granules += more;
+            if self.shadow.granules > MAX_GRANULES {
+                let reason = Reason::Limit("looking for races takes over 512 MiB".into());
+                return Err(Box::new(reason.into()));
+            }
+            self.world.fuel_spent += more as u64 / 16;
+            if plane.is_empty() {
+                *plane = vec![[0; 2]; granules];
+            } else {
+                plane.reserve_exact(more);
+                plane.resize(granules, [0; 2]);
+            }
+        }
         Ok(())
     }
 
