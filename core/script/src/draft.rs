@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use half::f16;
 use warpcheck_ir::PrimaryMap;
@@ -27,6 +28,8 @@ const MAX_SHADERS: usize = 256;
 pub(crate) struct Draft {
     pub launch: Launch,
     pub sources: Vec<Source>,
+    /// The files that the script names.
+    pub files: Vec<PathBuf>,
     pub limits: Limits,
     spent: u64,
     /// The expectations that look at each buffer as it is now.
@@ -45,7 +48,14 @@ impl Draft {
     pub fn new(text: &str, limits: &Limits) -> Self {
         let mut launch = Launch::default();
         launch.requires.extend(requirement::in_comments(text));
-        Self { launch, sources: Vec::new(), limits: *limits, spent: 0, watchers: BTreeMap::new() }
+        Self {
+            launch,
+            sources: Vec::new(),
+            files: Vec::new(),
+            limits: *limits,
+            spent: 0,
+            watchers: BTreeMap::new(),
+        }
     }
 
     /// Counts `bytes` against the limit, before they are allocated.
@@ -166,7 +176,7 @@ impl Draft {
 
     /// Compiles the shaders, which is left to the end because it is slow.
     pub fn finish(self, last_line: u32) -> Result<Script> {
-        let Self { launch, sources, .. } = self;
+        let Self { launch, sources, files, .. } = self;
         if launch.steps.is_empty() && launch.expectations.is_empty() {
             return Err(Error::invalid("the script ends without running anything").at(last_line));
         }
@@ -177,7 +187,7 @@ impl Draft {
         }
         launch.check().map_err(|error| Error::invalid(error.to_string()))?;
         let floor = requirement::version_floor(&launch.requires);
-        let mut script = Script { case: SpirvCase::default(), origins: PrimaryMap::new() };
+        let mut script = Script { case: SpirvCase::default(), origins: PrimaryMap::new(), files };
         for source in &sources {
             let (module, origin) = source.compile(floor)?;
             script.case.shaders.push(module);

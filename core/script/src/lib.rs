@@ -19,7 +19,7 @@ mod vkscript;
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::device::DeviceProfile;
@@ -27,7 +27,7 @@ use warpcheck_ir::launch::{Launch, ShaderId};
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_ir::text::decode;
 
-pub use self::amber::write_amber;
+pub use self::amber::{require_amber_checks, write_amber};
 pub use self::error::{Error, ErrorKind};
 pub use self::interface::default_launch;
 use self::source::Origin;
@@ -58,6 +58,7 @@ pub struct Script {
     /// Its shaders and launch.
     pub case: SpirvCase,
     origins: PrimaryMap<ShaderId, Origin>,
+    files: Vec<PathBuf>,
 }
 
 impl Script {
@@ -74,7 +75,12 @@ impl Script {
 
     fn lone(module: Spirv, origin: Origin) -> Self {
         let case = SpirvCase::new(module, Launch::default());
-        Self { case, origins: PrimaryMap::from_iter([origin]) }
+        Self { case, origins: PrimaryMap::from_iter([origin]), files: Vec::new() }
+    }
+
+    /// The other files that it was read from.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     /// Validates every shader for `device`, and checks that pipelines bind what shaders use. An

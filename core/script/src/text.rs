@@ -21,7 +21,11 @@ impl Text {
     pub fn comment(&mut self, comment: &str) {
         for line in comment.split(['\n', '\r']).filter(|_| !comment.is_empty()) {
             let line = format!("# {}", line.trim_end_matches(['\\', ' ']));
-            self.line(line.replacen(crate::requirement::COMMENT, "#  requires: ", 1).trim_end());
+            let is_read = [crate::requirement::COMMENT, crate::amber::CHECK_COMMENT]
+                .map(|it| line.starts_with(it));
+            self.line(
+                if is_read.contains(&true) { line.replacen(' ', "  ", 1) } else { line }.trim_end(),
+            );
         }
     }
 

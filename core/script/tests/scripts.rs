@@ -194,13 +194,21 @@ fn files_in(folder: PathBuf) -> Vec<PathBuf> {
 
 #[test]
 fn scripts_read_back_as_they_were_written() {
-    let mut files = files_in(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/cases"));
-    match std::env::var_os("WARPCHECK_CONFORMANCE_DIR") {
-        Some(folder) => files.extend(files_in(folder.into()).into_iter().step_by(7)),
-        None => eprintln!("WARPCHECK_CONFORMANCE_DIR is unset, so no public test is written back"),
-    }
+    let files = files_in(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/cases"));
+    assert!(read_back(&files) >= 8);
+}
+
+#[test]
+#[ignore = "needs WARPCHECK_CONFORMANCE_DIR"]
+fn public_scripts_read_back_as_they_were_written() {
+    let folder = std::env::var_os("WARPCHECK_CONFORMANCE_DIR").expect("a folder of public tests");
+    assert!(read_back(&Vec::from_iter(files_in(folder.into()).into_iter().step_by(7))) > 0);
+}
+
+/// Checks each of `files`, and gives the number that VkScript can hold too.
+fn read_back(files: &[std::path::PathBuf]) -> usize {
     let mut as_vkscript = 0;
-    for file in &files {
+    for file in files {
         let case = match warpcheck_script::read(file) {
             Err(error) if error.kind == ErrorKind::Unsupported => continue,
             result => result.unwrap().case,
@@ -221,7 +229,7 @@ fn scripts_read_back_as_they_were_written() {
             as_vkscript += 1;
         }
     }
-    assert!(as_vkscript >= 8);
+    as_vkscript
 }
 
 #[test]
@@ -258,6 +266,58 @@ fn any_bits_survive_both_writers() {
         Ok(())
     };
     runner.run(&(elements.clone(), elements, any::<[u8; 32]>()), check).unwrap();
+}
+
+/// Whatever a buffer holds at first and at last, a written check fails just when its source does.
+#[test]
+fn float_checks_keep_their_meaning_in_both_writers() {
+    use warpcheck_ir::launch::{Check, Relation};
+    let text = format!(
+        "SHADER compute s SPIRV-ASM\n{EMPTY}\nEND\nPIPELINE compute p\nATTACH s\nEND\nRUN p 1 1 1"
+    );
+    let base = parse(&text).unwrap().case;
+    let floats =
+        [0.0, -0.0, 1.5, -1.5, 3.0, -3.0, f32::INFINITY, -f32::INFINITY, f32::NAN, -f32::NAN];
+    let (equal, above, below) = (Relation::Equal, Relation::GreaterOrEqual, Relation::LessOrEqual);
+    let claims: [&[(Relation, f32)]; 6] = [
+        &[(equal, f32::NAN)],
+        &[(equal, 0.0)],
+        &[(Relation::Less, 1.5)],
+        &[(above, 1.0), (below, 2.0)],
+        &[(above, -2.0), (below, -1.0)],
+        &[(above, -2.0), (below, 2.0)],
+    ];
+    for (first, claim) in
+        [1.0, f32::INFINITY].into_iter().flat_map(|it| claims.map(|claim| (it, claim)))
+    {
+        let mut case = base.clone();
+        let buffer =
+            case.launch.buffers.push(Buffer::new("v", Element::F32, first.to_le_bytes().into()));
+        let pipeline = case.launch.pipelines.values_mut().next().unwrap();
+        pipeline.bind(Slot { set: 0, binding: 0 }, Descriptor::Storage, buffer);
+        case.launch.expectations.extend(claim.iter().map(|&(relation, value)| {
+            let (at, values) = (Position { buffer, offset: 0 }, vec![value.to_bits().into()]);
+            Expectation::new(Check::Values {
+                at,
+                element: Element::F32,
+                relation,
+                tolerance: None,
+                values,
+            })
+        }));
+        let amber = write_amber(&case, "warpcheck expects: nonsense").unwrap();
+        let only_ours = amber.contains("# warpcheck expects");
+        assert_eq!(warpcheck_script::require_amber_checks(&case).is_err(), only_ours, "{amber}");
+        for text in [amber, write_vkscript(&case, "").unwrap()] {
+            let launch = launch(&text);
+            for last in floats {
+                let mut contents = first_contents(&launch);
+                contents[buffer] = last.to_le_bytes().into();
+                let passes = [&launch, &case.launch].map(|it| it.unmet(&contents).is_empty());
+                assert_eq!(passes[0], passes[1], "{last} in\n{text}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Reads AmberScript: here its top level and its commands.
 
 mod buffer;
+mod checks;
 mod pipeline;
 mod types;
 mod write;
@@ -14,8 +15,9 @@ use warpcheck_ir::launch::{
 };
 use warpcheck_ir::spirv::SpirvVersion;
 
+pub(crate) use self::checks::COMMENT as CHECK_COMMENT;
 use self::types::Structs;
-pub use self::write::write_amber;
+pub use self::write::{require_amber_checks, write_amber};
 use crate::draft::{self, Comparison, Draft};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
@@ -105,8 +107,15 @@ pub(crate) fn parse(text: &str, base: &Path, limits: &Limits) -> Result<Script> 
         let result = parser.statement(keyword).and_then(|()| parser.tokens.end());
         result.map_err(|error| error.at(parser.tokens.line()))?;
     }
+    let last_line = parser.tokens.line();
+    for (line, comment) in (1..).zip(text.lines()) {
+        if let Some(words) = comment.strip_prefix(CHECK_COMMENT) {
+            parser.tokens = Tokens::new(words, line);
+            parser.typed_check().map_err(|error| error.at(line))?;
+        }
+    }
     drop_unused(&mut parser.draft.launch, &parser.pushed);
-    parser.draft.finish(parser.tokens.line())
+    parser.draft.finish(last_line)
 }
 
 impl<'a> Parser<'a> {
@@ -206,7 +215,13 @@ impl<'a> Parser<'a> {
     /// The name and content of the file that the next word names.
     fn file(&mut self) -> Result<(&'a str, Vec<u8>)> {
         let name = self.tokens.path()?;
-        let bytes = crate::read_bytes(&self.base.join(name), &self.draft.limits)?;
+        let path = self.base.join(name);
+        // Reading a FIFO or a device may never end.
+        if path.metadata().is_ok_and(|it| !it.is_file()) {
+            return Err(Error::invalid(format!("{} is not a plain file", path.display())));
+        }
+        let bytes = crate::read_bytes(&path, &self.draft.limits)?;
+        self.draft.files.push(path);
         self.draft.spend(bytes.len())?;
         Ok((name, bytes))
     }

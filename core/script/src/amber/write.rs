@@ -1,25 +1,25 @@
 //! Writes a case as AmberScript.
 //!
 //! Amber reads a buffer's expectations in the buffer's one type. A buffer whose content or
-//! expectations do not all fit its own type is written as unsigned integers, with float tolerances
-//! as ranges of bits. The few that no range can express are left as comments.
+//! expectations do not all fit its own type is written as unsigned integers, and its checks
+//! are put in terms of those.
 
 use std::collections::BTreeSet;
 
 use warpcheck_ir::launch::{
-    Binding, Buffer, BufferId, Check, Descriptor, Element, Groups, Launch, Pipeline, Position,
-    Relation, Requirement, Step, SubgroupControl, SubgroupSize, Tolerance, View,
+    Binding, Buffer, BufferId, Check, Descriptor, Element, Groups, Launch, Pipeline, Requirement,
+    Step, SubgroupControl, SubgroupSize, View,
 };
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{EntityRef, PrimaryMap};
 
+use super::checks::{Checks, expected};
 use super::types::SCALARS;
-use super::{COMPARATORS, DOUBLE_SLACK};
 use crate::error::{Error, Result};
 use crate::number::{self, decimal, elements};
 use crate::requirement::{self, spelling};
 use crate::source::assembly_of;
-use crate::text::{PER_LINE, Text};
+use crate::text::Text;
 
 /// `case` as AmberScript, headed by `comment`.
 ///
@@ -56,8 +56,20 @@ pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
     writer.text.line("");
     launch.steps.iter().try_for_each(|step| writer.step(step, &pipelines))?;
     writer.text.line("");
-    launch.expectations.iter().for_each(|expectation| writer.check(&expectation.check));
+    let mut checks = Checks::new(&launch, &writer.buffers, &writer.types);
+    checks.write()?;
+    checks.lines.iter().for_each(|line| writer.text.line(line));
     Ok(writer.text.finish())
+}
+
+/// Fails if [`write_amber`] would write an expectation of `case` that only warpcheck checks.
+pub fn require_amber_checks(case: &SpirvCase) -> Result {
+    let launch = crate::text::with_first_writes_done(&case.launch)?;
+    let names: Vec<_> = launch.buffers.values().map(|buffer| buffer.name.clone()).collect();
+    let types = buffer_types(&launch);
+    let mut checks = Checks::new(&launch, &names, &types);
+    checks.write()?;
+    checks.beyond_amber.map_or(Ok(()), Err)
 }
 
 /// Names that are distinct single words.
@@ -80,7 +92,7 @@ fn type_name(element: Element) -> &'static str {
     SCALARS.iter().find(|(_, known)| *known == element).expect("every element has a name").0
 }
 
-/// The type in which each buffer is written. Buffers that are copied or compared share theirs.
+/// The type in which each buffer is written.
 fn buffer_types(launch: &Launch) -> PrimaryMap<BufferId, Element> {
     let checks = || launch.expectations.iter().map(|expectation| &expectation.check);
     let choose = |(id, buffer): (BufferId, &Buffer)| {
@@ -97,7 +109,7 @@ fn buffer_types(launch: &Launch) -> PrimaryMap<BufferId, Element> {
                 && own.clone().all(|(at, checked, values)| {
                     checked == element
                         && (at.offset as usize).is_multiple_of(element.size())
-                        && values.iter().copied().all(writable)
+                        && values.iter().all(|&bits| expected(element, bits).is_some())
                 })
         };
         let sizes = own.clone().map(|(at, element, _)| at.offset as usize | element.size());
@@ -257,106 +269,13 @@ impl Writer {
         self.text.line(line);
         Ok(())
     }
-
-    fn check(&mut self, check: &Check) {
-        let line = match *check {
-            Check::Same { actual, expected } => {
-                format!("EXPECT {} EQ_BUFFER {}", self.name(actual), self.name(expected))
-            }
-            Check::Close { actual, expected, limit } => {
-                let (actual, expected) = (self.name(actual), self.name(expected));
-                format!("EXPECT {actual} RMSE_BUFFER {expected} TOLERANCE {limit}")
-            }
-            Check::Values { at, element, relation, tolerance, ref values } => {
-                return match self.types[at.buffer] == element {
-                    true => self.values(at, relation, tolerance, values),
-                    false => self.retyped(at, element, relation, tolerance, values),
-                };
-            }
-        };
-        self.text.line(line);
-    }
-
-    /// Expects `values` in the type of their buffer.
-    fn values(
-        &mut self,
-        at: Position,
-        relation: Relation,
-        tolerance: Option<Tolerance>,
-        values: &[u64],
-    ) {
-        let element = self.types[at.buffer];
-        let comparator = COMPARATORS.iter().find(|it| it.1 == relation).expect("each has a name").0;
-        let tolerance = match (relation, tolerance, element) {
-            (Relation::Equal, Some(DOUBLE_SLACK), Element::F64) => String::new(),
-            (Relation::Equal, Some(it), _) => format!("TOLERANCE {} ", number::show_tolerance(it)),
-            (Relation::Equal, None, Element::F64) => "TOLERANCE 0 ".into(),
-            _ => String::new(),
-        };
-        for (row, values) in values.chunks(PER_LINE).enumerate() {
-            let (name, offset) =
-                (self.name(at.buffer), at.offset as usize + row * PER_LINE * element.size());
-            let values: Vec<_> = values.iter().map(|&bits| value(element, bits)).collect();
-            let line =
-                format!("EXPECT {name} IDX {offset} {tolerance}{comparator} {}", values.join(" "));
-            self.text.line(line);
-        }
-    }
-
-    /// Expects `values` of type `element` in a buffer of unsigned integers.
-    fn retyped(
-        &mut self,
-        at: Position,
-        element: Element,
-        relation: Relation,
-        tolerance: Option<Tolerance>,
-        values: &[u64],
-    ) {
-        let written = self.types[at.buffer];
-        let pieces = |values: &[u64]| {
-            let mut bytes = Vec::new();
-            values.iter().for_each(|&bits| element.push(&mut bytes, bits));
-            elements(written, &bytes).collect::<Vec<_>>()
-        };
-        // Zero and NaN each have more than one form.
-        let one_form = |bits| element.float(bits).is_none_or(|it| it != 0.0 && !it.is_nan());
-        let exact = |bits| relation == Relation::Equal && tolerance.is_none() && one_form(bits);
-        let mut at = at;
-        for run in values.chunk_by(|&a, &b| exact(a) && exact(b)) {
-            let range = tolerance
-                .filter(|_| relation == Relation::Equal && written.size() == element.size());
-            if exact(run[0]) {
-                self.values(at, Relation::Equal, None, &pieces(run));
-            } else if let Some([low, high]) = range.and_then(|it| bit_range(element, run[0], it)) {
-                self.values(at, Relation::GreaterOrEqual, None, &[low]);
-                self.values(at, Relation::LessOrEqual, None, &[high]);
-            } else {
-                let within = tolerance.map(|it| format!(" within {}", number::show_tolerance(it)));
-                let (name, value) = (self.name(at.buffer), element.show(run[0]));
-                let claim = format!("{element} {relation} {value}{}", within.unwrap_or_default());
-                self.text.comment(&format!("Not checked: {name} at {} is {claim}", at.offset));
-            }
-            at.offset += (run.len() * element.size()) as u32;
-        }
-    }
 }
 
-fn value(element: Element, bits: u64) -> String {
+pub(super) fn value(element: Element, bits: u64) -> String {
     match element {
         // Amber reads a decimal through a signed 64-bit integer.
         Element::U64 if bits > i64::MAX as u64 => format!("{bits:#x}"),
         _ => decimal(element, bits)
             .expect("a buffer's type is one in which all its values can be written"),
     }
-}
-
-/// Bounds on the bits of every float within `tolerance` of `bits`, if they all have one sign.
-fn bit_range(element: Element, bits: u64, tolerance: Tolerance) -> Option<[u64; 2]> {
-    let value = element.float(bits).filter(|value| value.is_finite())?;
-    let slack = match tolerance {
-        Tolerance::Absolute(amount) => amount,
-        Tolerance::Percent(amount) => amount / 100.0 * value.abs(),
-    };
-    let bound = |magnitude: f64| number::float_bits(element, magnitude.copysign(value));
-    (slack < value.abs()).then(|| [bound(value.abs() - slack), bound(value.abs() + slack)])
 }

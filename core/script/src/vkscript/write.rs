@@ -264,17 +264,30 @@ impl Writer<'_> {
             }
             None => relation.to_string(),
         };
-        // In VkRunner no NaN equals another, but each differs from zero.
-        let is_nan = |bits: &u64| {
-            element.float(*bits).is_some_and(f64::is_nan) && relation == Relation::Equal
-        };
+        let is_nan = |bits: &u64| element.float(*bits).is_some_and(f64::is_nan);
+        if relation != Relation::Equal && values.iter().any(is_nan) {
+            return Err(lacks(&format!("`{relation}` with a NaN")));
+        }
         let mut offset = at.offset as usize;
         for run in values.chunk_by(|a, b| is_nan(a) == is_nan(b)) {
-            let zeros = is_nan(&run[0]).then(|| vec![0; run.len()]);
-            let comparison = if zeros.is_some() { "!=" } else { &comparison };
-            self.values(element, offset, zeros.as_deref().unwrap_or(run), |kind, at| {
-                format!("probe ssbo {kind} {slot} {at} {comparison}")
-            });
+            let mut probe = |element, comparison: &str, values: &[u64]| {
+                self.values(element, offset, values, |kind, at| {
+                    format!("probe ssbo {kind} {slot} {at} {comparison}")
+                });
+            };
+            if is_nan(&run[0]) {
+                // In VkRunner no NaN equals another. Just the NaNs are above the bits of infinity as
+                // unsigned integers and above those of its negative as signed ones.
+                let (unsigned, signed, infinity, sign) = match element {
+                    Element::F16 => (Element::U16, Element::I16, 0x7c00, 1 << 15),
+                    Element::F32 => (Element::U32, Element::I32, 0x7f80 << 16, 1 << 31),
+                    _ => (Element::U64, Element::I64, 0x7ff0 << 48, 1 << 63),
+                };
+                probe(unsigned, ">", &vec![infinity; run.len()]);
+                probe(signed, ">", &vec![infinity | sign; run.len()]);
+            } else {
+                probe(element, &comparison, run);
+            }
             offset += run.len() * element.size();
         }
         Ok(())
