@@ -3,8 +3,8 @@
 use arbitrary::Unstructured;
 use warpcheck_compiler::passes::{Pass, Pipeline, Report};
 use warpcheck_generator::{Config, generate};
-use warpcheck_ir::Case;
 use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::{Case, Module};
 
 use super::backend::Reference;
 
@@ -29,14 +29,26 @@ pub fn pass_keeps_behaviour(
     entropy: &mut Unstructured<'_>,
 ) -> Result<Option<Report>, String> {
     let (case, pipeline) = draw(pass, entropy);
+    pipeline_keeps_behaviour(&case, &pipeline)
+}
+
+/// Like [`pass_keeps_behaviour`], for a given case and passes.
+pub fn pipeline_keeps_behaviour(
+    case: &Case,
+    pipeline: &Pipeline,
+) -> Result<Option<Report>, String> {
     let (mut module, blame) =
         (case.module.clone(), |problem: String| format!("with passes {pipeline}: {problem}"));
     let report = pipeline.run(&mut module).map_err(|error| blame(error.to_string()))?;
     if report.changed().next().is_none() {
         return Ok(Some(report));
     }
+    Ok(keeps_behaviour(case, &module).map_err(blame)?.then_some(report))
+}
+
+/// Checks that `module` computes what `case` does. Gives whether the oracle could judge that.
+pub fn keeps_behaviour(case: &Case, module: &Module) -> Result<bool, String> {
     let device = DeviceProfile::full();
-    let Ok(reference) = Reference::new(&case, &device)? else { return Ok(None) };
-    reference.check_module(&module).map_err(blame)?;
-    Ok(Some(report))
+    let Ok(reference) = Reference::new(case, &device)? else { return Ok(false) };
+    reference.check_module(module).map(|()| true)
 }

@@ -35,7 +35,7 @@ fn emits(module: Verified<'_>) -> Result<(), String> {
 
 /// A valid `.wir` file prints as one that reads back the same, and can be run and emitted.
 pub fn wir_reads_back(bytes: &[u8]) -> Result<bool, String> {
-    let Ok(case) = text::parse(&String::from_utf8_lossy(bytes)) else { return Ok(false) };
+    let Ok(case) = text::parse(&text::decode(bytes)) else { return Ok(false) };
     let Ok(module) = verify(&case.module) else { return Ok(false) };
     if !is_small(&case.launch) {
         return Ok(true);
@@ -68,8 +68,7 @@ pub fn spirv_is_survived(bytes: &[u8]) -> Result<bool, String> {
 
 /// LLVM text that is read gives a valid module.
 pub fn llvm_gives_valid_ir(bytes: &[u8]) -> Result<bool, String> {
-    let Ok(module) = llvm::import(&String::from_utf8_lossy(bytes), &llvm::Options::default())
-    else {
+    let Ok(module) = llvm::import(&text::decode(bytes), &llvm::Options::default()) else {
         return Ok(false);
     };
     emits(verify(&module).map_err(|errors| errors.to_string())?).map(|()| true)
@@ -80,11 +79,7 @@ pub fn llvm_gives_valid_ir(bytes: &[u8]) -> Result<bool, String> {
 pub fn script_gives_valid_launch(bytes: &[u8], folder: &Path) -> Result<bool, String> {
     let mut limits = warpcheck_script::Limits::default();
     limits.buffer_bytes = MOST_BYTES as u64;
-    let read = warpcheck_script::parse_file(
-        &String::from_utf8_lossy(bytes),
-        &folder.join("script"),
-        &limits,
-    );
+    let read = warpcheck_script::parse_file(&text::decode(bytes), &folder.join("script"), &limits);
     let Ok(script) = read else { return Ok(false) };
     script.case.launch.check().map_err(|error| error.to_string())?;
     run_spirv(&script.case, &brief_run());

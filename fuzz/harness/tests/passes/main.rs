@@ -4,6 +4,7 @@ mod files;
 mod gradients;
 mod pipelines;
 mod properties;
+mod strategy;
 
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::{Contents, Launch};
