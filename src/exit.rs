@@ -78,6 +78,11 @@ impl Problem {
         Self::new(if unsupported { Status::NoVerdict } else { Status::Invalid }, message)
     }
 
+    /// What is wrong, without where.
+    pub fn cause(&self) -> &str {
+        &self.message
+    }
+
     #[must_use]
     pub fn in_file(self, path: &Path) -> Self {
         Self { path: Some(path.into()), ..self }

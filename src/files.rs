@@ -174,6 +174,22 @@ impl Form {
     }
 }
 
+/// Whether both name one file, through whatever links, or would once it is written.
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    match one.is_file() && other.is_file() {
+        true => same_file::is_same_file(one, other).unwrap_or(false),
+        false => std::path::absolute(one).ok() == std::path::absolute(other).ok(),
+    }
+}
+
+/// Fails if writing `output` would replace one of `inputs`.
+pub fn spare<'a>(output: &Path, mut inputs: impl Iterator<Item = &'a Path>) -> Result<(), Problem> {
+    inputs.find(|input| is_same(input, output)).map_or(Ok(()), |input| {
+        let why = format!("this would replace the input {}; give another name", input.display());
+        Err(Problem::invalid(why).in_file(output))
+    })
+}
+
 pub fn not_one_shader(count: usize) -> Problem {
     Problem::new(
         Status::NoVerdict,

@@ -22,6 +22,7 @@ mod commands {
 mod exit;
 mod files;
 mod lower;
+mod results;
 mod testing;
 
 use std::process::ExitCode;

@@ -82,6 +82,13 @@ impl<T: Into<Problem>> From<T> for Stop {
 }
 
 impl Settings {
+    /// The flags that decide what a test is run as, with their values.
+    pub fn deciding(&self) -> [(&'static str, String); 2] {
+        let passes = self.passes.as_ref().map(|it| it.with_seed(self.seed).to_string());
+        let size = self.subgroup_size.map(|it| it.to_string());
+        [("--passes", passes.unwrap_or_default()), ("--subgroup-size", size.unwrap_or_default())]
+    }
+
     pub fn open(self) -> anyhow::Result<Tester> {
         let target = Target::open(
             &self.target.parse()?,

@@ -111,6 +111,10 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), FileError> 
 
 /// Reads a JSON file.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
+    // Nothing may ever write to a FIFO.
+    if path.metadata().is_ok_and(|it| !it.is_file()) {
+        return Err(FileError::invalid(path, "this is not a plain file"));
+    }
     let bytes = std::fs::read(path).map_err(FileError::reading(path))?;
     serde_json::from_str(&decode(&bytes)).map_err(|error| FileError::invalid(path, error))
 }

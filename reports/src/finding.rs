@@ -1,6 +1,7 @@
 //! The record of one group of failures with one cause.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +55,12 @@ pub struct Repeats {
     pub failed: u32,
     /// All runs.
     pub runs: u32,
+}
+
+impl fmt::Display for Repeats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "failed in {} of {} runs", self.failed, self.runs)
+    }
 }
 
 /// What another target makes of a finding's case.

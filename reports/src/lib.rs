@@ -18,7 +18,7 @@ pub use self::counts::{Compared, Counts, Coverage, CpuSeconds, Sample, add_count
 pub use self::files::{FileError, read_json, write_atomic, write_json, write_through};
 pub use self::finding::{Difference, Finding, Kind, Repeats, StageInfo, Verdict, Witness};
 pub use self::merge::MergeError;
-pub use self::outcome::Outcome;
+pub use self::outcome::{Objection, Outcome};
 pub use self::shard::{Shard, ShardError};
-pub use self::summary::{EarlierVersion, FORMAT, KnownStatus, Summary, TargetInfo};
+pub use self::summary::{EarlierVersion, FORMAT, KnownStatus, Source, Summary, TargetInfo};
 pub use self::test_result::{Standing, Status, TestResult};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::counts::{Compared, Counts, Coverage, CpuSeconds, Sample};
 use crate::files::{FileError, read_json, write_json};
 use crate::finding::Finding;
-use crate::outcome::Outcome;
+use crate::outcome::{Objection, Outcome};
 use crate::shard::Shard;
 use crate::test_result::TestResult;
 
@@ -49,6 +49,17 @@ pub struct EarlierVersion {
     pub cases: u64,
 }
 
+/// A run that a report counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Source {
+    /// Its command, targets, seed, shard and settings.
+    pub run: String,
+    /// How long it took, which tells it from a repetition.
+    pub microseconds: u64,
+}
+
 /// What a run did and found. Its JSON also has the keys `outcome` and `headline`, which follow from
 /// the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +93,12 @@ pub struct Summary {
     pub compared: Compared,
     /// Failures that were seen and not yet looked into. They fail the run.
     pub suspects: u64,
+    /// What speaks against the run that no other key shows, such as a missing shard.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objections: Vec<Objection>,
+    /// The runs that a report counts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub merged_from: Vec<Source>,
     /// The cases without a verdict, by reason.
     pub discarded: Counts,
     /// For each target, the cases on which it got a verdict.
@@ -139,6 +156,8 @@ impl Default for Summary {
 impl Summary {
     /// The file's name.
     pub const FILE: &str = "summary.json";
+    /// The command of a summary that was merged from others.
+    pub const REPORT: &str = "report";
 
     /// A run of `command` that has done nothing yet.
     pub fn new(command: &str) -> Self {
@@ -156,6 +175,8 @@ impl Summary {
             checked: 0,
             compared: Compared::default(),
             suspects: 0,
+            objections: Vec::new(),
+            merged_from: Vec::new(),
             discarded: Counts::new(),
             checked_by_target: Counts::new(),
             refusals: Counts::new(),

@@ -113,6 +113,19 @@ impl TestResult {
         self.repeats.is_some_and(|it| (1..it.runs).contains(&it.failed))
     }
 
+    /// Its status, and in brackets what qualifies that.
+    pub fn label(&self) -> String {
+        let repeats = self.repeats.filter(|_| self.is_intermittent());
+        let notes = [
+            self.baseline.map(|standing| standing.to_string()),
+            repeats.map(|repeats| format!("intermittent: {repeats}")),
+        ];
+        match notes.into_iter().flatten().reduce(|all, note| format!("{all}, {note}")) {
+            Some(notes) => format!("{} ({notes})", self.status),
+            None => self.status.to_string(),
+        }
+    }
+
     /// Whether it shows that the baseline is out of date.
     pub fn is_surprise(&self) -> bool {
         matches!(self.baseline, Some(Standing::UnexpectedPass | Standing::NewSkip))

@@ -1,4 +1,4 @@
-//! `warpcheck compile`.
+//! `warpcheck compile`. What it writes checks no less than what it read, and replaces no input.
 
 use std::path::{Path, PathBuf};
 
@@ -9,11 +9,11 @@ use warpcheck_ir::launch::{Launch, Requirement, SubgroupSize};
 use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
 use warpcheck_ir::{Case, Module, text, verify};
 use warpcheck_oracle::{Options, Outcome, run_ir, run_spirv};
-use warpcheck_reports::write_atomic;
+use warpcheck_reports::write_through;
 use warpcheck_script::{ErrorKind, default_launch, tools};
 
 use crate::exit::{Problem, Status};
-use crate::files::{Form, Loaded, Reader};
+use crate::files::{Form, Loaded, Reader, is_same, spare};
 use crate::lower::{self, Unit};
 
 /// Translate a file to another form, through our passes if you name any
@@ -66,15 +66,22 @@ fn spirv_version(text: &str) -> Result<SpirvVersion, &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let form = Form::of_output(&args.output)?;
-    let bytes = args.compile(form).map_err(|problem| problem.in_file(&args.file))?;
-    write_atomic(&args.output, bytes)?;
+    let loaded = args.reader.load(&args.file).map_err(|problem| problem.in_file(&args.file))?;
+    let named = if let Loaded::Spirv(script) = &loaded { script.files() } else { &[] };
+    for output in [&args.output].into_iter().chain(&args.dump_ir) {
+        spare(output, named.iter().chain([&args.file]).map(PathBuf::as_path))?;
+    }
+    let twice = args.dump_ir.as_ref().is_some_and(|dump| is_same(dump, &args.output));
+    anyhow::ensure!(!twice, "--dump-ir and --output name the same file");
+    let bytes = args.compile(loaded, form).map_err(|problem| problem.in_file(&args.file))?;
+    write_through(&args.output, bytes)?;
     Ok(Status::Agreed)
 }
 
 impl Args {
-    fn compile(&self, form: Form) -> Result<Vec<u8>, Problem> {
+    fn compile(&self, loaded: Loaded, form: Form) -> Result<Vec<u8>, Problem> {
         let device = DeviceProfile::full();
-        let loaded = self.reader.load(&self.file)?;
+        let strict = !self.expect;
         let from_ir = matches!(loaded, Loaded::Ir(_));
         let (mut units, mut launch) = match loaded {
             Loaded::Ir(Case { module, launch }) => (vec![Unit::new(module)], launch),
@@ -83,6 +90,7 @@ impl Args {
                     script.validate(&device)?;
                 }
                 if self.expect && self.grad.is_none() {
+                    give_launch(&mut script.case)?;
                     let outcome = run_spirv(&script.case, &Options::new(&device));
                     let subgroups =
                         script.case.needs().contains(&Requirement::Feature(Feature::SubgroupBasic));
@@ -91,7 +99,7 @@ impl Args {
                 let untouched =
                     self.passes.is_none() && self.grad.is_none() && self.spirv.is_none();
                 if untouched && !matches!(form, Form::Wir | Form::Llvm) {
-                    return encode_spirv(script.case, form, "");
+                    return encode_spirv(script.case, form, "", strict);
                 }
                 lower::import(&script.case)?
             }
@@ -114,13 +122,17 @@ impl Args {
             (launch, unit.module) = (gradient.launch(&launch), gradient.module);
         }
         if self.expect && (from_ir || self.grad.is_some()) {
-            expect_of(&only(&mut units)?.module, &mut launch, &device)?;
+            let unit = only(&mut units)?;
+            if launch.pipelines.is_empty() {
+                launch = default_launch(&unit.emit(&device)?)?;
+            }
+            expect_of(&unit.module, &mut launch, &device)?;
         }
         self.optimize(&mut units)?;
         units
             .iter_mut()
             .for_each(|unit| unit.style.version = self.spirv.unwrap_or(unit.style.version));
-        Output { form, device: &device, validate: !self.no_validate, comment: "" }
+        Output { form, device: &device, validate: !self.no_validate, strict, comment: "" }
             .encode(units, launch)
     }
 
@@ -133,7 +145,7 @@ impl Args {
             Some(path) => {
                 let (report, dump) = passes.run_dumped(&mut only(units)?.module)?;
                 let is_page = Path::extension(path).is_some_and(|extension| extension == "html");
-                write_atomic(path, if is_page { dump.html() } else { dump.text() })
+                write_through(path, if is_page { dump.html() } else { dump.text() })
                     .map_err(Problem::invalid)?;
                 total = report;
             }
@@ -166,8 +178,17 @@ fn expect(
     subgroups: bool,
     device: &DeviceProfile,
 ) -> Result<(), Problem> {
-    launch.expectations =
-        outcome.finished().map_err(|why| Problem::new(Status::NoVerdict, why))?.expectations();
+    let execution = outcome.finished().map_err(|why| Problem::new(Status::NoVerdict, why))?;
+    let (expectations, compared) = (execution.expectations(), execution.compared());
+    // Values that the program left alone would make a test that checks nothing of it.
+    if expectations.is_empty() || compared.values == 0 {
+        let cause = execution.causes().next().map(|it| format!(": {it}")).unwrap_or_default();
+        let (values, written) = (compared.values, compared.written);
+        let why =
+            format!("nothing to expect; compared {values} of {written} written values{cause}");
+        return Err(Problem::new(Status::NoVerdict, why));
+    }
+    launch.expectations = expectations;
     // The values hold for one subgroup size, so a device with another must skip the test.
     if subgroups && device.has(Feature::SubgroupSizeControl) {
         for pipeline in launch.pipelines.values_mut() {
@@ -189,6 +210,8 @@ pub struct Output<'a> {
     pub form: Form,
     pub device: &'a DeviceProfile,
     pub validate: bool,
+    /// The expectations are the user's, and the format's own tool must be able to check each.
+    pub strict: bool,
     /// The heading of a script.
     pub comment: &'a str,
 }
@@ -223,17 +246,32 @@ impl Output<'_> {
                         result => result?,
                     }
                 }
-                encode_spirv(case, self.form, self.comment)
+                encode_spirv(case, self.form, self.comment, self.strict)
             }
         }
     }
 }
 
 /// A script needs a launch, so a lone module gets one for its user to edit.
-fn encode_spirv(mut case: SpirvCase, form: Form, comment: &str) -> Result<Vec<u8>, Problem> {
-    let bare = matches!(form, Form::Amber | Form::VkScript) && case.launch.pipelines.is_empty();
-    if let Some(module) = case.shaders.values().next().filter(|_| bare) {
+fn give_launch(case: &mut SpirvCase) -> Result<(), Problem> {
+    if let Some(module) = case.shaders.values().next().filter(|_| case.launch.pipelines.is_empty())
+    {
         case.launch = default_launch(module)?;
+    }
+    Ok(())
+}
+
+fn encode_spirv(
+    mut case: SpirvCase,
+    form: Form,
+    comment: &str,
+    strict: bool,
+) -> Result<Vec<u8>, Problem> {
+    if matches!(form, Form::Amber | Form::VkScript) {
+        give_launch(&mut case)?;
+    }
+    if form == Form::Amber && strict {
+        warpcheck_script::require_amber_checks(&case)?;
     }
     form.encode(&case, comment)
 }

@@ -1,6 +1,6 @@
 //! `warpcheck gen`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use warpcheck_compiler::air;
@@ -8,12 +8,12 @@ use warpcheck_harness::property::pipeline::Checker;
 use warpcheck_harness::{IrProgram, Program, RunLimits, Target};
 use warpcheck_ir::Case;
 use warpcheck_ir::device::{DeviceProfile, Feature};
-use warpcheck_reports::write_atomic;
+use warpcheck_reports::write_through;
 
 use super::compile::{Output, expect_of};
 use super::fuzz::options::profile;
 use crate::exit::Status;
-use crate::files::Form;
+use crate::files::{Form, spare};
 use crate::lower::Unit;
 
 /// Write one random program, with its inputs and the values that it must give
@@ -45,6 +45,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let form = Form::of_output(&args.output)?;
+    let words = args.target.iter().flat_map(|target| target.split([' ', ':', '=', '\'', '"']));
+    spare(&args.output, words.map(Path::new))?;
     let target =
         Target::open(&args.target.as_deref().unwrap_or("oracle").parse()?, &RunLimits::default())?;
     let mut checker = Checker::new(target);
@@ -72,11 +74,11 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         args.seed,
         env!("CARGO_PKG_VERSION")
     );
-    let output = Output { form, device, validate: false, comment: &comment };
+    let output = Output { form, device, validate: false, strict: false, comment: &comment };
     let bytes = output
         .encode(vec![Unit { module, style }], launch)
         .map_err(|it| it.in_file(&args.output))?;
-    write_atomic(&args.output, bytes)?;
+    write_through(&args.output, bytes)?;
     Ok(Status::Agreed)
 }
 

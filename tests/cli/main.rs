@@ -5,6 +5,8 @@
 mod common;
 
 mod browser;
+mod compile;
 mod conform;
+mod limits;
 mod report;
 mod run;

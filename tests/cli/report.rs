@@ -1,8 +1,173 @@
 //! `report`: merging runs.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::common::{Folder, assert_has};
+
+/// Checks that all four files in `dir` say what the exit `status` says, and show each of `parts`.
+#[track_caller]
+pub fn assert_reports(folder: &Folder, dir: &str, status: usize, parts: &[&str]) {
+    let summary = folder.summary(dir);
+    assert_eq!(summary["outcome"], ["agreed", "failed", "invalid", "no-verdict"][status]);
+    let [junit, markdown, page] =
+        ["junit.xml", "report.md", "report.html"].map(|it| folder.text(&format!("{dir}/{it}")));
+    let (failure, error) = (junit.contains("<failure"), junit.contains("<error"));
+    assert!([!failure && !error, failure, error, error][status], "{junit}");
+    for text in [junit, markdown, page] {
+        assert_eq!(text.contains("no new failures"), status == 0, "{text}");
+        assert_has(&text, parts);
+    }
+}
+
+/// Writes the summary of a passing campaign, with the keys of `changes` in place of its own.
+fn campaign(folder: &Folder, dir: &str, changes: Value) {
+    let mut summary = json!({
+        "format": 1, "command": "fuzz", "seed": 1, "cases": 100, "checked": 100,
+        "targets": [{ "name": "tool", "version": "1.0" }], "checked_by_target": { "tool": 100 },
+        "compared": { "values": 70, "written": 80 },
+    });
+    summary.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    folder.write(&format!("{dir}/summary.json"), summary.to_string());
+}
+
+fn finding(id: &str) -> Value {
+    json!({ "id": id, "dir": format!("findings/{id}"), "target": "tool", "count": 1, "shape": [id] })
+}
+
+#[test]
+fn a_merge_passes_only_if_every_run_does() {
+    let folder = Folder::new();
+    let mut known = finding("a");
+    known["known"] = json!("old");
+    campaign(&folder, "good", json!({ "findings": [known] }));
+    folder.run(0, "report good --out alone");
+    assert_reports(&folder, "alone", 0, &["compared 70 of 80 written values"]);
+    let two = json!([{ "name": "tool" }, { "name": "dead", "version": "2.0" }]);
+    let runs = [
+        (1, "a", json!({ "findings": [finding("a")] }), "1 new finding"),
+        (1, "z", json!({ "findings": [finding("a")] }), "1 new finding"),
+        (1, "spooled", json!({ "suspects": 2 }), "2 unexamined failures"),
+        (3, "idle", json!({ "checked": 0, "checked_by_target": {} }), "nothing was checked"),
+        (3, "half", json!({ "targets": two }), "dead gave a verdict on only 0 of 100 cases"),
+    ];
+    for (status, dir, mut changes, reason) in runs {
+        changes["seed"] = json!(2);
+        campaign(&folder, dir, changes);
+        folder.run(status, &format!("report good {dir} --out once --overwrite"));
+        assert_reports(&folder, "once", status as usize, &[reason]);
+        folder.run(status, "report once --out again --overwrite");
+    }
+}
+
+#[test]
+fn a_finding_shows_its_stages_and_how_often_it_fails() {
+    let (folder, mut finding) = (Folder::new(), finding("a"));
+    finding["intermittent"] = json!(true);
+    finding["repeats"] = json!({ "failed": 2, "runs": 20 });
+    finding["stages"] = json!([
+        { "name": "first", "version": "v1.2", "output": "stage-1.spv" },
+        { "name": "second", "version": "v3.4", "faulty": true },
+    ]);
+    campaign(&folder, "run", json!({ "findings": [finding] }));
+    folder.run(1, "report run --out out");
+    let parts = ["intermittent: failed in 2 of 20 runs", "first (v1.2)", "second (v3.4; at fault)"];
+    assert_reports(&folder, "out", 1, &parts);
+}
+
+#[test]
+fn every_run_is_counted_once_wherever_it_lies() {
+    let folder = Folder::new();
+    campaign(&folder, "all/one", json!({}));
+    campaign(&folder, "all/one/a/b/c/d/e/f", json!({ "seed": 2, "suspects": 1 }));
+    std::os::unix::fs::symlink(".", folder.0.path().join("all/circle")).unwrap();
+    folder.run(1, "report all --out all/first");
+    folder.run(1, "report all --out all/second");
+    folder.run(1, "report all/one all/first --out third");
+    campaign(&folder, "all/one", json!({ "wall_seconds": 9 }));
+    folder.run(1, "report all --out resumed");
+    for dir in ["all/first", "all/second", "third", "resumed"] {
+        assert_eq!(folder.summary(dir)["cases"], 200, "{dir}");
+    }
+    let printed = folder.run(2, "report all/one/a all/first --out overlap");
+    assert_has(&printed, &["either the report or its runs"]);
+}
+
+#[test]
+fn shards_of_different_settings_are_refused() {
+    let folder = Folder::new();
+    for (shard, profile) in [(1, "int"), (2, "int"), (1, "float"), (2, "float")] {
+        let changes =
+            json!({ "shard": format!("{shard}/2"), "settings": { "--profile": profile } });
+        campaign(&folder, &format!("runs/{profile}{shard}"), changes);
+    }
+    folder.run(0, "report runs --out both");
+    let printed = folder.run(2, "report runs/int1 runs/float2 --out mixed");
+    assert_has(&printed, &["--profile is `float` in one and `int` in another"]);
+
+    let test = "BUFFER b DATA_TYPE uint8 DATA 1 END\nEXPECT b IDX 0 EQ 1";
+    ["b", "c"].iter().for_each(|name| folder.write(&format!("suite/{name}.amber"), test));
+    folder.run(0, "conform suite --shard 1/2 --out parts/1");
+    folder.write("suite/a.amber", test);
+    folder.run(0, "conform suite --shard 2/2 --out parts/2");
+    assert_has(&folder.run(2, "report parts --out gaps"), &["the list of tests"]);
+}
+
+#[test]
+fn only_what_a_report_wrote_is_replaced() {
+    let folder = Folder::new();
+    let there = |name: &str| folder.0.path().join(name).exists();
+    campaign(&folder, "run", json!({ "findings": [finding("a"), finding("b")] }));
+    ["a", "b"].iter().for_each(|id| folder.write(&format!("run/findings/{id}/README.md"), id));
+    folder.write("mine/report.md", "mine");
+    folder.run(2, "report run --out mine --overwrite");
+    assert_eq!(folder.text("mine/report.md"), "mine");
+
+    folder.run(1, "report run --out out");
+    let mine = [
+        "out/findings/a/README.md",
+        "out/findings/a/notes",
+        "out/findings/own/x",
+        "out/known.toml",
+    ];
+    mine.iter().for_each(|name| folder.write(name, "mine"));
+    campaign(&folder, "run", json!({ "findings": [finding("a")] }));
+    folder.run(1, "report run --out out --overwrite");
+    assert!(mine.iter().all(|name| folder.text(name) == "mine") && !there("out/findings/b"));
+    let copy = folder.summary("out")["findings"][0]["dir"].as_str().unwrap().to_owned();
+    assert_eq!(folder.text(&format!("out/{copy}/README.md")), "a");
+
+    let before = [folder.bytes("run/summary.json"), folder.bytes("out/summary.json")];
+    folder.write(
+        "out/findings/own/a.amber",
+        "BUFFER b DATA_TYPE uint8 DATA 1 END\nEXPECT b IDX 0 EQ 1",
+    );
+    for line in [
+        "report run --out run",
+        "report . --out run",
+        "report run --since out --out out",
+        "conform out/findings --out out",
+    ] {
+        assert_has(&folder.run(2, &format!("{line} --overwrite")), &["holds the input"]);
+    }
+    assert_eq!([folder.bytes("run/summary.json"), folder.bytes("out/summary.json")], before);
+}
+
+#[test]
+fn what_is_new_and_what_is_gone_is_listed() {
+    let folder = Folder::new();
+    for (dir, ids) in [("before", 0..200), ("now", 50..320)] {
+        let findings: Vec<_> = ids.map(|id| finding(&format!("f{id}"))).collect();
+        campaign(&folder, dir, json!({ "findings": findings }));
+    }
+    folder.run(1, "report now --since before --out out");
+    let markdown = folder.text("out/report.md");
+    let [_, new, gone, ..] = Vec::from_iter(markdown.split("\n## "))[..] else {
+        panic!("{markdown}")
+    };
+    assert_has(new, &["New findings", "- f200: ", "report.html has 20 more"]);
+    assert_has(gone, &["fixed", "- f49: "]);
+    assert!(!new.contains("- f199: ") && !gone.contains("- f50: "));
+}
 
 #[test]
 fn shards_merge_to_the_result_of_one_run() {
@@ -19,6 +184,7 @@ fn shards_merge_to_the_result_of_one_run() {
     folder.run(1, "report parts --out merged");
     assert_eq!(folder.summary("merged")["tests"], folder.summary("whole")["tests"]);
     assert_has(&folder.run(2, "report parts/1 --out half"), &["shard 2/2", "missing"]);
+    assert_reports(&folder, "half", 2, &["shard 2/2"]);
     folder.write("copy/summary.json", folder.bytes("parts/2/summary.json"));
     assert_has(&folder.run(2, "report parts copy --out twice"), &["shard 2/2", "more than once"]);
     assert_has(&folder.run(2, "report parts --out merged"), &["--overwrite"]);
@@ -54,5 +220,5 @@ fn markup_in_results_stays_text() {
         );
     }
     assert!(!folder.text("report/report.md").contains("[link]"));
-    assert_has(&folder.text("report/junit.xml"), &[r#"tests="2" failures="2""#]);
+    assert_has(&folder.text("report/junit.xml"), &[r#"tests="2""#, r#"failures="2""#]);
 }

@@ -34,11 +34,9 @@ fn the_bug_report_cases_give_their_values() {
 }
 
 #[test]
+#[ignore = "needs WARPCHECK_CONFORMANCE_DIR"]
 fn no_conformance_test_gets_a_wrong_value() {
-    let Some(folder) = std::env::var_os("WARPCHECK_CONFORMANCE_DIR") else {
-        eprintln!("WARPCHECK_CONFORMANCE_DIR is not set, so no conformance test was run");
-        return;
-    };
+    let folder = std::env::var_os("WARPCHECK_CONFORMANCE_DIR").expect("a folder of public tests");
     let (mut passed, mut wrong) = (0, Vec::new());
     let paths = files(Path::new(&folder), &["amber", "shader_test"]);
     for path in &paths {

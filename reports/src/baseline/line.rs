@@ -15,7 +15,8 @@ pub(super) enum Expected {
     #[strum(to_string = "Timeout", serialize = "Hang")]
     Timeout,
     /// It goes wrong in a way that the line does not tell.
-    ExpectedFail,
+    #[strum(to_string = "ExpectedFail")]
+    AnyFailure,
     /// It is not to be run.
     Skip,
     /// It is tried, and gives no result because the target lacks something.
@@ -40,7 +41,7 @@ impl Expected {
         match self {
             Self::Flake => true,
             Self::Skip => status == Status::Skip,
-            Self::ExpectedFail => !matches!(status, Status::Pass | Status::Skip),
+            Self::AnyFailure => !matches!(status, Status::Pass | Status::Skip),
             _ => self == Self::of(status),
         }
     }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::title;
-use crate::{Finding, Status, Summary};
+use crate::merge::Causes;
+use crate::{Status, Summary};
 
 /// Each heading with its lines. Headings with none are left out.
 pub(super) fn changes(now: &Summary, earlier: &Summary) -> Vec<(&'static str, Vec<String>)> {
     let only_in = |one: &Summary, other: &Summary| {
-        let shared =
-            |it: &Finding| other.findings.iter().any(|old| old.id == it.id || old.same_cause(it));
-        let own = one.findings.iter().filter(|finding| !shared(finding));
+        let mut causes = Causes::default();
+        other.findings.iter().for_each(|finding| causes.push(finding));
+        let own = one.findings.iter().filter(|finding| causes.find(finding).is_none());
         own.map(|finding| format!("{}: {}", finding.id, title(finding))).collect()
     };
     let before: BTreeMap<_, _> =

@@ -1,93 +1,104 @@
-//! JUnit XML: a suite for each target, with a case for each test and each finding.
+//! JUnit XML: a suite for each target, with a case for each test, finding and other objection.
+//!
+//! It has a failure or an error exactly if the run does not pass. What the target did wrong is a
+//! failure, and what kept the run from a verdict is an error.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use super::{Escaped, text, title};
-use crate::{Finding, Status, Summary, TestResult};
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-struct Case {
-    name: String,
-    /// The child element, if it did not pass.
-    element: Option<&'static str>,
-    message: String,
-    detail: String,
+use super::{extent, how_often, printable, route, targets, tests_by_target, title, versions};
+use crate::{Finding, Objection, Outcome, Status, Summary, TestResult};
+
+/// The suite for what is about no one target.
+const RUN: &str = "warpcheck";
+
+fn failure() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Failure)
 }
 
-fn of_test(test: &TestResult) -> Case {
-    let element = match test.status {
-        Status::Pass => None,
-        _ if !test.is_new_failure() => Some("skipped"),
-        Status::Error => Some("error"),
-        _ => Some("failure"),
+fn error() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Error)
+}
+
+fn case(name: &str, mut status: TestCaseStatus, message: &str, detail: &str) -> TestCase {
+    status.set_message(message).set_description(detail);
+    TestCase::new(name, status)
+}
+
+fn of_test(test: &TestResult, strict: bool) -> TestCase {
+    let status = match test.status {
+        _ if strict && test.is_surprise() => failure(),
+        Status::Pass => TestCaseStatus::success(),
+        _ if !test.is_new_failure() => TestCaseStatus::skipped(),
+        status if status.blames_target() => failure(),
+        _ => error(),
     };
-    let standing = test.baseline.map(|it| format!(" ({it})")).unwrap_or_default();
-    let message =
-        format!("{}{standing}: {}", test.status, test.reason.lines().next().unwrap_or_default());
-    Case { name: test.path.clone(), element, message, detail: test.reason.clone() }
+    let message = format!("{}: {}", test.label(), test.reason.lines().next().unwrap_or_default());
+    let mut case = case(&test.path, status, message.trim_end_matches(": "), &test.reason);
+    if test.compared.written > 0 {
+        case.set_system_out(test.compared.to_string());
+    }
+    case
 }
 
-fn of_finding(finding: &Finding) -> Case {
+fn of_finding(finding: &Finding) -> TestCase {
     let values = finding.differences.iter().map(|it| {
-        format!(
-            "{} at byte {}: expected {}, got {}\n",
-            it.buffer, it.offset, it.expected, it.actual
-        )
+        format!("{} at byte {}: expected {}, got {}", it.buffer, it.offset, it.expected, it.actual)
     });
-    let detail =
-        format!("{}{}\nReproducer: {}", values.collect::<String>(), finding.message, finding.dir);
-    let element = Some(if finding.known.is_some() { "skipped" } else { "failure" });
-    Case { name: finding.id.clone(), element, message: title(finding), detail }
+    let detail = values
+        .chain([finding.message.clone(), route(finding)])
+        .chain(how_often(finding.repeats, finding.intermittent))
+        .chain([format!("Reproducer: {}", finding.dir)]);
+    let detail: Vec<_> = detail.filter(|line| !line.is_empty()).collect();
+    let status = if finding.known.is_some() { TestCaseStatus::skipped() } else { failure() };
+    case(&finding.id, status, &title(finding), &detail.join("\n"))
+}
+
+fn of_objection(objection: &Objection) -> TestCase {
+    let status = if objection.outcome == Outcome::Failed { failure() } else { error() };
+    let name = if objection.target.is_some() { "random programs" } else { &objection.why };
+    case(name, status, &objection.why, "")
 }
 
 /// `summary` as JUnit XML. Failures that a baseline or a known bug explains count as skipped.
 pub fn junit(summary: &Summary) -> String {
-    let mut suites = BTreeMap::<&str, Vec<Case>>::new();
-    for test in &summary.tests {
-        suites.entry(&test.target).or_default().push(of_test(test));
+    let (targets, objections) = (targets(summary), summary.unitemised());
+    let mut suites = BTreeMap::<&str, Vec<TestCase>>::new();
+    for (target, tests) in tests_by_target(summary) {
+        suites.insert(target, tests.iter().map(|it| of_test(it, summary.strict)).collect());
     }
-    for (target, &checked) in &summary.checked_by_target {
-        let of_tests = suites.get(target.as_str()).map_or(0, Vec::len);
-        if summary.command != "conform" && checked > of_tests as u64 {
-            let case = Case {
-                name: "random programs".into(),
-                element: None,
-                message: String::new(),
-                detail: String::new(),
-            };
-            suites.entry(target).or_default().push(case);
+    let dead = BTreeSet::from_iter(objections.iter().filter_map(|it| it.target.as_deref()));
+    for &target in targets.keys() {
+        let cases = suites.entry(target).or_default();
+        let beyond_tests = summary.verdicts(target) > cases.len() as u64;
+        if summary.command != "conform" && beyond_tests && !dead.contains(target) {
+            cases.push(TestCase::new("random programs", TestCaseStatus::success()));
         }
     }
     for finding in &summary.findings {
         suites.entry(&finding.target).or_default().push(of_finding(finding));
     }
-    let totals = |cases: Vec<&Case>| {
-        let of = |element| cases.iter().filter(|case| case.element == Some(element)).count();
-        let (tests, failures, errors, skipped) =
-            (cases.len(), of("failure"), of("error"), of("skipped"));
-        format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}""#)
-    };
-    text(|out| {
-        writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-        let all = totals(suites.values().flatten().collect());
-        writeln!(out, r#"<testsuites name="warpcheck" {all} time="{:.3}">"#, summary.wall_seconds)?;
-        for (target, cases) in &suites {
-            let target = Escaped(target);
-            writeln!(out, r#"  <testsuite name="{target}" {}>"#, totals(cases.iter().collect()))?;
-            for Case { name, element, message, detail } in cases {
-                write!(out, r#"    <testcase classname="{target}" name="{}">"#, Escaped(name))?;
-                if let Some(element) = element {
-                    write!(
-                        out,
-                        r#"<{element} message="{}">{}</{element}>"#,
-                        Escaped(message),
-                        Escaped(detail)
-                    )?;
-                }
-                writeln!(out, "</testcase>")?;
-            }
-            writeln!(out, "  </testsuite>")?;
+    for objection in &objections {
+        let suite = objection.target.as_deref().unwrap_or(RUN);
+        suites.entry(suite).or_default().push(of_objection(objection));
+    }
+    let all = format!("The whole run: {}; {}", summary.headline(), extent(summary));
+    let mut report = Report::new(RUN);
+    report.set_time(Duration::try_from_secs_f64(summary.wall_seconds).unwrap_or_default());
+    for (name, mut cases) in suites {
+        let mut suite = TestSuite::new(name);
+        if let Some(infos) = targets.get(name) {
+            suite.add_property(("version", versions(infos).as_str()));
+            suite.add_property(("verdicts", summary.verdicts(name).to_string().as_str()));
         }
-        writeln!(out, "</testsuites>")
-    })
+        suite.set_system_out(&all);
+        for case in &mut cases {
+            case.set_classname(name);
+        }
+        suite.add_test_cases(cases);
+        report.add_test_suite(suite);
+    }
+    printable(&report.to_string().expect("writing to a string cannot fail"))
 }

@@ -3,24 +3,23 @@
 use std::fmt::{self, Write};
 
 use super::changes::changes;
-use super::{STATUSES, duration, folder_link, label, tests_by_target, text, title};
-use crate::{Standing, Summary, TestResult};
+use super::{
+    duration, extent, how_often, is_notable, label, link, route, targets, tests_by_target, title,
+    versions,
+};
+use crate::outcome::count;
+use crate::{Status, Summary};
 
 /// Rows in one list.
 const MOST: usize = 100;
 
 /// One line of text that Markdown shows as it is, also in a table.
 fn plain(text: &str) -> String {
-    let line =
-        text.lines().next().unwrap_or_default().chars().take(300).filter(|c| !c.is_control());
-    let escaped = line.map(|c| match c {
-        '<' => "&lt;".into(),
-        '>' => "&gt;".into(),
-        '&' => "&amp;".into(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' | '@' | '!' => format!("\\{c}"),
-        _ => c.to_string(),
-    });
-    escaped.collect()
+    let line = text.lines().next().unwrap_or_default().chars().take(300);
+    let inert = line
+        .filter(|c| !c.is_control())
+        .flat_map(|c| "\\`*_[]|~#$@!".contains(c).then_some('\\').into_iter().chain([c]));
+    maud::html! { (inert.collect::<String>()) }.into_string()
 }
 
 fn rows(out: &mut String, rows: impl Iterator<Item = String>) -> fmt::Result {
@@ -34,40 +33,38 @@ fn rows(out: &mut String, rows: impl Iterator<Item = String>) -> fmt::Result {
 
 /// `summary` as Markdown, with what changed since `earlier`.
 pub fn markdown(summary: &Summary, earlier: Option<&Summary>) -> String {
-    text(|out| {
-        writeln!(out, "# warpcheck: {}\n", plain(&summary.headline()))?;
-        let cpu = duration(summary.cpu_seconds.total());
-        writeln!(
-            out,
-            "{} of {} cases got a verdict, in {cpu} of CPU time.\n",
-            summary.checked, summary.cases
-        )?;
-        if summary.interrupted {
-            writeln!(out, "**The run is incomplete.**\n")?;
-        }
-        rows(
-            out,
-            summary
-                .targets
-                .iter()
-                .map(|it| format!("- {}: {}", plain(&it.name), plain(&it.version))),
-        )?;
-        for (heading, lines) in earlier.map(|earlier| changes(summary, earlier)).unwrap_or_default()
-        {
-            writeln!(out, "\n## {heading}\n")?;
-            rows(out, lines.iter().map(|line| format!("- {}", plain(line))))?;
-        }
-        findings(out, summary)?;
-        tests(out, summary)?;
-        if !summary.discarded.is_empty() {
-            writeln!(out, "\n## Cases without a verdict\n")?;
-            rows(
-                out,
-                summary.discarded.iter().map(|(why, count)| format!("- {}: {count}", plain(why))),
-            )?;
-        }
-        Ok(())
-    })
+    let mut text = String::new();
+    document(&mut text, summary, earlier).expect("writing to a string cannot fail");
+    text
+}
+
+fn document(out: &mut String, summary: &Summary, earlier: Option<&Summary>) -> fmt::Result {
+    let (headline, cpu) = (summary.headline(), duration(summary.cpu_seconds.total()));
+    writeln!(out, "# warpcheck: {}\n", plain(&headline))?;
+    writeln!(out, "{}, in {cpu} of CPU time.\n", extent(summary))?;
+    if summary.interrupted {
+        writeln!(out, "**The run is incomplete.**\n")?;
+    }
+    for (name, infos) in targets(summary) {
+        let verdicts = count(summary.verdicts(name), "verdict");
+        writeln!(out, "- {}: {}; {verdicts}", plain(name), plain(&versions(&infos)))?;
+    }
+    let more = summary.against().into_iter().filter(|it| !headline.contains(&it.why));
+    list(out, "Also", more.map(|it| it.why).collect())?;
+    for (heading, lines) in earlier.map(|earlier| changes(summary, earlier)).unwrap_or_default() {
+        list(out, heading, lines)?;
+    }
+    findings(out, summary)?;
+    tests(out, summary)?;
+    let discarded = summary.discarded.iter().map(|(why, count)| format!("{why}: {count}"));
+    list(out, "Cases without a verdict", discarded.collect())
+}
+
+fn list(out: &mut String, heading: &str, lines: Vec<String>) -> fmt::Result {
+    if !lines.is_empty() {
+        writeln!(out, "\n## {heading}\n")?;
+    }
+    rows(out, lines.iter().map(|line| format!("- {}", plain(line))))
 }
 
 fn findings(out: &mut String, summary: &Summary) -> fmt::Result {
@@ -78,12 +75,18 @@ fn findings(out: &mut String, summary: &Summary) -> fmt::Result {
         out,
         "\n## Findings\n\n| Finding | What | Blame | Cases | Instructions | Known as |\n|---|---|---|--:|--:|---|"
     )?;
-    let row = summary.findings.iter().map(|it| {
-        let (id, link, what, blame) =
-            (plain(&it.id), folder_link(it), plain(&title(it)), plain(&it.blame));
+    // The list may be cut short, and new findings must not be what it loses.
+    let mut findings: Vec<_> = summary.findings.iter().collect();
+    findings.sort_by_key(|it| it.known.is_some());
+    let row = findings.into_iter().map(|it| {
+        let (id, link) = (plain(&it.id), link(it, "README.md"));
+        let often = how_often(it.repeats, it.intermittent).map(|often| format!(" ({often})"));
+        let what = plain(&title(it)) + &often.unwrap_or_default();
+        let blame = [plain(&it.blame), plain(&route(it))].into_iter().filter(|it| !it.is_empty());
+        let blame = blame.collect::<Vec<_>>().join(", in ");
         let known = plain(it.known.as_deref().unwrap_or_default());
         format!(
-            "| [{id}]({link}/README.md) | {what} | {blame} | {} | {} | {known} |",
+            "| [{id}]({link}) | {what} | {blame} | {} | {} | {known} |",
             it.count, it.instructions
         )
     });
@@ -94,8 +97,8 @@ fn tests(out: &mut String, summary: &Summary) -> fmt::Result {
     if summary.tests.is_empty() {
         return Ok(());
     }
-    let names: String = STATUSES.iter().map(|status| format!(" {status} |")).collect();
-    writeln!(out, "\n## Tests\n\n| Target |{names}\n|---|{}", "--:|".repeat(STATUSES.len()))?;
+    let names: String = Status::ALL.iter().map(|status| format!(" {status} |")).collect();
+    writeln!(out, "\n## Tests\n\n| Target |{names}\n|---|{}", "--:|".repeat(Status::ALL.len()))?;
     for (target, tests) in tests_by_target(summary) {
         let cell =
             |&status| format!(" {} |", tests.iter().filter(|test| test.status == status).count());
@@ -103,21 +106,17 @@ fn tests(out: &mut String, summary: &Summary) -> fmt::Result {
             out,
             "| {} |{}",
             plain(label(summary, target)),
-            STATUSES.iter().map(cell).collect::<String>()
+            Status::ALL.iter().map(cell).collect::<String>()
         )?;
     }
-    let notable = |it: &&TestResult| {
-        it.is_new_failure() || it.baseline.is_some_and(|it| it != Standing::Expected)
-    };
-    let mut notable: Vec<_> = summary.tests.iter().filter(notable).collect();
+    let mut notable: Vec<_> = summary.tests.iter().filter(|it| is_notable(it)).collect();
     notable.sort_by_key(|test| !test.is_new_failure());
     if !notable.is_empty() {
         writeln!(out, "\n| Test | Target | Result | Reason |\n|---|---|---|---|")?;
     }
     let row = notable.into_iter().map(|it| {
-        let standing = it.baseline.map(|it| format!(" ({it})")).unwrap_or_default();
         let (path, target) = (plain(&it.path), plain(label(summary, &it.target)));
-        format!("| {path} | {target} | {}{standing} | {} |", it.status, plain(&it.reason))
+        format!("| {path} | {target} | {} | {} |", it.label(), plain(&it.reason))
     });
     rows(out, row)
 }

@@ -1,23 +1,25 @@
 //! A summary as JUnit XML, Markdown and one HTML page.
 //!
-//! Names and messages come from users' files and from tools under test, so each format escapes all
-//! of them. The page has no script and loads nothing.
+//! Names and messages come from users' files and from tools under test, so each format keeps all
+//! of them text. Each says what [`Summary::outcome`] says, and shows every target.
 
 mod changes;
-mod graph;
 mod html;
 mod junit;
 mod markdown;
-mod plot;
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::html::html;
 pub use self::junit::junit;
 pub use self::markdown::markdown;
-use crate::{FileError, Finding, Status, Summary, TestResult, write_atomic};
+use crate::{
+    Compared, FileError, Finding, Repeats, StageInfo, Standing, Summary, TargetInfo, TestResult,
+    write_atomic,
+};
 
 /// The name and text of `junit.xml`, `report.md` and `report.html`. With an `earlier` run, the last
 /// two say what is new and what is gone.
@@ -38,30 +40,12 @@ pub fn write_all(
     files(summary, earlier).iter().try_for_each(|(name, text)| write_atomic(&dir.join(name), text))
 }
 
-/// Prints as text in XML and HTML, also inside an attribute.
-struct Escaped<T>(T);
-
-impl<T: fmt::Display> fmt::Display for Escaped<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|c| match c {
-            '<' => f.write_str("&lt;"),
-            '>' => f.write_str("&gt;"),
-            '&' => f.write_str("&amp;"),
-            '"' => f.write_str("&quot;"),
-            '\'' => f.write_str("&#39;"),
-            '\n' | '\t' => f.write_char(c),
-            // XML has no way to write these.
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => f.write_char(char::REPLACEMENT_CHARACTER),
-            _ => f.write_char(c),
-        })
-    }
-}
-
-/// The text that `write` makes.
-fn text(write: impl FnOnce(&mut String) -> fmt::Result) -> String {
-    let mut text = String::new();
-    write(&mut text).expect("writing to a string cannot fail");
-    text
+/// A whole document without the characters that XML cannot hold and that a terminal would obey.
+fn printable(document: &str) -> String {
+    let barred = |c: char| {
+        (c.is_control() && !matches!(c, '\n' | '\t' | '\r')) || matches!(c, '\u{fffe}' | '\u{ffff}')
+    };
+    document.replace(barred, "\u{fffd}")
 }
 
 fn title(finding: &Finding) -> String {
@@ -80,15 +64,52 @@ fn duration(seconds: f64) -> String {
     }
 }
 
-const STATUSES: [Status; 7] = [
-    Status::Pass,
-    Status::Fail,
-    Status::Crash,
-    Status::Hang,
-    Status::Undefined,
-    Status::Error,
-    Status::Skip,
-];
+/// How much got a verdict, and what the verdicts rest on.
+fn extent(summary: &Summary) -> String {
+    let Summary { checked, cases, compared, .. } = summary;
+    match *checked > 0 && *compared == Compared::default() {
+        // Its writer did not count values, or its targets give none.
+        true => format!("{checked} of {cases} cases got a verdict"),
+        false => format!("{checked} of {cases} cases got a verdict; {compared}"),
+    }
+}
+
+/// How often something failed, if it did not always.
+fn how_often(repeats: Repeats, intermittent: bool) -> Option<String> {
+    (intermittent || repeats.failed < repeats.runs).then(|| format!("intermittent: {repeats}"))
+}
+
+/// A stage of a finding's route, with its version.
+fn stage(stage: &StageInfo) -> String {
+    let notes = [stage.version.as_str(), if stage.faulty { "at fault" } else { "" }];
+    match notes.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("; ") {
+        notes if notes.is_empty() => stage.name.clone(),
+        notes => format!("{} ({notes})", stage.name),
+    }
+}
+
+/// The stages that a finding's reproducer goes through, in one line.
+fn route(finding: &Finding) -> String {
+    finding.stages.iter().map(stage).collect::<Vec<_>>().join(" => ")
+}
+
+/// Every target by name, whether or not it gave a verdict, with each driver or tool behind the name.
+fn targets(summary: &Summary) -> BTreeMap<&str, Vec<&TargetInfo>> {
+    let counted = summary.checked_by_target.keys().map(|name| (name.as_str(), Vec::new()));
+    let mut targets: BTreeMap<_, _> = counted.collect();
+    summary.targets.iter().for_each(|it| targets.entry(&it.name).or_default().push(it));
+    targets
+}
+
+fn versions(targets: &[&TargetInfo]) -> String {
+    let versions = BTreeSet::from_iter(targets.iter().map(|it| it.version.as_str()));
+    Vec::from_iter(versions).join("; ")
+}
+
+/// Whether a reader should look at `test`.
+fn is_notable(test: &TestResult) -> bool {
+    test.is_new_failure() || test.baseline.is_some_and(|it| it != Standing::Expected)
+}
 
 fn tests_by_target(summary: &Summary) -> BTreeMap<&str, Vec<&TestResult>> {
     let mut targets = BTreeMap::<_, Vec<_>>::new();
@@ -107,12 +128,9 @@ fn label<'a>(summary: &'a Summary, name: &'a str) -> &'a str {
         .map_or(name, |it| &it.version)
 }
 
-/// A relative link to a finding's folder, in which nothing can be taken for a scheme or for markup.
-fn folder_link(finding: &Finding) -> String {
-    let byte = |byte: u8| match byte {
-        b'/' | b'-' | b'_' | b'.' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    format!("./{}", finding.dir.bytes().map(byte).collect::<String>())
+/// A relative link to a file of a finding, in which nothing can be taken for a scheme or for markup.
+fn link(finding: &Finding, file: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+    format!("./{}", utf8_percent_encode(&format!("{}/{file}", finding.dir), RESERVED))
 }

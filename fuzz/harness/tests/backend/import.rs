@@ -260,12 +260,9 @@ fn the_small_cases_still_pass_once_recompiled() {
 }
 
 #[test]
+#[ignore = "needs WARPCHECK_CONFORMANCE_DIR"]
 fn conformance_tests_still_pass_once_recompiled() {
-    let Some(folder) = std::env::var_os("WARPCHECK_CONFORMANCE_DIR") else {
-        return eprintln!(
-            "WARPCHECK_CONFORMANCE_DIR is not set, so no conformance test was recompiled"
-        );
-    };
+    let folder = std::env::var_os("WARPCHECK_CONFORMANCE_DIR").expect("a folder of public tests");
     let (passing, lost) = recompile_scripts(Path::new(&folder));
     eprintln!("{passing} conformance tests pass on the oracle once recompiled");
     assert!(passing > 0 && lost.is_empty(), "{lost:#?}");

@@ -4,9 +4,8 @@
 //! ever crosses a block.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
 
-use super::Escaped;
+use maud::{Markup, html};
 
 const MOST_EDGES: usize = 200;
 const ROW: usize = 44;
@@ -38,9 +37,9 @@ fn rows(edges: &[(String, String)]) -> BTreeMap<&str, usize> {
     finished.into_iter().zip(0..).collect()
 }
 
-pub(super) fn graph(out: &mut String, edges: &[(String, String)]) -> fmt::Result {
+pub(super) fn graph(edges: &[(String, String)]) -> Markup {
     if edges.len() > MOST_EDGES {
-        return writeln!(out, "<p>The graph has {} edges, too many to draw.</p>", edges.len());
+        return html! { p { "The graph has " (edges.len()) " edges, too many to draw." } };
     }
     let rows = rows(edges);
     let bulge = |from: usize, to: usize| 24 + 10 * from.abs_diff(to).min(14);
@@ -49,11 +48,7 @@ pub(super) fn graph(out: &mut String, edges: &[(String, String)]) -> fmt::Result
     let (right, middle) = (left + BOX_WIDTH, left + BOX_WIDTH / 2);
     let (width, height) = (right + left, rows.len() * ROW);
     let centre = |row: usize| row * ROW + ROW / 2;
-    write!(
-        out,
-        r#"<svg class="graph" width="{width}" height="{height}" role="img" aria-label="Control-flow graph">"#
-    )?;
-    for (from, to) in spans() {
+    let arrow = |(from, to): (usize, usize)| {
         let (start, end) = (centre(from) + 5, centre(to) - 5);
         let (class, path, head) = if to == from + 1 {
             let tip = centre(to) - BOX_HEIGHT / 2;
@@ -73,20 +68,17 @@ pub(super) fn graph(out: &mut String, edges: &[(String, String)]) -> fmt::Result
                 format!("M{left} {end}l-7 -4v8z"),
             )
         };
-        write!(out, r#"<g class="{class}"><path fill="none" d="{path}"/><path d="{head}"/></g>"#)?;
+        html! { g class=(class) { path fill="none" d=(path) {} path d=(head) {} } }
+    };
+    html! {
+        svg.graph width=(width) height=(height) role="img" aria-label="Control-flow graph" {
+            @for span in spans() { (arrow(span)) }
+            @for (name, &row) in &rows {
+                rect x=(left) y=(centre(row) - BOX_HEIGHT / 2) width=(BOX_WIDTH) height=(BOX_HEIGHT) rx="4" {}
+                text x=(middle) y=(centre(row) + 4) text-anchor="middle" {
+                    (name.chars().take(11).collect::<String>())
+                }
+            }
+        }
     }
-    for (name, &row) in &rows {
-        let (top, name) =
-            (centre(row) - BOX_HEIGHT / 2, Escaped(name.chars().take(11).collect::<String>()));
-        write!(
-            out,
-            r#"<rect x="{left}" y="{top}" width="{BOX_WIDTH}" height="{BOX_HEIGHT}" rx="4"/>"#
-        )?;
-        write!(
-            out,
-            r#"<text x="{middle}" y="{}" text-anchor="middle">{name}</text>"#,
-            centre(row) + 4
-        )?;
-    }
-    writeln!(out, "</svg>")
 }

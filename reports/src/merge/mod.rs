@@ -1,67 +1,47 @@
-//! Several summaries as one. The result does not depend on their order.
+//! Several summaries as one. The result does not depend on their order, and it passes only if each
+//! of them does.
 
-use std::collections::BTreeMap;
+mod causes;
+mod shards;
 
+pub(crate) use self::causes::Causes;
+pub use self::shards::MergeError;
 use crate::counts::{Sample, add_counts};
 use crate::finding::Finding;
-use crate::summary::Summary;
-
-/// Shards that do not add up to one run.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum MergeError {
-    /// One is not there.
-    #[error("shard {index}/{count} of {run} is missing")]
-    Missing {
-        /// The run.
-        run: String,
-        /// Which part.
-        index: u32,
-        /// Of how many.
-        count: u32,
-    },
-    /// One is there more than once.
-    #[error("shard {index}/{count} of {run} is given more than once")]
-    Repeated {
-        /// The run.
-        run: String,
-        /// Which part.
-        index: u32,
-        /// Of how many.
-        count: u32,
-    },
-}
+use crate::outcome::Objection;
+use crate::summary::{Source, Summary};
 
 /// Samples in a merged timeline.
 const SAMPLES: u32 = 120;
 
 impl Summary {
-    /// The shards that are missing from `parts` or repeated in them. Summaries belong to one run if
-    /// they have the same command, seed, target names and number of shards.
-    pub fn shard_errors(parts: &[Self]) -> Vec<MergeError> {
-        const MOST_NAMED: usize = 100;
-        let mut runs = BTreeMap::<_, BTreeMap<u32, u32>>::new();
-        for part in parts.iter().filter(|part| part.shard.count() > 1) {
-            let names: Vec<&str> = part.targets.iter().map(|info| info.name.as_str()).collect();
-            let seed = part.seed.map(|seed| format!(" with seed {seed}")).unwrap_or_default();
-            let run = format!("`{}` on {}{seed}", part.command, names.join(", "));
-            let seen = runs.entry((run, part.shard.count())).or_default();
-            *seen.entry(part.shard.index()).or_default() += 1;
+    /// The runs that this counts: those that it was merged from, or else itself.
+    pub fn sources(&self) -> Vec<Source> {
+        if self.command == Self::REPORT {
+            return self.merged_from.clone();
         }
-        let errors = runs.iter().flat_map(|((run, count), seen)| {
-            (1..=*count).filter_map(move |index| match seen.get(&index) {
-                None => Some(MergeError::Missing { run: run.clone(), index, count: *count }),
-                Some(1) => None,
-                Some(_) => Some(MergeError::Repeated { run: run.clone(), index, count: *count }),
-            })
+        let settings = self.settings.iter().filter(|(_, value)| !value.is_empty());
+        let settings: String = settings.map(|(name, value)| format!(", {name} {value}")).collect();
+        let run = format!("{}, shard {}{settings}", self.run_name(), self.shard);
+        vec![Source { run, microseconds: (self.wall_seconds * 1e6) as u64 }]
+    }
+
+    /// What speaks against this run and would be lost in a sum, which is `strict` or not.
+    fn carried_objections(&self, strict: bool) -> impl Iterator<Item = Objection> {
+        let doubts = self.doubts().into_iter().filter(|_| self.command != Self::REPORT);
+        let own = doubts.chain(self.outdated().filter(|_| !strict)).map(|it| {
+            let why = format!("{} in {}", it.why, self.run_name());
+            if it.target.is_some() { it } else { Objection { why, ..it } }
         });
-        errors.take(MOST_NAMED).collect()
+        own.chain(self.objections.iter().cloned())
     }
 
     /// The sum of `parts`. Findings with one cause become one, which keeps the record and `dir` of
-    /// the earliest case.
+    /// the earliest case, and is known only if every run knew it.
     pub fn merge(parts: &[Self]) -> Self {
-        let mut whole = Self::new("report");
+        let mut whole = Self::new(Self::REPORT);
+        let mut with_tests = parts.iter().filter(|part| !part.tests.is_empty()).peekable();
+        whole.strict = with_tests.peek().is_some() && with_tests.all(|part| part.strict);
         whole.seed = parts.first().and_then(|first| first.seed);
         whole.seed = whole.seed.filter(|&seed| parts.iter().all(|part| part.seed == Some(seed)));
         for part in parts {
@@ -78,10 +58,15 @@ impl Summary {
             add_counts(&mut whole.checked_by_target, &part.checked_by_target);
             add_counts(&mut whole.refusals, &part.refusals);
             add_counts(&mut whole.passes, &part.passes);
+            whole.objections.extend(part.carried_objections(whole.strict));
+            whole.merged_from.extend(part.sources());
             whole.targets.extend_from_slice(&part.targets);
             whole.known.extend_from_slice(&part.known);
             whole.tests.extend_from_slice(&part.tests);
         }
+        whole.objections.sort();
+        whole.objections.dedup();
+        whole.merged_from.sort();
         whole.targets.sort();
         whole.targets.dedup();
         whole.known.sort_by(|a, b| (&a.name, a.stale).cmp(&(&b.name, b.stale)));
@@ -96,19 +81,21 @@ impl Summary {
 fn merge_findings(parts: &[Summary]) -> Vec<Finding> {
     let mut all: Vec<&Finding> = parts.iter().flat_map(|part| &part.findings).collect();
     all.sort_by_key(|finding| (finding.first_case, &finding.id, &finding.dir));
-    let mut groups: Vec<Finding> = Vec::new();
+    let (mut groups, mut causes) = (Vec::<Finding>::new(), Causes::default());
     for finding in all {
-        match groups.iter_mut().find(|group| group.id == finding.id || group.same_cause(finding)) {
-            Some(group) => {
-                group.count = group.count.saturating_add(finding.count);
-                group.later_cases.extend(finding.first_case.iter().chain(&finding.later_cases));
-                group.later_cases.sort_unstable();
-                group.later_cases.truncate(Finding::MOST_CASES);
-                group.found_after_seconds =
-                    group.found_after_seconds.min(finding.found_after_seconds);
-            }
-            None => groups.push(finding.clone()),
-        }
+        let Some(group) = causes.find(finding).map(|index| &mut groups[index]) else {
+            causes.push(finding);
+            groups.push(finding.clone());
+            continue;
+        };
+        group.count = group.count.saturating_add(finding.count);
+        group.later_cases.extend(finding.first_case.iter().chain(&finding.later_cases));
+        group.found_after_seconds = group.found_after_seconds.min(finding.found_after_seconds);
+        group.known = group.known.take().filter(|_| finding.known.is_some());
+    }
+    for group in &mut groups {
+        group.later_cases.sort_unstable();
+        group.later_cases.truncate(Finding::MOST_CASES);
     }
     groups
 }

@@ -1,0 +1,75 @@
+//! `compile` and `gen`: what they write checks something, and replaces no input.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::common::{Folder, assert_has, kernel, reversing};
+
+const EXPECTS_NAN: &str = include_str!("../../corpus/faults/expects-nan.wir");
+
+#[test]
+fn expecting_nothing_has_no_verdict() {
+    let folder = Folder::new();
+    folder.write("racing.amber", kernel("atomicExchange(dst[0], i);", "0"));
+    folder.write("idle.amber", kernel("", "0"));
+    for name in ["racing.amber", "idle.amber"] {
+        assert_has(
+            &folder.run(3, &format!("compile {name} --expect -o out.amber")),
+            &["compared 0 of"],
+        );
+        assert!(!folder.0.path().join("out.amber").exists());
+    }
+}
+
+#[test]
+fn a_lone_module_gets_expectations_for_its_default_launch() {
+    let folder = Folder::new();
+    folder.write("a.amber", reversing("0"));
+    folder.run(0, "compile a.amber -o a.spv");
+    folder.run(0, "compile a.spv --expect -o b.amber");
+    assert_has(&folder.text("b.amber"), &["EQ 3 2 1 0"]);
+}
+
+#[test]
+fn an_expected_nan_is_checked_in_every_form() {
+    let folder = Folder::new();
+    folder.write("fails.wir", EXPECTS_NAN);
+    for form in ["amber", "shader_test", "wir"] {
+        folder.run(0, &format!("compile fails.wir -o out.{form}"));
+        folder.run(1, &format!("run out.{form}"));
+    }
+    folder.write("infinite.wir", EXPECTS_NAN.replace("2.0]", "0x7f800000]"));
+    assert_has(
+        &folder.run(3, "compile infinite.wir -o lost.amber"),
+        &["infinite.wir:11: ", "Amber cannot check"],
+    );
+}
+
+#[test]
+fn no_input_is_replaced_under_any_name() {
+    let folder = Folder::new();
+    let path = |name| folder.0.path().join(name);
+    folder.write("a.amber", reversing("3"));
+    folder.run(0, "compile a.amber -o shader.spvasm");
+    let script = "#!amber\nSHADER compute s SPIRV-ASM FILE shader.spvasm\nBUFFER b DATA_TYPE uint32 SIZE 4 FILL 0
+        PIPELINE compute p\nATTACH s\nBIND BUFFER b AS storage DESCRIPTOR_SET 0 BINDING 0\nEND\nRUN p 1 1 1";
+    folder.write("outer.amber", script);
+    symlink("a.amber", path("soft.amber")).unwrap();
+    fs::hard_link(path("a.amber"), path("hard.wir")).unwrap();
+    let before = ["a.amber", "shader.spvasm"].map(|name| folder.bytes(name));
+    for line in [
+        "compile a.amber -o ./a.amber",
+        "compile a.amber -o soft.amber",
+        "compile soft.amber -o a.amber",
+        "compile a.amber -o hard.wir",
+        "compile a.amber --passes default --dump-ir a.amber -o b.wir",
+        "compile outer.amber --passes default -o shader.spvasm",
+        "gen --target cmd:spirv-as~shader.spvasm~-o~{out} -o shader.spvasm",
+    ] {
+        assert_has(&folder.run(2, line), &["would replace the input"]);
+    }
+    assert_eq!(["a.amber", "shader.spvasm"].map(|name| folder.bytes(name)), before);
+
+    folder.run(0, "gen --size 20 -o soft.amber");
+    assert!(path("soft.amber").is_symlink() && folder.bytes("a.amber") != before[0]);
+}
