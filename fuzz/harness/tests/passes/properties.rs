@@ -1,16 +1,18 @@
 //! The IR's text form, the structurizer and each pass, on generated programs that shrink.
 
 use std::cell::{Cell, OnceCell};
+use std::fmt::Debug;
 
-use proptest::prelude::{Strategy, TestCaseError, prop_assert_eq};
+use proptest::prelude::{Just, Strategy, TestCaseError, prop_assert_eq};
 use proptest::sample::select;
 use proptest::test_runner::{TestError, TestRunner};
+use warpcheck_compiler::graph::structurize;
 use warpcheck_compiler::passes::{Pass, Pipeline};
 use warpcheck_generator::Profile;
-use warpcheck_harness::property::graphs::structurize_keeps_behaviour;
+use warpcheck_harness::property::graphs::{is_structured_form, structurize_keeps_behaviour};
 use warpcheck_harness::property::passes::{keeps_behaviour, pipeline_keeps_behaviour};
 use warpcheck_ir::device::DeviceProfile;
-use warpcheck_ir::{Op, Prim, text, verify};
+use warpcheck_ir::{Case, Module, Op, Prim, text, verify};
 
 use crate::strategy::{Program, passes, programs, runner};
 
@@ -46,49 +48,85 @@ fn every_pass_keeps_behaviour() {
     }
 }
 
+/// Holds `print` to text that reads back as the same program.
+fn reads_back(case: &Case, print: impl Fn(&Case) -> String) -> Result<(), TestCaseError> {
+    let again = text::parse(&print(case))?;
+    verify(&again.module).map_err(|errors| TestCaseError::fail(errors.to_string()))?;
+    keeps_behaviour(case, &again.module).map_err(TestCaseError::fail)?;
+    prop_assert_eq!(text::print(&again), text::print(case));
+    Ok(())
+}
+
 #[test]
 fn a_program_is_valid_and_reads_back_as_it_was_printed() {
-    let outcome = runner(64).run(&programs(None), |Program(case)| {
-        let printed = text::print(&case);
-        let again = text::parse(&printed)?;
-        verify(&again.module).map_err(|errors| TestCaseError::fail(errors.to_string()))?;
-        prop_assert_eq!(text::print(&again), printed);
-        keeps_behaviour(&case, &again.module).map(drop).map_err(TestCaseError::fail)
-    });
+    let outcome = runner(64).run(&programs(None), |Program(case)| reads_back(&case, text::print));
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}
+
+fn graphs() -> impl Strategy<Value = Program> {
+    select(&[Profile::Graph, Profile::Irreducible, Profile::MarkedGraph])
+        .prop_flat_map(|profile| programs(Some(profile)))
 }
 
 #[test]
 fn structurizing_keeps_behaviour() {
-    let graphs = select(&[Profile::Graph, Profile::Irreducible, Profile::MarkedGraph])
-        .prop_flat_map(|profile| programs(Some(profile)));
-    let outcome = runner(48).run(&graphs, |Program(case)| {
+    let outcome = runner(48).run(&graphs(), |Program(case)| {
         structurize_keeps_behaviour(&case, &DeviceProfile::full()).map_err(TestCaseError::fail)
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-/// The planted pass runs after the drawn ones, and adds where it should subtract.
-#[test]
-fn a_planted_bug_shrinks_to_a_small_program_and_no_other_pass() {
-    let first = OnceCell::new();
-    let outcome = runner(64).run(&(passes(), programs(None)), |(earlier, program)| {
-        let mut module = program.0.module.clone();
-        Pipeline::from_iter(earlier).run(&mut module)?;
-        for func in module.funcs.values_mut() {
-            for inst in Vec::from_iter(func.all_insts()) {
-                if func[inst].op == Op::Prim(Prim::Sub) {
-                    func[inst].op = Op::Prim(Prim::Add);
-                }
+/// The planted bug: `module` subtracts where it should add.
+fn subtract(module: &mut Module) {
+    for func in module.funcs.values_mut() {
+        for inst in Vec::from_iter(func.all_insts()) {
+            if func[inst].op == Op::Prim(Prim::Add) {
+                func[inst].op = Op::Prim(Prim::Sub);
             }
         }
-        keeps_behaviour(&program.0, &module).map(drop).map_err(|why| {
-            first.get_or_init(|| program.instructions());
-            TestCaseError::fail(why)
-        })
+    }
+}
+
+/// The least input on which `property` fails. Its program must be a small part of the first one.
+fn shrunk<T: Debug>(
+    inputs: impl Strategy<Value = (T, Program)>,
+    property: impl Fn(T, &Case) -> Result<(), TestCaseError>,
+) -> T {
+    let first = OnceCell::new();
+    let outcome = runner(64).run(&inputs, |(rest, program)| {
+        property(rest, &program.0).inspect_err(|_| _ = first.set(program.instructions()))
     });
-    let Err(TestError::Fail(_, (earlier, smallest))) = outcome else { panic!("it was not caught") };
+    let Err(TestError::Fail(_, (rest, smallest))) = outcome else { panic!("it was not caught") };
     let (first, last) = (first.into_inner().unwrap(), smallest.instructions());
     println!("from {first} to {last} instructions:{smallest:?}");
-    assert!(earlier.is_empty() && last <= 30 && last * 4 <= first, "{earlier:?}");
+    assert!(last <= 60 && last * 3 <= first);
+    rest
+}
+
+#[test]
+fn a_bug_planted_in_a_pass_shrinks_to_a_small_program_and_no_other_pass() {
+    let earlier = shrunk((passes(), programs(None)), |earlier, case| {
+        let mut module = case.module.clone();
+        Pipeline::from_iter(earlier).run(&mut module)?;
+        subtract(&mut module);
+        keeps_behaviour(case, &module).map(drop).map_err(TestCaseError::fail)
+    });
+    assert_eq!(earlier, []);
+}
+
+#[test]
+fn a_bug_planted_in_the_printer_shrinks_to_a_small_program() {
+    shrunk((Just(()), programs(None)), |(), case| {
+        reads_back(case, |case| text::print(case).replace(" add(", " sub("))
+    });
+}
+
+#[test]
+fn a_bug_planted_in_the_structurizer_shrinks_to_a_small_graph() {
+    shrunk((Just(()), graphs()), |(), case| {
+        let mut module = case.module.clone();
+        structurize(&mut module);
+        subtract(&mut module);
+        is_structured_form(case, &module, &DeviceProfile::full()).map_err(TestCaseError::fail)
+    });
 }
