@@ -179,17 +179,9 @@ fn essence(case: &SpirvCase) -> impl PartialEq + std::fmt::Debug {
 }
 
 fn files_in(folder: PathBuf) -> Vec<PathBuf> {
-    let (mut work, mut files) = (vec![folder], Vec::new());
-    while let Some(path) = work.pop() {
-        match path.read_dir() {
-            Ok(entries) => work.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) => {
-                files.extend(path.extension().is_some_and(|it| it == "amber").then_some(path))
-            }
-        }
-    }
-    files.sort();
-    files
+    let all = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let paths = all.into_iter().map(|entry| entry.unwrap().into_path());
+    paths.filter(|path| path.extension().is_some_and(|it| it == "amber")).collect()
 }
 
 #[test]

@@ -25,21 +25,11 @@ fn corpus(folder: &str) -> PathBuf {
 
 /// The files under `folder` with one of `extensions`, sorted.
 fn files(folder: &Path, extensions: &[&str]) -> Vec<PathBuf> {
-    let (mut found, mut folders) = (Vec::new(), vec![folder.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-            if path.is_dir() {
-                folders.push(path);
-            } else if extensions
-                .iter()
-                .any(|&wanted| path.extension().is_some_and(|is| is == wanted))
-            {
-                found.push(path);
-            }
-        }
-    }
-    found.sort();
-    found
+    let all = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let paths = all.into_iter().map(|entry| entry.unwrap().into_path());
+    paths
+        .filter(|path| path.extension().is_some_and(|is| extensions.iter().any(|&it| is == it)))
+        .collect()
 }
 
 /// Runs a case in the text form. If it finishes, its expectations must hold.

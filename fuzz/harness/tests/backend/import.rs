@@ -220,21 +220,11 @@ fn damaged_modules_never_cause_a_panic() {
 }
 
 fn scripts_in(folder: &Path) -> Vec<PathBuf> {
-    let (mut folders, mut files) = (vec![folder.to_owned()], Vec::new());
-    while let Some(folder) = folders.pop() {
-        for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-            if path.is_dir() {
-                folders.push(path);
-            } else if path
-                .extension()
-                .is_some_and(|extension| extension == "amber" || extension == "shader_test")
-            {
-                files.push(path);
-            }
-        }
-    }
-    files.sort();
-    files
+    let all = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let paths = all.into_iter().map(|entry| entry.unwrap().into_path());
+    paths
+        .filter(|path| path.extension().is_some_and(|it| it == "amber" || it == "shader_test"))
+        .collect()
 }
 
 /// How many scripts in `folder` pass on the oracle once recompiled, and those that pass only as
