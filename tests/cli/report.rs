@@ -1,8 +1,11 @@
 //! `report`: merging runs.
 
+use std::path::Path;
+use std::process::Command;
+
 use serde_json::{Value, json};
 
-use crate::common::{Folder, assert_has};
+use crate::common::{Folder, assert_has, reversing};
 
 /// Checks that all four files in `dir` say what the exit `status` says, and show each of `parts`.
 #[track_caller]
@@ -221,4 +224,40 @@ fn markup_in_results_stays_text() {
     }
     assert!(!folder.text("report/report.md").contains("[link]"));
     assert_has(&folder.text("report/junit.xml"), &[r#"tests="2""#, r#"failures="2""#]);
+}
+
+#[test]
+fn a_night_whose_campaign_never_began_does_not_pass() {
+    let folder = Folder::new();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let night = || {
+        let mut command = Command::new(root.join("scripts/nightly"));
+        command.args(["self", "1/1", "results"]).current_dir(folder.0.path());
+        command.env("WARPCHECK", folder.0.path().join("warpcheck"));
+        command.envs([
+            ("WARPCHECK_TARGET", "self"),
+            ("WARPCHECK_KNOWN", "known.toml"),
+            ("WARPCHECK_CASES", "2"),
+        ]);
+        command.env("WARPCHECK_SEED", "1").output().unwrap().status.code()
+    };
+    // One test stands for the whole suite.
+    folder.write("a.amber", reversing("3"));
+    let shim = format!(
+        "#!/bin/sh\n[ $1 = fuzz ] || set -- conform a.amber --out results/conform-self-1-of-1 --overwrite\n\
+         exec '{}' \"$@\"",
+        env!("CARGO_BIN_EXE_warpcheck")
+    );
+    // A child writes it: a file that this process has open for writing cannot be run.
+    let write = r#"printf %s "$0" >warpcheck && chmod +x warpcheck"#;
+    let written =
+        Command::new("sh").args(["-c", write, &shim]).current_dir(folder.0.path()).status();
+    assert!(written.unwrap().success());
+
+    assert_eq!(night(), Some(2));
+    folder.run(2, "report results --out first");
+    assert_reports(&folder, "first", 2, &["fuzz-self-1-of-1 did not finish"]);
+    folder.write("known.toml", "");
+    assert_eq!(night(), Some(0));
+    folder.run(0, "report results --out second");
 }
