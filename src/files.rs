@@ -67,6 +67,19 @@ pub fn load(path: &Path) -> Result<Loaded, Problem> {
     reader.load(path).map_err(|problem| problem.in_file(path))
 }
 
+/// Whether the test in `path` may hold more than a few megabytes of text or data. Finding that out
+/// takes no more than that, and no tool.
+pub fn is_large(path: &Path) -> bool {
+    const SMALL: usize = 4 << 20;
+    let mut limits = Limits::default();
+    (limits.file_bytes, limits.buffer_bytes) = (SMALL as u64, SMALL as u64);
+    let Ok(bytes) = warpcheck_script::read_bytes(path, &limits) else { return true };
+    match &*text::decode(&bytes) {
+        wir if text::is_wir(wir) => text::parse_within(wir, SMALL).is_err(),
+        script => warpcheck_script::exceeds(script, path, &limits),
+    }
+}
+
 impl Reader {
     pub fn load(&self, path: &Path) -> Result<Loaded, Problem> {
         let mut limits = Limits::default();

@@ -10,8 +10,12 @@ const ALL_STORES: &str = include_str!("../../corpus/faults/big-buffer.wir");
 fn capped(status: i32, source: &str) -> String {
     let folder = Folder::new();
     folder.write("big.wir", source);
+    capped_in(&folder, status, "run big.wir")
+}
+
+fn capped_in(folder: &Folder, status: i32, line: &str) -> String {
     let mut command = Command::new("prlimit");
-    command.args(["--as=2147483648", env!("CARGO_BIN_EXE_warpcheck"), "run", "big.wir"]);
+    command.args(["--as=2147483648", env!("CARGO_BIN_EXE_warpcheck")]).args(line.split(' '));
     let output = command.current_dir(folder.0.path()).output().unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert_eq!(output.status.code(), Some(status), "{printed}");
@@ -35,4 +39,30 @@ fn poison_in_a_buffer_that_is_too_large_to_mark_is_refused() {
         &capped(3, &ONE_STORE.replace("d[0] = 1", "d[0] = shl(d[0], 40)")),
         &["over 64 MiB"],
     );
+}
+
+#[test]
+fn a_folder_of_large_tests_needs_no_more_than_one_of_them() {
+    let folder = Folder::new();
+    let script = "BUFFER b DATA_TYPE uint32 SIZE 60000000 FILL 1\nEXPECT b IDX 0 EQ 1";
+    for copy in 0..4 {
+        folder.write(&format!("suite/{copy}.wir"), format!("{ONE_STORE}expect d == u32 [1]\n"));
+        folder.write(&format!("suite/{copy}.amber"), script);
+    }
+    assert_has(&capped_in(&folder, 0, "conform suite -j8"), &["8 pass"]);
+}
+
+#[test]
+fn a_script_that_would_be_too_long_to_read_is_not_written() {
+    let folder = Folder::new();
+    let long = "u32 [2, 4000000000 * 7000000]";
+    let sized = ONE_STORE.replace("60000000", "7000001");
+    folder.write("expects.wir", format!("{sized}expect d == {long}\n"));
+    folder.write("holds.wir", ONE_STORE.replace("u32 [1 * 60000000]", long));
+    for line in
+        ["expects.wir -o out.amber", "holds.wir -o out.amber", "holds.wir -o out.shader_test"]
+    {
+        let printed = capped_in(&folder, 3, &format!("compile {line}"));
+        assert_has(&printed, &["the script would be over the limit"]);
+    }
 }

@@ -31,6 +31,7 @@ pub(crate) struct Draft {
     /// The files that the script names.
     pub files: Vec<PathBuf>,
     pub limits: Limits,
+    pub last_line: u32,
     spent: u64,
     /// The expectations that look at each buffer as it is now.
     watchers: BTreeMap<BufferId, Vec<usize>>,
@@ -53,6 +54,7 @@ impl Draft {
             sources: Vec::new(),
             files: Vec::new(),
             limits: *limits,
+            last_line: 1,
             spent: 0,
             watchers: BTreeMap::new(),
         }
@@ -175,8 +177,8 @@ impl Draft {
     }
 
     /// Compiles the shaders, which is left to the end because it is slow.
-    pub fn finish(self, last_line: u32) -> Result<Script> {
-        let Self { launch, sources, files, .. } = self;
+    pub fn finish(self) -> Result<Script> {
+        let Self { launch, sources, files, last_line, .. } = self;
         if launch.steps.is_empty() && launch.expectations.is_empty() {
             return Err(Error::invalid("the script ends without running anything").at(last_line));
         }

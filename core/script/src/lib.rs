@@ -28,6 +28,7 @@ use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_ir::text::decode;
 
 pub use self::amber::{require_amber_checks, write_amber};
+use self::draft::Draft;
 pub use self::error::{Error, ErrorKind};
 pub use self::interface::default_launch;
 use self::source::Origin;
@@ -126,6 +127,15 @@ pub fn parse(text: &str, base: &Path) -> Result<Script, Error> {
 
 /// Parses `text`, the content of the file at `path`.
 pub fn parse_file(text: &str, path: &Path, limits: &Limits) -> Result<Script, Error> {
+    draft(text, path, limits)?.finish()
+}
+
+/// Whether [`parse_file`] would find the script over `limits`. This compiles no shader.
+pub fn exceeds(text: &str, path: &Path, limits: &Limits) -> bool {
+    draft(text, path, limits).is_err_and(|error| error.kind == ErrorKind::Limit)
+}
+
+fn draft(text: &str, path: &Path, limits: &Limits) -> Result<Draft, Error> {
     if !vkscript::is_vkscript(text) {
         return amber::parse(text, path.parent().unwrap_or(Path::new("")), limits);
     }

@@ -11,7 +11,6 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use warpcheck_harness::interrupt;
 use warpcheck_reports::{Baseline, Shard, Status as TestStatus, Summary, TargetInfo, add_counts};
 
@@ -81,24 +80,15 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let out = args.out.map(|path| Results::open(&path, args.overwrite, &inputs)).transpose()?;
     stop_on_signals();
 
-    let mine = (0..files.len()).filter(|&index| args.shard.owns(index as u64));
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(jobs(args.jobs)?)
-        .stack_size(8 << 20)
-        .build()?;
-    // The signal that interrupts a test may also have killed its target.
-    let test = |index: usize| {
-        let done =
-            Some(suite.test(&files[index], &keys[index])).filter(|_| !interrupt::requested())?;
-        Some(done.inspect(|done| print::result(&done.result, args.update_baseline)))
-    };
-    let wanted = Vec::from_iter(mine).into_par_iter().filter(|_| !interrupt::requested());
-    let mut done: Vec<_> =
-        pool.install(|| wanted.filter_map(test).collect::<anyhow::Result<_>>())?;
+    let mine = (0..).zip(files.iter().zip(&keys)).filter(|&(index, _)| args.shard.owns(index));
+    let mine = mine.map(|(_, (file, key))| (file, key.as_str()));
+    let mut done = suite.test_all(mine, jobs(args.jobs)?, |result| {
+        print::result(result, args.update_baseline);
+    })?;
 
     let update = args.baseline.filter(|_| args.update_baseline);
-    let fault = (!interrupt::requested())
-        .then(|| pool.install(|| setup::check(&suite.tester, &done, update.is_some())));
+    let fault =
+        (!interrupt::requested()).then(|| setup::check(&suite.tester, &done, update.is_some()));
     summary.interrupted = interrupt::requested();
     summary.objections.extend(fault.filter(|_| !summary.interrupted).transpose()?.flatten());
     match update {
@@ -147,6 +137,7 @@ fn summarize(summary: &mut Summary, done: Vec<Done<'_>>, target: &TargetInfo) {
         add_counts(&mut summary.passes, &passes);
         summary.tests.push(result);
     }
+    summary.tests.sort_by(|a, b| a.path.cmp(&b.path));
     summary.checked_by_target.insert(target.name.clone(), summary.checked);
     summary.targets.push(target.clone());
 }

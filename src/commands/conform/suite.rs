@@ -1,8 +1,12 @@
-//! One test against the baseline. A surprise is run again, and a failure that was seen stays one.
+//! Tests against the baseline. A surprise is run again, and a failure that was seen stays one.
 
+use rayon::ThreadPoolBuilder;
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
+use warpcheck_harness::interrupt;
 use warpcheck_reports::{Baseline, Counts, CpuSeconds, Repeats, Standing, Status, TestResult};
 
 use super::discover::File;
+use crate::files::is_large;
 use crate::testing::Tester;
 
 /// The runs from which the rate of an intermittent failure is told.
@@ -29,8 +33,32 @@ pub struct Done<'a> {
 }
 
 impl Suite {
+    /// Runs each file against the line of its key, `jobs` at once, until an interrupt. Large tests
+    /// run alone, so that a suite needs no more memory than its largest; they come last in the result.
     /// Fails only for what would stop any other test too.
-    pub fn test<'a>(&self, file: &'a File, key: &'a str) -> anyhow::Result<Done<'a>> {
+    pub fn test_all<'a>(
+        &self,
+        tests: impl Iterator<Item = (&'a File, &'a str)>,
+        jobs: usize,
+        tell: impl Fn(&TestResult) + Sync,
+    ) -> anyhow::Result<Vec<Done<'a>>> {
+        let go_on = || !interrupt::requested();
+        // The signal that interrupts a test may also have killed its target.
+        let test = |(file, key)| {
+            let done = go_on().then(|| self.test(file, key)).filter(|_| go_on())?;
+            Some(done.inspect(|done| tell(&done.result)))
+        };
+        let (large, small): (Vec<_>, Vec<_>) =
+            tests.partition(|(file, _)| go_on() && file.fault().is_none() && is_large(&file.path));
+        // Each thread takes address space, so these run before there is a pool.
+        let large: Vec<_> = large.into_iter().filter_map(test).collect::<anyhow::Result<_>>()?;
+        let pool = ThreadPoolBuilder::new().num_threads(jobs).stack_size(8 << 20).build()?;
+        let small: anyhow::Result<Vec<_>> =
+            pool.install(|| small.into_par_iter().filter_map(test).collect());
+        Ok(small?.into_iter().chain(large).collect())
+    }
+
+    fn test<'a>(&self, file: &'a File, key: &'a str) -> anyhow::Result<Done<'a>> {
         let mut done = Done {
             file,
             key,

@@ -10,7 +10,7 @@ mod print;
 use std::borrow::Cow;
 use std::num::NonZeroU32;
 
-pub use self::parse::{parse, parse_with};
+pub use self::parse::{parse, parse_with, parse_within};
 pub use self::print::{print, print_module, show_const, show_inst};
 
 /// The version of the format that is written, and the newest that is read.

@@ -10,7 +10,7 @@ use warpcheck_ir::{EntityRef, PrimaryMap};
 use super::{COMPARATORS, DOUBLE_SLACK, Parser};
 use crate::error::{Error, Result};
 use crate::number::{self, Hex, decimal, elements};
-use crate::text::PER_LINE;
+use crate::text::{PER_LINE, Text};
 use crate::tokens::unexpected;
 
 /// It is followed by a buffer, a byte offset, a type, a relation, a value's bits and any tolerance.
@@ -38,19 +38,20 @@ pub(super) struct Checks<'a> {
     launch: &'a Launch,
     names: &'a [String],
     types: &'a PrimaryMap<BufferId, Element>,
-    pub lines: Vec<String>,
+    pub text: Text,
     /// The first check that only warpcheck will make.
     pub beyond_amber: Option<Error>,
 }
 
 impl<'a> Checks<'a> {
-    /// For buffers that are written with these `names` and `types`.
+    /// Goes on with `text`, for buffers that are written with these `names` and `types`.
     pub fn new(
         launch: &'a Launch,
         names: &'a [String],
         types: &'a PrimaryMap<BufferId, Element>,
+        text: Text,
     ) -> Self {
-        Self { launch, names, types, lines: Vec::new(), beyond_amber: None }
+        Self { launch, names, types, text, beyond_amber: None }
     }
 
     pub fn write(&mut self) -> Result {
@@ -59,7 +60,7 @@ impl<'a> Checks<'a> {
             match expectation.check {
                 Check::Same { actual, expected } => {
                     let [actual, expected] = [actual, expected].map(|it| &names[it.index()]);
-                    self.lines.push(format!("EXPECT {actual} EQ_BUFFER {expected}"));
+                    self.text.line(format!("EXPECT {actual} EQ_BUFFER {expected}"));
                 }
                 Check::Close { actual, expected, limit } => {
                     let element = self.launch.buffers[actual].element;
@@ -71,8 +72,8 @@ impl<'a> Checks<'a> {
                         return Err(Error::unsupported(format!("{what}, as RMSE_BUFFER needs")));
                     }
                     let [actual, expected] = [actual, expected].map(|it| &names[it.index()]);
-                    self.lines
-                        .push(format!("EXPECT {actual} RMSE_BUFFER {expected} TOLERANCE {limit}"));
+                    self.text
+                        .line(format!("EXPECT {actual} RMSE_BUFFER {expected} TOLERANCE {limit}"));
                 }
                 Check::Values { at, element, relation, tolerance, ref values } => {
                     let claim = Claim { element, relation, tolerance };
@@ -113,7 +114,7 @@ impl<'a> Checks<'a> {
             let offset = at.offset as usize + row * PER_LINE * element.size();
             let word = |&bits| expected(element, bits).expect("the type was chosen for its values");
             let values = values.iter().map(word).collect::<Vec<_>>().join(" ");
-            self.lines.push(format!("EXPECT {name} IDX {offset} {tolerance}{comparator} {values}"));
+            self.text.line(format!("EXPECT {name} IDX {offset} {tolerance}{comparator} {values}"));
         }
     }
 
@@ -153,7 +154,7 @@ impl<'a> Checks<'a> {
         let (name, offset, value) = (&self.names[at.buffer.index()], at.offset, element.show(bits));
         let within =
             tolerance.map(|it| format!(" {}", number::show_tolerance(it))).unwrap_or_default();
-        self.lines.push(format!(
+        self.text.line(format!(
             "{COMMENT}{name} {offset} {element} {relation} {bits:#x}{within} # {value}"
         ));
         self.beyond_amber.get_or_insert_with(|| {

@@ -25,7 +25,7 @@ use crate::number::{self, Hex};
 use crate::source::{Format, Source};
 use crate::tokens::{Tokens, unexpected};
 use crate::tools::Language;
-use crate::{Limits, Script, requirement};
+use crate::{Limits, requirement};
 
 /// The slack that Amber's `EQ` gives floats. It is less than one step of any narrower type.
 const DOUBLE_SLACK: Tolerance = Tolerance::Percent(1e-6);
@@ -90,7 +90,7 @@ struct Parser<'a> {
     pushed: Vec<BufferId>,
 }
 
-pub(crate) fn parse(text: &str, base: &Path, limits: &Limits) -> Result<Script> {
+pub(crate) fn parse(text: &str, base: &Path, limits: &Limits) -> Result<Draft> {
     let mut parser = Parser {
         tokens: Tokens::new(text, 1),
         base,
@@ -107,7 +107,7 @@ pub(crate) fn parse(text: &str, base: &Path, limits: &Limits) -> Result<Script> 
         let result = parser.statement(keyword).and_then(|()| parser.tokens.end());
         result.map_err(|error| error.at(parser.tokens.line()))?;
     }
-    let last_line = parser.tokens.line();
+    parser.draft.last_line = parser.tokens.line();
     for (line, comment) in (1..).zip(text.lines()) {
         if let Some(words) = comment.strip_prefix(CHECK_COMMENT) {
             parser.tokens = Tokens::new(words, line);
@@ -115,7 +115,7 @@ pub(crate) fn parse(text: &str, base: &Path, limits: &Limits) -> Result<Script> 
         }
     }
     drop_unused(&mut parser.draft.launch, &parser.pushed);
-    parser.draft.finish(last_line)
+    Ok(parser.draft)
 }
 
 impl<'a> Parser<'a> {

@@ -56,10 +56,9 @@ pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
     writer.text.line("");
     launch.steps.iter().try_for_each(|step| writer.step(step, &pipelines))?;
     writer.text.line("");
-    let mut checks = Checks::new(&launch, &writer.buffers, &writer.types);
+    let mut checks = Checks::new(&launch, &writer.buffers, &writer.types, writer.text);
     checks.write()?;
-    checks.lines.iter().for_each(|line| writer.text.line(line));
-    Ok(writer.text.finish())
+    checks.text.finish()
 }
 
 /// Fails if [`write_amber`] would write an expectation of `case` that only warpcheck checks.
@@ -67,7 +66,7 @@ pub fn require_amber_checks(case: &SpirvCase) -> Result {
     let launch = crate::text::with_first_writes_done(&case.launch)?;
     let names: Vec<_> = launch.buffers.values().map(|buffer| buffer.name.clone()).collect();
     let types = buffer_types(&launch);
-    let mut checks = Checks::new(&launch, &names, &types);
+    let mut checks = Checks::new(&launch, &names, &types, Text::default());
     checks.write()?;
     checks.beyond_amber.map_or(Ok(()), Err)
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::source::{Format, Source};
 use crate::tokens::{Tokens, unexpected};
 use crate::tools::{self, Language};
-use crate::{Limits, Script, requirement};
+use crate::{Limits, requirement};
 
 /// The format cannot ask for full subgroups, so this comment does.
 const FULL_SUBGROUPS: &str = "# The pipeline requires full subgroups.";
@@ -67,7 +67,7 @@ struct Environment {
     subgroup: SubgroupControl,
 }
 
-pub(crate) fn parse(text: &str, dialect: Dialect, limits: &Limits) -> Result<Script> {
+pub(crate) fn parse(text: &str, dialect: Dialect, limits: &Limits) -> Result<Draft> {
     let mut draft = Draft::new(text, limits);
     let mut environment = Environment::default();
     environment.subgroup.full = text.lines().any(|line| line.trim_end() == FULL_SUBGROUPS);
@@ -114,7 +114,8 @@ pub(crate) fn parse(text: &str, dialect: Dialect, limits: &Limits) -> Result<Scr
     // Amber cannot require a Vulkan version.
     let dialect = if environment.spirv.is_some() { Dialect::VkRunner } else { dialect };
     test::parse(&tests, dialect, environment.subgroup, &mut draft)?;
-    draft.finish(text.lines().count() as u32)
+    draft.last_line = text.lines().count() as u32;
+    Ok(draft)
 }
 
 /// Calls `statement` with the first word of each, and puts its errors on their line.

@@ -50,7 +50,7 @@ pub fn write_vkscript(case: &SpirvCase, comment: &str) -> Result<String> {
     writer.steps()?;
     writer.text.line("");
     launch.expectations.iter().try_for_each(|expectation| writer.check(&expectation.check))?;
-    Ok(writer.text.finish())
+    writer.text.finish()
 }
 
 fn lacks(what: &str) -> Error {
@@ -183,6 +183,9 @@ impl Writer<'_> {
         let value =
             |&bits: &u64| number::decimal(element, bits).unwrap_or_else(|| format!("{bits:#x}"));
         for (row, values) in values.chunks(PER_LINE).enumerate() {
+            if self.text.is_full() {
+                break;
+            }
             let values: Vec<_> = values.iter().map(value).collect();
             let head = head(kind, offset + row * PER_LINE * element.size());
             self.text.line(format!("{head} {}", values.join(" ")));

@@ -11,7 +11,6 @@ use crate::launch::{
     PipelineId, Position, Requirement, SpecId, SpecValue, Step, SubgroupSize, Tolerance, View,
 };
 use crate::module::Module;
-use crate::text::MAX_DATA_BYTES;
 use crate::text::lexer::{Kind, Token};
 use crate::types::Scalar;
 
@@ -22,6 +21,7 @@ pub(super) struct Reader<'a> {
     pipelines: FxHashMap<&'a str, PipelineId>,
     entries: Vec<Token<'a>>,
     data_bytes: usize,
+    max_data_bytes: usize,
 }
 
 impl Tokens<'_> {
@@ -51,6 +51,10 @@ impl Tokens<'_> {
 }
 
 impl<'a> Reader<'a> {
+    pub fn new(max_data_bytes: usize) -> Self {
+        Self { max_data_bytes, ..Self::default() }
+    }
+
     pub fn item(&mut self, tokens: &mut Tokens<'a>) -> Parsed {
         let read: fn(&mut Self, &mut Tokens<'a>) -> Parsed = match tokens.peek().text {
             "require" => Self::requirement,
@@ -86,9 +90,11 @@ impl<'a> Reader<'a> {
             let bits = tokens.element(element)?;
             let count: usize = if tokens.eat("*")? { tokens.number()? } else { 1 };
             self.data_bytes = self.data_bytes.saturating_add(count.saturating_mul(element.size()));
-            if self.data_bytes > MAX_DATA_BYTES {
-                return Err(tokens
-                    .error(format!("a file may hold only {} MiB of data", MAX_DATA_BYTES >> 20)));
+            if self.data_bytes > self.max_data_bytes {
+                return Err(tokens.error(format!(
+                    "a file may hold only {} MiB of data",
+                    self.max_data_bytes >> 20
+                )));
             }
             bytes.extend(bits.to_le_bytes()[..element.size()].repeat(count));
         }

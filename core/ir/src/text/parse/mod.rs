@@ -63,6 +63,15 @@ pub fn parse(text: &str) -> Result<Case, ParseError> {
 
 /// Like [`parse`], for a text that may use these extension ops.
 pub fn parse_with(text: &str, extensions: &[Arc<dyn Extension>]) -> Result<Case, ParseError> {
+    read(text, extensions, super::MAX_DATA_BYTES)
+}
+
+/// Like [`parse`], for a text whose launch may hold only `data_bytes`. No more is allocated.
+pub fn parse_within(text: &str, data_bytes: usize) -> Result<Case, ParseError> {
+    read(text, &[], data_bytes.min(super::MAX_DATA_BYTES))
+}
+
+fn read(text: &str, extensions: &[Arc<dyn Extension>], data_bytes: usize) -> Parsed<Case> {
     let text = super::decode(text.as_bytes());
     let mut parser = Parser {
         tokens: Tokens::new(&text)?,
@@ -70,7 +79,7 @@ pub fn parse_with(text: &str, extensions: &[Arc<dyn Extension>]) -> Result<Case,
         shared: Shared::default(),
         pending: Vec::new(),
         entries: Vec::new(),
-        launch: launch::Reader::default(),
+        launch: launch::Reader::new(data_bytes),
     };
     parser.header()?;
     while parser.tokens.peek().kind != Kind::End {
