@@ -7,6 +7,7 @@
 //! Two decoders feed one flat register code, which an engine runs for many invocations at once.
 //! Nothing here is shared with the compiler, so that a mistake in either shows as a difference.
 
+mod choices;
 mod code;
 mod compared;
 mod decode;
@@ -18,6 +19,7 @@ mod mark;
 mod options;
 mod outcome;
 mod run;
+mod table;
 mod trace;
 
 use warpcheck_ir::Verified;

@@ -18,8 +18,19 @@ impl Origin {
 /// Why a value is poison, or is not promised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
 pub(crate) enum Cause {
+    /// The word has one of a few values, which its origin indexes. This and the next cause say
+    /// something of the bits, so every other one outranks them.
+    #[strum(to_string = "a float that is not exact")]
+    Choice,
+    /// The word is the number of some lane.
+    #[strum(to_string = "how invocations are grouped into subgroups")]
+    LaneNumber,
+    /// As poison, `OpUndef` itself: any value, which taints nothing. Else, something made from that.
     #[strum(to_string = "an undefined constant")]
     Undef,
+    /// The IR's `undef`, which is poison.
+    #[strum(to_string = "an undefined constant")]
+    PoisonConstant,
     #[strum(to_string = "a read of uninitialised memory")]
     Uninitialised,
     #[strum(to_string = "a shift by the width or more")]
@@ -48,12 +59,16 @@ pub(crate) enum Cause {
     Reconvergence,
     #[strum(to_string = "a float that is not exact")]
     Inexact,
-    #[strum(to_string = "an infinity or NaN that need not be preserved")]
-    Special,
-    #[strum(to_string = "float arithmetic that may be rearranged")]
+    #[strum(to_string = "float arithmetic that has no bound in some arrangement")]
     Contraction,
     #[strum(to_string = "a float function with no promised accuracy here")]
     Unbounded,
+    #[strum(to_string = "a number beyond the range of relaxed precision")]
+    Relaxed,
+    #[strum(to_string = "a value that is poison if an inexact float turns out otherwise")]
+    MaybePoison,
+    #[strum(to_string = "an infinity or NaN that need not be preserved")]
+    Special,
 }
 
 /// The floats that a device may give. Where it holds zero, that may have either sign; if its ends are
@@ -73,7 +88,7 @@ impl Bounds {
     }
 }
 
-/// A packed [`Status`].
+/// A packed [`Status`]. An exact float may have an entry in the run's table too, for its formula.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Mark(u32);
 
@@ -92,11 +107,25 @@ pub(crate) enum Status {
 
 impl Mark {
     pub const EXACT: Self = Self(0);
+    const BOUNDED: u32 = 1 << 30;
     const UNPROMISED: u32 = 2 << 30;
     const POISON: u32 = 3 << 30;
 
+    #[inline(always)]
     pub fn bounded(index: usize) -> Self {
-        Self(index as u32 + 1)
+        Self::indexed(index, false)
+    }
+
+    /// A float with an entry in the table, whose bits are `exact` or not.
+    #[inline(always)]
+    pub fn indexed(index: usize, exact: bool) -> Self {
+        Self(index as u32 + 1 + if exact { 0 } else { Self::BOUNDED })
+    }
+
+    /// Its entry in the table.
+    #[inline(always)]
+    pub fn index(self) -> Option<usize> {
+        (self != Self::EXACT && !self.is_lost()).then(|| (self.0 % Self::BOUNDED - 1) as usize)
     }
 
     pub fn unpromised(cause: Cause, origin: Origin) -> Self {
@@ -107,19 +136,15 @@ impl Mark {
         Self(Self::POISON | (cause as u32) << 24 | origin.0)
     }
 
+    /// Whether every device gives these bits.
     #[inline]
     pub fn is_exact(self) -> bool {
-        self.0 == 0
+        self.0 < Self::BOUNDED
     }
 
     #[inline]
     pub fn is_poison(self) -> bool {
         self.0 >= Self::POISON
-    }
-
-    #[inline]
-    pub fn is_bounded(self) -> bool {
-        !self.is_exact() && !self.is_lost()
     }
 
     /// Whether nothing at all is promised of the value.
@@ -128,11 +153,49 @@ impl Mark {
         self.0 >= Self::UNPROMISED
     }
 
+    /// Whether it is some ordinary value, which only the accuracy of floats leaves open.
+    pub fn is_undecided(self) -> bool {
+        use Cause::{Choice, Contraction, Inexact, Unbounded};
+        matches!(self.status(), Status::Unpromised(Choice | Inexact | Contraction | Unbounded, _))
+    }
+
+    /// The mark without what it says of one register's word, for a value made from that at `origin`.
+    #[inline]
+    pub fn blurred(self, origin: Origin) -> Self {
+        if self.is_from(Cause::Choice) {
+            Self::unpromised(Cause::Inexact, origin)
+        } else if self.is_from(Cause::LaneNumber) {
+            Self::unpromised(Cause::LaneMapping, Origin(0))
+        } else {
+            self
+        }
+    }
+
+    /// Whether it is not promised because of `cause`, and no poison.
+    #[inline]
+    pub fn is_from(self, cause: Cause) -> bool {
+        self.0 >> 24 == Self::unpromised(cause, Origin(0)).0 >> 24
+    }
+
+    /// Whether it is `OpUndef`, moved about or mapped one to one.
+    #[inline]
+    pub fn is_undef(self) -> bool {
+        self.0 >> 24 == Self::poison(Cause::Undef, Origin(0)).0 >> 24
+    }
+
+    /// The mark of something computed at `origin` from a value of which nothing is promised.
+    #[inline]
+    pub fn derived(self, origin: Origin) -> Self {
+        if self.is_undef() { Self::unpromised(Cause::Undef, origin) } else { self.blurred(origin) }
+    }
+
     /// The mark of something computed at `origin` from the value's bits, of which bounds say nothing.
     #[inline]
     pub fn as_bits(self, origin: Origin) -> Self {
-        if self.is_exact() || self.is_lost() {
-            self
+        if self.is_exact() {
+            Self::EXACT
+        } else if self.is_lost() {
+            self.derived(origin)
         } else {
             Self::unpromised(Cause::Inexact, origin)
         }
@@ -141,7 +204,8 @@ impl Mark {
     #[inline]
     pub fn status(self) -> Status {
         if !self.is_lost() {
-            return self.0.checked_sub(1).map_or(Status::Exact, |at| Status::Bounded(at as usize));
+            let index = self.0.checked_sub(Self::BOUNDED + 1);
+            return index.map_or(Status::Exact, |at| Status::Bounded(at as usize));
         }
         let cause = Cause::VARIANTS[(self.0 >> 24 & 63) as usize];
         let origin = Origin(self.0 & (Origin::LIMIT as u32 - 1));

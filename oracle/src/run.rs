@@ -167,7 +167,9 @@ impl Run<'_> {
     }
 
     fn finish(self) -> Execution {
-        let World { buffers, bounds, fuel_spent, loop_rounds, trace, mut writers, .. } = self.world;
+        let World { mut buffers, table, fuel_spent, loop_rounds, trace, mut writers, .. } =
+            self.world;
+        let bounds = table.export(buffers.values_mut().map(|store| &mut store.marks[..]));
         let mut stats = Stats { loop_rounds, fuel: fuel_spent, ..Stats::default() };
         for Decoded { code, runs } in self.pipelines.values() {
             self.sources.count(code, runs, &mut stats.by_op);

@@ -26,7 +26,7 @@ pub(crate) struct Reg(pub u32);
 impl Reg {
     /// Always zero.
     pub const ZERO: Self = Self(0);
-    /// Always poison.
+    /// Always undefined.
     pub const UNDEF: Self = Self(1);
 
     #[inline]
@@ -106,6 +106,27 @@ pub(crate) struct Rules {
     pub fast: bool,
     /// It rounds this way whatever the entry point's mode.
     pub rounding: Option<Direction>,
+    /// It may compute 32-bit floats with 16 bits.
+    pub relaxed: bool,
+}
+
+/// How an integer of which a device kept only 16 bits gets its other bits back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Widening {
+    Signed,
+    Unsigned,
+    Either,
+}
+
+impl Widening {
+    /// Whether that gives `word` again.
+    pub fn keeps(self, word: u32) -> bool {
+        match self {
+            Self::Signed => i16::try_from(word as i32).is_ok(),
+            Self::Unsigned => word < 1 << 16,
+            Self::Either => word < 1 << 15,
+        }
+    }
 }
 
 /// An op on one component. Unused operands are zero.
@@ -240,6 +261,12 @@ pub(crate) enum Op {
         dst: Leaf,
         src: Leaf,
     },
+    /// Marks what is not promised of a 32-bit number at relaxed precision.
+    Relax {
+        dst: Leaf,
+        src: Leaf,
+        widening: Widening,
+    },
     Vector {
         op: VectorOp,
         rules: Rules,
@@ -248,6 +275,7 @@ pub(crate) enum Op {
     },
     Group {
         op: GroupOp,
+        rules: Rules,
         dst: Span,
         args: Span,
     },
@@ -326,12 +354,26 @@ pub(crate) struct Block {
     pub loops: u32,
 }
 
+impl Block {
+    /// The edge that a lane takes if what steers it has these bits.
+    pub fn edge_for(&self, bits: u64) -> usize {
+        match &self.exit {
+            Exit::Branch(_) => self.edges.start + usize::from(bits == 0),
+            Exit::Switch { cases, .. } => match cases.binary_search_by_key(&bits, |case| case.0) {
+                Ok(case) => self.edges.start + cases[case].1 as usize,
+                Err(_) => self.edges.end - 1,
+            },
+            Exit::Jump | Exit::Barrier(_) | Exit::End | Exit::Unreachable => self.edges.start,
+        }
+    }
+}
+
 /// An index into [`Code::regions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct RegionId(pub u32);
 
 /// Memory that several invocations see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Backing {
     Buffer(BufferId),
     Push,
@@ -407,6 +449,8 @@ pub(crate) struct Code {
     pub free_loops: bool,
     /// It has ops whose result depends on which lanes are together.
     pub uses_groups: bool,
+    /// It has float arithmetic that may be rearranged, and that may absorb any other.
+    pub absorbs: bool,
     /// It has atomics.
     pub uses_atomics: bool,
     /// Its SPIR-V is 1.6 or later, where subgroups are full and their size may vary.

@@ -74,7 +74,7 @@ impl Code {
                 found.read(&args);
                 found.write(&[dst]);
             }
-            Op::Seal { dst, src } => {
+            Op::Seal { dst, src } | Op::Relax { dst, src, .. } => {
                 found.read(&[src]);
                 found.write(&[dst]);
             }

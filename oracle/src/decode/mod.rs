@@ -86,7 +86,7 @@ impl<'a> Sources<'a> {
 
     /// Where a mark came from, in words.
     pub fn explain(&self, mark: Mark) -> String {
-        match mark.status() {
+        match mark.blurred(Origin(0)).status() {
             Status::Exact | Status::Bounded(_) => crate::mark::Cause::Inexact.to_string(),
             Status::Poison(cause, Origin(0)) | Status::Unpromised(cause, Origin(0)) => {
                 cause.to_string()

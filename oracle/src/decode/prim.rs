@@ -187,7 +187,7 @@ impl Builder<'_> {
     ) -> Decoded<Span> {
         let (dst, args) = (self.fresh(types, result)?, self.joined(args)?);
         self.code.uses_groups = true;
-        self.emit(Op::Group { op, dst, args });
+        self.emit(Op::Group { op, rules: self.rules, dst, args });
         Ok(dst)
     }
 

@@ -4,11 +4,11 @@
 use std::ops::Range;
 
 use super::lanes::Mask;
-use super::memory::Spot;
+use super::memory::{Address, Spot};
 use super::races::Touch;
 use super::{Machine, Ran};
 use crate::code::{Access, Backing, Home, Leaf, Reg, RegionId, Span, Window};
-use crate::mark::{Cause, Mark};
+use crate::mark::{Cause, Datum, Mark};
 
 /// One leaf of an access.
 #[derive(Clone, Copy)]
@@ -50,8 +50,9 @@ impl Machine<'_> {
     fn access(&mut self, access: &Access, touch: Touch, lanes: &Mask) -> Ran {
         let (code, pointer) = (self.code, access.pointer);
         self.spend(lanes.count() * u64::from(access.value.len) * 2)?;
-        self.require_exact(pointer, lanes, "the address")?;
-        let mut waiting = *lanes;
+        let open = self.registers.inexact(pointer, lanes);
+        open.lanes().try_for_each(|lane| self.access_any(access, touch, lane))?;
+        let mut waiting = lanes.without(&open);
         while !waiting.is_empty() {
             let first = waiting.lanes().next().unwrap_or_default();
             let (region, mut together) =
@@ -95,6 +96,56 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// An access of one lane to one of a few addresses.
+    #[cold]
+    fn access_any(&mut self, access: &Access, touch: Touch, lane: usize) -> Ran {
+        let (code, pointer) = (self.code, access.pointer);
+        let (mark, own) =
+            (self.registers.get(pointer, lane).mark, self.registers.word(pointer.low, lane));
+        let offsets =
+            self.choices.get(mark).filter(|_| self.registers.mark(pointer.high, lane).is_exact());
+        let Some(mut offsets) = offsets.cloned() else {
+            return self.steered(lane, "the address", mark);
+        };
+        offsets.sort_unstable_by_key(|&offset| offset != own);
+        for (&leaf, &distance) in
+            code.value(access.value).iter().zip(&code.offsets[access.offsets as usize..])
+        {
+            let (new, mut found) = (self.registers.get(leaf, lane), None);
+            let new = if touch.writes() { self.sealed(leaf.scalar, new) } else { new };
+            for &offset in &offsets {
+                let address = self.address(pointer, lane, 0, leaf.scalar);
+                let address = Address { offset: offset.saturating_add(distance), ..address };
+                let reached = self.read(lane, address, access.sharing).and_then(|old| {
+                    let [a, b] = match (touch.writes(), offset == own) {
+                        (false, _) => [found.unwrap_or(old), old],
+                        (true, true) => [new, old],
+                        (true, false) => [old, new],
+                    };
+                    let both = self.evaluator().either_of(leaf.scalar, a, b);
+                    found = Some(both);
+                    if touch.writes() {
+                        self.write(lane, address, access.sharing, both)
+                    } else {
+                        Ok(())
+                    }
+                });
+                match reached {
+                    Err(_) if offset != own => return self.steered(lane, "the address", mark),
+                    reached => reached?,
+                }
+            }
+            if let Some(datum) = found.filter(|_| !touch.writes()) {
+                self.registers.set(
+                    leaf,
+                    lane,
+                    Datum { bits: datum.bits & leaf.scalar.mask(), ..datum },
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Moves to or from registers of which each holds `1 << shift` units of offset. Gives the lanes left.
     fn private(&mut self, transfer: Transfer, cells: Span, shift: u32, lanes: &Mask) -> Mask {
         let Transfer { touch, offsets, distance, leaf } = transfer;
@@ -105,7 +156,7 @@ impl Machine<'_> {
                 cells.get((offset >> shift) as usize).filter(|_| offset.trailing_zeros() >= shift);
             // In a packed variable, a bounded float may be a piece of a wider one.
             let whole = |cell: &&Leaf| {
-                !self.registers.mark(cell.low, lane).is_bounded() || cell.scalar.is_float()
+                self.registers.mark(cell.low, lane).index().is_none() || cell.scalar.is_float()
             };
             let Some(&cell) =
                 cell.filter(|cell| cell.scalar.bits() == leaf.scalar.bits()).filter(whole)

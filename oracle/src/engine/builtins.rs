@@ -117,7 +117,12 @@ impl Machine<'_> {
                     | Builtin::LaneMaskLt => promises.lanes,
                 };
                 if self.strict && !promised {
-                    let mark = Mark::unpromised(Cause::LaneMapping, Origin::default());
+                    let cause = if builtin == Builtin::LaneId {
+                        Cause::LaneNumber
+                    } else {
+                        Cause::LaneMapping
+                    };
+                    let mark = Mark::unpromised(cause, Origin::default());
                     self.registers.set_marks(leaf.low, &all, mark);
                 }
             }

@@ -84,6 +84,16 @@ impl Machine<'_> {
         }
     }
 
+    /// Devices may send `lane`, which is one of the `active` lanes, different ways.
+    pub(super) fn note_doubt(&mut self, active: &Mask, lane: usize) {
+        if self.tracks_convergence() {
+            let units = self.convergence.units(&self.batch).iter();
+            let company =
+                units.filter(|unit| unit.contains(&lane)).flat_map(|it| active.lanes_in(it));
+            company.for_each(|lane| self.convergence.loose.insert(lane));
+        }
+    }
+
     /// Of the `active` lanes, those in `taken` go to one case of a switch.
     pub(super) fn note_case(
         &mut self,

@@ -90,7 +90,7 @@ impl Machine<'_> {
     }
 
     /// A device that masks branches runs each inner loop at least once in every round.
-    fn count_round(&mut self, head: &Block, active: &Mask) {
+    pub(super) fn count_round(&mut self, head: &Block, active: &Mask) {
         let (common, own) = &mut self.schedule.rounds;
         if *active == self.batch.all {
             *common += u64::from(head.loops);
@@ -122,27 +122,38 @@ impl Machine<'_> {
         found
     }
 
-    fn leave(&mut self, at: u32, block: &Block, active: &Mask) -> Ran {
+    /// Sends on the `active` lanes in which `selector` is not exact, and gives the others.
+    #[inline]
+    fn settled(&mut self, at: u32, selector: Leaf, active: &Mask, what: &str) -> Ran<Mask> {
+        let open = self.registers.inexact(selector, active);
+        for lane in open.lanes() {
+            let mut alone = Mask::empty(self.batch.chunks);
+            alone.insert(lane);
+            self.note_doubt(active, lane);
+            if let Some(join) = self.fork(at, lane, selector, what)? {
+                self.schedule.send(join, &alone);
+            }
+        }
+        Ok(active.without(&open))
+    }
+
+    pub(super) fn leave(&mut self, at: u32, block: &Block, active: &Mask) -> Ran {
         let first = block.edges.start;
         match block.exit {
             Exit::Jump => self.take(first, active),
             Exit::Branch(condition) => {
-                self.require_exact(Leaf::word(condition), active, "the condition")?;
+                let active = &self.settled(at, Leaf::word(condition), active, "the condition")?;
                 let taken = self.where_true(condition, active);
                 self.note_parting(active, &taken);
                 self.take(first, &taken)?;
                 self.take(first + 1, &active.without(&taken))
             }
-            Exit::Switch { selector, ref cases, falls_through } => {
-                self.require_exact(selector, active, "the selector")?;
+            Exit::Switch { selector, falls_through, .. } => {
+                let active = &self.settled(at, selector, active, "the selector")?;
                 self.spend(active.count())?;
-                let mut ways = SmallVec::<[(u32, Mask); 4]>::new();
+                let mut ways = SmallVec::<[(usize, Mask); 4]>::new();
                 for lane in active.lanes() {
-                    let value = self.registers.get(selector, lane).bits;
-                    let edge = match cases.binary_search_by_key(&value, |&(label, _)| label) {
-                        Ok(case) => cases[case].1,
-                        Err(_) => block.edges.len() as u32 - 1,
-                    };
+                    let edge = block.edge_for(self.registers.bits(selector, lane));
                     let way =
                         ways.iter().position(|&(known, _)| known == edge).unwrap_or_else(|| {
                             ways.push((edge, Mask::empty(self.batch.chunks)));
@@ -152,7 +163,7 @@ impl Machine<'_> {
                 }
                 for (edge, lanes) in &ways {
                     self.note_case(selector, falls_through, active, lanes);
-                    self.take(first + *edge as usize, lanes)?;
+                    self.take(*edge, lanes)?;
                 }
                 Ok(())
             }

@@ -9,7 +9,7 @@ use super::races::Touch;
 use super::{Machine, Ran};
 use crate::code::{Backing, Home, Leaf, Reg, RegionId, Sharing, Span, Window};
 use crate::compared::Stored;
-use crate::mark::{Cause, Datum, Mark, Status};
+use crate::mark::{Cause, Datum, Mark};
 use crate::outcome::FaultKind;
 
 /// Bytes that invocations share.
@@ -45,9 +45,9 @@ impl Store {
 
     #[inline(always)]
     pub fn set_marks(&mut self, bytes: std::ops::Range<usize>, mark: Mark) {
-        if self.marks.is_empty() && !mark.is_exact() {
+        if self.marks.is_empty() && mark != Mark::EXACT {
             match self.unmarkable {
-                true => self.lost_marks = true,
+                true => self.lost_marks |= !mark.is_exact(),
                 false => self.marks = vec![Mark::EXACT; self.bytes.len()],
             }
         }
@@ -89,7 +89,7 @@ pub(super) struct Address {
 }
 
 /// Bytes of shared memory that lie inside their window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Spot {
     pub backing: Backing,
     pub at: usize,
@@ -251,16 +251,15 @@ impl Machine<'_> {
     #[inline]
     fn join(&self, marks: impl Iterator<Item = Mark> + Clone, size: usize) -> Mark {
         let most = marks.clone().max().unwrap_or_default();
-        match most.status() {
-            Status::Bounded(index) => {
-                let whole = self.world.bounds[index].scalar.bytes() as usize == size;
-                if whole && { marks }.all(|mark| mark == most) {
-                    most
-                } else {
-                    most.as_bits(self.origin)
-                }
+        let whole = || marks.clone().all(|mark| mark == most);
+        match most.index() {
+            Some(index)
+                if self.world.table.tag(index).scalar.bytes() as usize == size && whole() =>
+            {
+                most
             }
-            _ => most,
+            None if most.is_undef() && whole() => most,
+            _ => marks.map(|mark| mark.as_bits(self.origin)).max().unwrap_or_default(),
         }
     }
 
@@ -277,16 +276,41 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn deposit(&mut self, lane: usize, spot: Spot, datum: Datum) {
+    pub(super) fn overwrite(&mut self, spot: Spot, datum: Datum) {
         let store = self.store_mut(spot.backing);
-        let changed = store.bits(spot.at, spot.size) != datum.bits;
         match &mut store.bytes[spot.at..spot.at + spot.size] {
             bytes @ [_, _, _, _] => bytes.copy_from_slice(&(datum.bits as u32).to_le_bytes()),
             bytes => bytes.copy_from_slice(&datum.bits.to_le_bytes()[..spot.size]),
         }
         store.set_marks(spot.at..spot.at + spot.size, datum.mark);
+    }
+
+    /// `mark` as shared memory can hold it.
+    fn lasting(&mut self, backing: Backing, mark: Mark) -> Mark {
+        match mark.index().filter(|_| backing != Backing::Workgroup) {
+            Some(index) => match self.world.table.keep(index) {
+                Some(index) => Mark::indexed(index, mark.is_exact()),
+                None => self.evaluator().unpromised(Cause::Inexact),
+            },
+            None => mark.blurred(self.origin),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn deposit(&mut self, lane: usize, spot: Spot, mut datum: Datum) {
+        if datum.mark != Mark::EXACT {
+            datum.mark = self.lasting(spot.backing, datum.mark);
+        }
+        if let Some(depth) = self.forks.journals.len().checked_sub(1) {
+            let old = self.fetch(spot);
+            self.forks.journals[depth].push((spot, old));
+            self.forks.held.push(old.mark);
+        }
+        let store = self.store_mut(spot.backing);
         store.stored.insert(spot.at, spot.size);
+        let changed = store.bits(spot.at, spot.size) != datum.bits;
         self.changes += u64::from(changed);
+        self.overwrite(spot, datum);
         if self.world.trace.is_some() && self.dispatch.options.watched.is_none() {
             self.note_writer(lane, spot);
         }
@@ -369,7 +393,7 @@ impl Machine<'_> {
                     &self.code.value(cells)[(address.offset / granule) as usize..][..count];
                 for (piece, at) in pieces.iter().zip(0..) {
                     let word = bits >> (8 * granule * at) & piece.scalar.mask();
-                    self.registers.put(piece.low, lane, word as u32, mark);
+                    self.registers.put(piece.low, lane, word as u32, mark.blurred(self.origin));
                 }
             }
             Home::Shared(ref window) => {

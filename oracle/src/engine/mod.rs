@@ -8,6 +8,7 @@ mod convergence;
 mod copies;
 mod endless;
 mod flow;
+mod fork;
 mod kernels;
 mod lanes;
 mod memory;
@@ -30,6 +31,7 @@ use self::convergence::Convergence;
 use self::copies::Copies;
 use self::endless::Watch;
 use self::flow::Schedule;
+use self::fork::Forks;
 use self::lanes::{Batch, CHUNK, MAX_LANES, Mask, Who};
 use self::memory::Robustness;
 pub(crate) use self::memory::Store;
@@ -38,12 +40,14 @@ pub(crate) use self::observe::Writers;
 use self::ordering::Clocks;
 use self::races::Shadow;
 use self::registers::Registers;
+use crate::choices::Choices;
 use crate::code::{Code, Reg};
-use crate::decode::Sources;
+use crate::decode::{Program, Sources};
 use crate::eval::{Evaluator, Refusal};
-use crate::mark::{Bounds, Cause, Mark, Origin};
+use crate::mark::{Cause, Mark, Origin};
 use crate::options::{Mode, Options};
 use crate::outcome::{Fault, FaultKind, Invocation, Reason, Stop};
+use crate::table::Table;
 use crate::trace::Trace;
 
 /// Lanes in a batch: enough to spread the cost of an op, and more as long as all rows stay cached.
@@ -63,7 +67,7 @@ fn inconclusive<T>(reason: Reason) -> Ran<T> {
 #[derive(Default)]
 pub(crate) struct World {
     pub buffers: PrimaryMap<BufferId, Store>,
-    pub bounds: Vec<Bounds>,
+    pub table: Table,
     pub fuel_spent: u64,
     pub loop_rounds: u64,
     pub trace: Option<Trace>,
@@ -120,6 +124,8 @@ struct Machine<'a> {
     clocks: Clocks,
     locations: Locations,
     copies: Copies,
+    choices: Choices,
+    forks: Forks,
     seen: Vec<Option<Seen>>,
 }
 
@@ -178,6 +184,8 @@ impl Dispatch<'_> {
             clocks: Clocks::default(),
             locations: Locations::default(),
             copies: Copies::default(),
+            choices: Choices::default(),
+            forks: Forks::default(),
             seen: code.observed.iter().map(|_| None).collect(),
             batch,
             world,
@@ -192,11 +200,11 @@ impl Machine<'_> {
         for first in (0..groups).step_by(self.batch.capacity) {
             self.batch.load(first, self.batch.capacity.min((groups - first) as usize));
             let all = self.batch.all;
-            self.registers.set_marks(
-                Reg::UNDEF,
-                &all,
-                Mark::poison(Cause::Undef, Origin::default()),
-            );
+            let undef = match self.dispatch.sources.program {
+                Program::Ir(_) => Cause::PoisonConstant,
+                Program::Spirv(_) => Cause::Undef,
+            };
+            self.registers.set_marks(Reg::UNDEF, &all, Mark::poison(undef, Origin::default()));
             self.fill_builtins();
             self.reset_workgroup_memory();
             self.clocks.start_batch();
@@ -206,7 +214,21 @@ impl Machine<'_> {
             self.run_batch()?;
         }
         self.record_trace();
+        self.world.table.close();
         Ok(())
+    }
+
+    /// Frees the table's entries that nothing names any more, once enough may have gathered.
+    #[inline]
+    fn tidy(&mut self) {
+        let World { table, buffers, .. } = &mut *self.world;
+        for lasting in [false, true] {
+            if table.is_due(lasting) {
+                let buffers = buffers.values().filter(|_| lasting).map(|store| &store.marks[..]);
+                let others = [&self.workgroup.marks[..], &self.forks.held];
+                table.sweep(lasting, self.registers.all_marks().chain(others).chain(buffers));
+            }
+        }
     }
 
     #[inline]
@@ -230,8 +252,14 @@ impl Machine<'_> {
     }
 
     fn evaluator(&mut self) -> Evaluator<'_> {
-        let (strict, origin) = (self.strict, self.origin);
-        Evaluator { formats: &self.code.formats, strict, origin, bounds: &mut self.world.bounds }
+        Evaluator {
+            formats: &self.code.formats,
+            strict: self.strict,
+            absorbs: self.code.absorbs,
+            origin: self.origin,
+            table: &mut self.world.table,
+            choices: &mut self.choices,
+        }
     }
 
     fn invocation(&self, who: Who) -> Invocation {
@@ -289,7 +317,7 @@ impl Machine<'_> {
     /// Requires `leaf`, which is `what`, to be exact in all `lanes`.
     #[inline]
     fn require_exact(&self, leaf: crate::code::Leaf, lanes: &Mask, what: &str) -> Ran {
-        match self.registers.marked(leaf, lanes).lanes().next() {
+        match self.registers.inexact(leaf, lanes).lanes().next() {
             Some(lane) => self.steered(lane, what, self.registers.get(leaf, lane).mark),
             None => Ok(()),
         }

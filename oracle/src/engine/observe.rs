@@ -53,7 +53,7 @@ impl Writers {
 impl Machine<'_> {
     /// The least and greatest bits of `leaf` in `lanes`.
     fn extremes(&self, leaf: Leaf, lanes: &Mask) -> (u64, u64) {
-        if !self.registers.marked(leaf, lanes).is_empty() {
+        if !self.registers.inexact(leaf, lanes).is_empty() {
             return (0, leaf.scalar.mask());
         }
         if leaf.is_wide() {

@@ -38,6 +38,7 @@ impl Machine<'_> {
         {
             self.origin = self.code.origins[at];
             self.run_op(&self.code.ops[at], &lanes)?;
+            self.tidy();
             ops.start = at + 1;
         }
         Ok(())
@@ -72,9 +73,19 @@ impl Machine<'_> {
             }
             Op::Select { dst, condition, a, b } => {
                 self.spend(lanes.count())?;
+                let origin = self.origin;
                 for lane in lanes.lanes() {
                     let Datum { bits, mark } = self.registers.get(Leaf::word(condition), lane);
-                    self.registers.copy(dst, if bits != 0 { a } else { b }, lane, mark);
+                    let [taken, other] = if bits != 0 { [a, b] } else { [b, a] };
+                    if !(mark.is_undecided() || mark.is_undef() && self.strict) {
+                        let floor = self.evaluator().kept(mark.as_bits(origin));
+                        self.registers.copy(dst, taken, lane, floor);
+                        continue;
+                    }
+                    let [a, b] =
+                        [taken, other].map(|reg| self.registers.get(Leaf::word(reg), lane));
+                    let both = self.evaluator().either_word(a, b, |scalar| scalar.bits() <= 32);
+                    self.registers.set(Leaf::word(dst), lane, both);
                 }
             }
             Op::Int(ref apply) => self.int(apply, lanes)?,
@@ -87,8 +98,16 @@ impl Machine<'_> {
                     self.registers.set(dst, lane, Datum { mark, ..datum });
                 }
             }
+            Op::Relax { dst, src, widening } => {
+                self.spend(lanes.count() * LANE_FUEL)?;
+                for lane in lanes.lanes() {
+                    let datum = self.registers.get(src, lane);
+                    let mark = self.evaluator().relax(src.scalar, datum, widening);
+                    self.registers.set(dst, lane, Datum { mark, ..datum });
+                }
+            }
             Op::Vector { op, rules, dst, args } => self.vector((op, rules), dst, args, lanes)?,
-            Op::Group { op, dst, args } => self.group(op, dst, args, lanes)?,
+            Op::Group { op, rules, dst, args } => self.group((op, rules), dst, args, lanes)?,
             Op::Extension { id, dst, args } => self.extension(id, dst, args, lanes)?,
             Op::Assume(condition) => {
                 self.require_exact(Leaf::word(condition), lanes, "the assumption")?;
@@ -177,7 +196,8 @@ impl Machine<'_> {
         self.spend(lanes.count() * FLOAT_FUEL * u64::from(args.len + dst.len) / 2)?;
         let scalar = self.code.value(args)[0].scalar;
         for lane in lanes.lanes() {
-            let operands = self.gather(args, lane);
+            let mut operands = self.gather(args, lane);
+            operands.iter_mut().for_each(|arg| *arg = self.evaluator().spanned(scalar, *arg));
             let results = self.evaluator().vector(op, rules, scalar, &operands);
             for (&leaf, result) in self.code.value(dst).iter().zip(results) {
                 self.registers.set(leaf, lane, result);
@@ -212,24 +232,34 @@ impl Machine<'_> {
 
     fn index(&mut self, index: &Index, lanes: &Mask) -> Ran {
         self.spend(lanes.count() * LANE_FUEL)?;
-        self.require_exact(index.index, lanes, "the index")?;
         for lane in lanes.lanes() {
-            let at = index.index.scalar.signed(self.registers.get(index.index, lane).bits);
-            let at_least_zero = u32::try_from(at).ok();
-            if let Some(length) = index.length
-                && at_least_zero.is_none_or(|at| at >= length)
-            {
+            let [at, base] =
+                [index.index, Leaf::word(index.base)].map(|it| self.registers.get(it, lane));
+            let step = |at: u64, base: u64| {
+                let at = u32::try_from(index.index.scalar.signed(at)).ok();
+                let inside = index.length.is_none_or(|length| at.is_some_and(|at| at < length));
+                let distance = at.map_or(u32::MAX, |at| at.saturating_mul(index.stride));
+                inside.then(|| (base as u32).saturating_add(distance))
+            };
+            if at.mark.is_poison() || !at.mark.is_exact() && self.choices.get(at.mark).is_none() {
+                return self.steered(lane, "the index", at.mark);
+            }
+            let Some(offset) = step(at.bits, base.bits) else {
+                let (at, length) = (index.index.scalar.signed(at.bits), index.length.unwrap_or(0));
                 let message = format!("index {at} is outside 0..{length}");
                 return self.fault(FaultKind::IndexOutOfRange, lane, message);
+            };
+            let mut mark = Mark::EXACT;
+            if !(at.mark.is_exact() && base.mark.is_exact()) {
+                let operands = [(index.index.scalar, at), (Scalar::I32, base)];
+                mark = match self.evaluator().map_choices(&operands, |bits| step(bits[0], bits[1]))
+                {
+                    Some(mark) => mark,
+                    None if at.mark.is_exact() => base.mark.blurred(self.origin),
+                    None => return self.steered(lane, "the index", at.mark),
+                };
             }
-            let base = self.registers.get(Leaf::word(index.base), lane);
-            let distance = at_least_zero.map_or(u32::MAX, |at| at.saturating_mul(index.stride));
-            self.registers.put(
-                index.dst,
-                lane,
-                (base.bits as u32).saturating_add(distance),
-                base.mark,
-            );
+            self.registers.put(index.dst, lane, offset, mark);
         }
         Ok(())
     }

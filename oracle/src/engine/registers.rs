@@ -11,7 +11,7 @@ pub(super) struct Registers {
     /// The rows, from `skip` on, where they start on a cache line.
     words: Vec<u32>,
     skip: usize,
-    /// For each chunk of each register, the lanes that are not exact.
+    /// For each chunk of each register, the lanes that have a mark.
     marked: Vec<u32>,
     /// For each register that ever had a mark, those of its lanes. Only marked lanes count.
     marks: Vec<Vec<Mark>>,
@@ -100,7 +100,25 @@ impl Registers {
         if marked { self.marks[reg.index()][lane] } else { Mark::EXACT }
     }
 
+    /// The marks of all registers, with some that no longer count.
+    pub fn all_marks(&self) -> impl Iterator<Item = &[Mark]> {
+        self.marks.iter().map(Vec::as_slice)
+    }
+
     /// The lanes of `among` in which `leaf` is not exact.
+    #[inline]
+    pub fn inexact(&self, leaf: Leaf, among: &Mask) -> Mask {
+        let marked = self.marked(leaf, among);
+        if marked.is_empty() {
+            return marked;
+        }
+        let mut found = Mask::empty(self.chunks);
+        let inexact = marked.lanes().filter(|&lane| !self.get(leaf, lane).mark.is_exact());
+        inexact.for_each(|lane| found.insert(lane));
+        found
+    }
+
+    /// The lanes of `among` in which `leaf` has a mark.
     #[inline]
     pub fn marked(&self, leaf: Leaf, among: &Mask) -> Mask {
         let (low, high) = (leaf.low.index() * self.chunks, leaf.high.index() * self.chunks);
@@ -134,7 +152,7 @@ impl Registers {
         let (at, bit) = (self.at(reg, lane), 1 << (lane % CHUNK));
         self.words[at] = word;
         let marked = &mut self.marked[reg.index() * self.chunks + lane / CHUNK];
-        if mark.is_exact() {
+        if mark == Mark::EXACT {
             *marked &= !bit;
         } else {
             *marked |= bit;
@@ -154,7 +172,7 @@ impl Registers {
     pub fn set_marks(&mut self, reg: Reg, lanes: &Mask, mark: Mark) {
         for (chunk, word) in lanes.chunks() {
             let marked = &mut self.marked[reg.index() * self.chunks + chunk];
-            if mark.is_exact() {
+            if mark == Mark::EXACT {
                 *marked &= !word;
                 continue;
             }

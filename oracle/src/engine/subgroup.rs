@@ -41,8 +41,15 @@ fn repeated(combine: Combine, scalar: Scalar) -> Option<(IntOp, u64)> {
 }
 
 impl Machine<'_> {
-    pub(super) fn group(&mut self, op: GroupOp, dst: Span, args: Span, mask: &Mask) -> Ran {
+    pub(super) fn group(
+        &mut self,
+        (op, rules): (GroupOp, Rules),
+        dst: Span,
+        args: Span,
+        mask: &Mask,
+    ) -> Ran {
         self.spend(mask.count() * u64::from(args.len + dst.len) * 2)?;
+        let rules = Rules { contract: self.code.absorbs, ..rules };
         let (dst, args) = (self.code.value(dst), self.code.value(args));
         let alone = matches!(
             op,
@@ -70,7 +77,7 @@ impl Machine<'_> {
                 GroupOp::Lane(op) => self.lane_op(op, &subgroup, dst, args)?,
                 GroupOp::Combine(combine, scan) => {
                     for (&dst, &arg) in dst.iter().zip(args) {
-                        self.scan((combine, scan), &subgroup, dst, arg)?;
+                        self.scan((combine, scan, rules), &subgroup, dst, arg)?;
                     }
                 }
                 GroupOp::Rotate(cluster) => {
@@ -300,7 +307,7 @@ impl Machine<'_> {
 
     fn scan(
         &mut self,
-        (combine, scan): (Combine, Scan),
+        (combine, scan, rules): (Combine, Scan, Rules),
         subgroup: &Subgroup<'_>,
         dst: Leaf,
         arg: Leaf,
@@ -333,7 +340,7 @@ impl Machine<'_> {
                     }
                     (_, None) => {
                         self.world.fuel_spent += 5 * count as u64;
-                        self.evaluator().combine(combine, scalar, &data[..count])
+                        self.evaluator().combine(combine, rules, scalar, &data[..count])
                     }
                 };
                 known = Some((count, result));

@@ -47,6 +47,11 @@ impl Num {
         self.low <= 0.0 && 0.0 <= self.high
     }
 
+    /// With room for the values of `other` too.
+    pub fn hull(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high), ..self }
+    }
+
     pub fn neg(self) -> Self {
         Self { value: -self.value, low: -self.high, high: -self.low, ..self }
     }
@@ -110,7 +115,7 @@ pub(super) struct Calc {
 impl Calc {
     /// The rules for the steps of a formula whose error a function inherits.
     pub fn inner(self) -> Self {
-        Self { format: Format::plain(self.format.scalar) }
+        Self { format: self.format.bare() }
     }
 
     /// Widens `num` by what a device may do to any operand or result.
@@ -132,15 +137,21 @@ impl Calc {
         num
     }
 
+    /// `num` as the result of an op that must flush denormals.
+    pub fn flush(self, num: Num) -> Num {
+        let flush = |value: f64| if value.abs() < self.format.tiny() { 0.0 } else { value };
+        let (low, high) = (flush(num.low), flush(num.high));
+        Num { low, high, loose: num.loose || (low, high) != (num.low, num.high), ..num }
+    }
+
     /// A correctly rounded function of two operands, whose extremes are at the corners. It gives
-    /// what [`Format::round`] takes.
-    fn rounded(self, a: Num, b: Num, f: impl Fn(f64, f64) -> (f64, f64)) -> Num {
-        let format = self.format;
+    /// what [`Format::round`] takes, and its bounds are floats of `format`.
+    fn rounded(self, format: Format, [a, b]: [Num; 2], f: impl Fn(f64, f64) -> (f64, f64)) -> Num {
         let (down, up) = format.rounding.map_or((Direction::Down, Direction::Up), |way| (way, way));
         let mut num = Num::point(f(a.value, b.value).0);
         (num.loose, num.lost) = (a.loose || b.loose, a.lost.or(b.lost));
         if a.value.is_finite() && b.value.is_finite() {
-            num.value = format.round(f(a.value, b.value), format.direction());
+            num.value = self.format.own().round(f(a.value, b.value), format.direction());
         }
         let points = a.is_point() && b.is_point();
         if !(a.is_finite() && b.is_finite()) {
@@ -164,7 +175,7 @@ impl Calc {
     }
 
     pub fn add(self, a: Num, b: Num) -> Num {
-        let mut sum = self.rounded(a, b, exact_sum);
+        let mut sum = self.rounded(self.format.promised(), [a, b], exact_sum);
         // Rounding down, which is allowed without a mode, makes `x - x` negative.
         sum.loose |= self.format.rounding.is_none();
         sum
@@ -176,7 +187,7 @@ impl Calc {
 
     pub fn mul(self, a: Num, b: Num) -> Num {
         let wide = self.format.precision > 26;
-        let product = self.rounded(a, b, |a, b| match a * b {
+        let product = self.rounded(self.format.promised(), [a, b], |a, b| match a * b {
             product if !wide => (product, 0.0),
             product if product.is_finite() => (product, libm::fma(a, b, -product)),
             product => (product, -product),
@@ -188,7 +199,7 @@ impl Calc {
 
     /// `num` rounded into this format; `error` is the sign of what a point leaves out.
     pub fn convert(self, num: Num, error: f64) -> Num {
-        self.rounded(num, Num::point(0.0), |a, _| (a, error))
+        self.rounded(self.format, [num, Num::point(0.0)], |a, _| (a, error))
     }
 
     /// `num` with an error of up to `below` and `above`, enclosed by floats of this format.

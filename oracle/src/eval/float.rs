@@ -6,11 +6,12 @@ use warpcheck_ir::Scalar;
 
 use super::calc::{Calc, Num};
 use super::format::{Denormals, Format};
-use super::poly::Poly;
-use super::{Evaluator, Refusal, inherit};
+use super::{Evaluator, Refusal};
+use crate::choices::MAX_VALUES;
 use crate::code::{Apply, FloatOp, Rules};
 use crate::mark::{Cause, Datum, Mark};
 use crate::outcome::FaultKind;
+use crate::table::Kind;
 
 const LESS: u8 = 1;
 const EQUAL: u8 = 2;
@@ -51,10 +52,9 @@ impl FloatOp {
             || self.true_for().is_some()
     }
 
-    /// Whether it may be rearranged with its neighbours unless it is decorated.
-    pub(crate) fn contracts(self) -> bool {
-        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv)
-            || matches!(self, Self::FRem | Self::FMod | Self::Fma | Self::Mix)
+    /// Whether `DenormFlushToZero` binds its result.
+    fn must_flush(self) -> bool {
+        !matches!(self, Self::FSign | Self::Ldexp | Self::FrexpMantissa | Self::QuantizeF16)
     }
 
     /// Whether these operands make the result poison.
@@ -74,12 +74,6 @@ impl FloatOp {
             _ => false,
         }
     }
-}
-
-/// Whether `num` has so few bits that products and sums of a few such are exact in any order.
-pub(super) fn is_small(format: Format, num: Num) -> bool {
-    let (scale, limit) = if format.precision < 24 { (1.0, 32.0) } else { (16.0, 256.0) };
-    num.is_point() && num.low.abs() <= limit && (num.low * scale).fract() == 0.0
 }
 
 /// Rounds to a whole number, with a tie going the way of `tie`.
@@ -119,6 +113,9 @@ fn ldexp(calc: Calc, x: Num, exponent: i64) -> Option<Num> {
 impl Evaluator<'_> {
     /// The rules of `op` on a `scalar`, with the modes that do not bind it left out.
     fn calc(&self, op: FloatOp, rules: Rules, scalar: Scalar) -> Calc {
+        if self.relaxes(rules, scalar) {
+            return Calc { format: Format::RELAXED };
+        }
         let mut format = self.formats.get(scalar);
         format.preserves &= !rules.fast && (op.is_basic() || op == FloatOp::FDiv);
         let exact = matches!(op, FloatOp::FAbs | FloatOp::FClamp | FloatOp::NClamp)
@@ -133,21 +130,34 @@ impl Evaluator<'_> {
         Calc { format }
     }
 
+    pub(super) fn relaxes(&self, rules: Rules, scalar: Scalar) -> bool {
+        self.strict && rules.relaxed && scalar == Scalar::F32
+    }
+
     /// An integer or boolean that is promised only if `decided`.
     pub(super) fn whole(&self, bits: u64, decided: bool, lost: Option<Cause>) -> Datum {
         let cause = lost.or((!decided).then_some(Cause::Inexact));
         Datum { bits, mark: cause.map_or(Mark::EXACT, |cause| self.unpromised(cause)) }
     }
 
-    fn compare(&self, op: FloatOp, a: Num, b: Num) -> Datum {
+    fn compare(&self, op: FloatOp, calc: Calc, args: &[Datum; 4], [a, b]: [Num; 2]) -> Datum {
         let truth = op.true_for().unwrap_or_default();
-        let (ours, possible) = (Num::point(a.value).orderings(Num::point(b.value)), a.orderings(b));
+        let (ours, mut possible) =
+            (Num::point(a.value).orderings(Num::point(b.value)), a.orderings(b));
+        let is_free = |arg: &Datum| self.kind(arg.mark) == Kind::Free;
+        if args[..2].iter().any(is_free) && a.is_finite() && b.is_finite() {
+            // Terms may change sides, as when `x + 1 < 3` becomes `x < 2`.
+            let apart = self.formula(calc, args[0]) - self.formula(calc, args[1]);
+            let (center, error) = (apart.terms.center, apart.terms.error(apart.grain));
+            let apart = Num { low: center - error, high: center + error, ..a };
+            possible |= if apart.is_finite() { apart.orderings(Num::point(0.0)) } else { 15 };
+        }
         let decided = possible & truth == 0 || possible & !truth == 0;
         self.whole((ours & truth != 0).into(), decided, a.lost.or(b.lost))
     }
 
-    fn truncate(&self, x: Num, mark: Mark, to: Scalar, signed: bool) -> Result<Datum, Refusal> {
-        if mark.is_lost() {
+    fn truncate(&mut self, x: Num, mark: Mark, to: Scalar, signed: bool) -> Result<Datum, Refusal> {
+        if mark.is_poison() || self.strict && mark.is_lost() {
             return Err(Refusal::Steers(mark));
         }
         let end = libm::scalbn(1.0, to.bits() as i32 - i32::from(signed));
@@ -159,7 +169,14 @@ impl Evaluator<'_> {
         if self.strict && !(fits(whole.low) && fits(whole.high) && whole.lost.is_none()) {
             return Err(Refusal::Steers(self.unpromised(Cause::Inexact)));
         }
-        Ok(self.whole(whole.value as i128 as u64 & to.mask(), whole.is_point(), None))
+        let bits = |whole: f64| whole as i128 as u64 & to.mask();
+        let mut result = self.whole(bits(whole.value), whole.is_point(), None);
+        if !result.mark.is_exact() && to.bits() <= 32 && whole.high - whole.low < MAX_VALUES as f64
+        {
+            let all = (whole.low as i64..=whole.high as i64).map(|whole| bits(whole as f64) as u32);
+            result.mark = self.choices.mark(all.collect()).unwrap_or(result.mark);
+        }
+        Ok(result)
     }
 
     /// What is the same for all lanes of `apply`.
@@ -179,32 +196,35 @@ impl Evaluator<'_> {
         let (&Apply { op, rules, dst, args: ref leaves }, from, calc) =
             (plan.apply, plan.from, plan.to);
         let mut nums = [Num::point(0.0); 3];
+        let choice = self.choices.get(args[0].mark).filter(|_| !leaves[0].is_wide()).cloned();
+        let widens = op == FloatOp::FConvert && dst.scalar.bits() > leaves[0].scalar.bits();
         for ((num, arg), leaf) in nums.iter_mut().zip(&mut args).zip(leaves) {
-            if leaf.scalar.is_float() {
-                *num = self.operand(from, *arg);
-            } else {
+            *arg = self.spanned(leaf.scalar, *arg);
+            if !leaf.scalar.is_float() {
                 arg.mark = arg.mark.as_bits(self.origin);
+            } else if rules.contract && !op.contracts() && op.true_for().is_none() && !widens {
+                *num = self.unrounded(from, *arg);
+            } else {
+                *num = self.operand(from, *arg);
             }
         }
         let [a, b, c] = nums;
-        let poison = Mark::poison(Cause::Domain, self.origin);
         let mut undefined = op.is_undefined([a.value, b.value, c.value]);
-        let done = |datum: Datum| {
-            Ok(inherit(if undefined { Datum { mark: poison, ..datum } } else { datum }, &args))
+        let fraction = |whole: Num, least: f64| match whole.is_point() {
+            true => calc.sub(a, whole),
+            false => Num { low: least, high: 1.0, ..calc.sub(a, whole) },
         };
-        let from_int =
-            |int: i128| calc.convert(Num::point(int as f64), (int - int as f64 as i128) as f64);
-        let fraction = |whole: Num| calc.sub(a, whole).provided(whole.is_point(), Cause::Inexact);
+        let spelled = || calc.spell(op, |at| calc.atom(nums[at]));
         let num = match op {
             FloatOp::FAdd => calc.add(a, b),
             FloatOp::FSub => calc.sub(a, b),
             FloatOp::FMul => calc.mul(a, b),
             FloatOp::FDiv => calc.div(a, b),
-            FloatOp::FRem => calc.remainder(a, b, f64::trunc, libm::fmod(a.value, b.value)),
+            FloatOp::FRem => calc.inherited(calc.close(spelled()), libm::fmod(a.value, b.value)),
             FloatOp::FMod => {
                 let rest = libm::fmod(a.value, b.value);
                 let wraps = rest != 0.0 && (rest < 0.0) != (b.value < 0.0);
-                calc.remainder(a, b, f64::floor, if wraps { rest + b.value } else { rest })
+                calc.inherited(calc.close(spelled()), if wraps { rest + b.value } else { rest })
             }
             FloatOp::FMin | FloatOp::NMin => a.corners(b, f64::min),
             FloatOp::FMax | FloatOp::NMax => a.corners(b, f64::max),
@@ -221,16 +241,16 @@ impl Evaluator<'_> {
             FloatOp::Trunc => a.rising(f64::trunc),
             FloatOp::Round => round(a),
             FloatOp::RoundEven => a.rising(f64::round_ties_even),
-            FloatOp::Fract => fraction(a.rising(f64::floor)),
+            FloatOp::Fract => fraction(a.rising(f64::floor), 0.0),
             FloatOp::ModfFraction => {
-                Num { value: libm::modf(a.value).0, ..fraction(a.rising(f64::trunc)) }
+                Num { value: libm::modf(a.value).0, ..fraction(a.rising(f64::trunc), -1.0) }
             }
             FloatOp::FrexpMantissa => {
                 a.rising(|x| libm::frexp(x).0).provided(a.is_point(), Cause::Inexact)
             }
             FloatOp::FrexpExponent => {
                 let bits = i64::from(libm::frexp(a.value).1) as u64 & dst.scalar.mask();
-                return done(self.whole(bits, a.is_point(), a.lost));
+                return Ok(self.finish(self.whole(bits, a.is_point(), a.lost), undefined, &args));
             }
             FloatOp::Sqrt => calc.sqrt(a),
             FloatOp::InverseSqrt => calc.inverse_sqrt(a),
@@ -240,14 +260,8 @@ impl Evaluator<'_> {
                 let overflow = if a.value == 0.0 { a.value } else { a.value * f64::INFINITY };
                 scaled.unwrap_or(Num::point(overflow))
             }
-            FloatOp::Fma => {
-                let value = libm::fma(a.value, b.value, c.value);
-                calc.close((Poly::from(a) * b.into() + c.into()).valued(value))
-            }
-            FloatOp::Mix => {
-                let (x, y, t) = (Poly::from(a), Poly::from(b), Poly::from(c));
-                calc.close(x * (Poly::from(1.0) - t) + y * t)
-            }
+            FloatOp::Fma => calc.close(spelled().valued(libm::fma(a.value, b.value, c.value))),
+            FloatOp::Mix => calc.close(spelled()),
             FloatOp::SmoothStep => calc.smooth_step(a, b, c),
             FloatOp::Exp => calc.exponential(a, libm::exp),
             FloatOp::Exp2 => calc.exponential(a, libm::exp2),
@@ -281,31 +295,60 @@ impl Evaluator<'_> {
             | FloatOp::FULt
             | FloatOp::FULe
             | FloatOp::FUGt
-            | FloatOp::FUGe => return done(self.compare(op, a, b)),
-            FloatOp::IsNan => return done(self.whole(a.value.is_nan().into(), true, a.lost)),
+            | FloatOp::FUGe => {
+                return Ok(self.inherit(self.compare(op, from, &args, [a, b]), &args));
+            }
+            FloatOp::IsNan => {
+                return Ok(self.inherit(self.whole(a.value.is_nan().into(), true, a.lost), &args));
+            }
             FloatOp::IsInf => {
                 let decided = a.is_point() || a.is_finite();
-                return done(self.whole(a.value.is_infinite().into(), decided, a.lost));
-            }
-            FloatOp::FConvert if rules.contract && dst.scalar.bits() < leaves[0].scalar.bits() => {
-                // In real arithmetic it changes nothing, so a device may drop it with one that undoes it.
-                let rounded = calc.convert(a, 0.0);
-                Num { low: rounded.low.min(a.low), high: rounded.high.max(a.high), ..rounded }
+                return Ok(
+                    self.inherit(self.whole(a.value.is_infinite().into(), decided, a.lost), &args)
+                );
             }
             FloatOp::FConvert => calc.convert(a, 0.0),
-            FloatOp::UToF => from_int(args[0].bits.into()),
-            FloatOp::SToF => from_int(leaves[0].scalar.signed(args[0].bits).into()),
+            FloatOp::UToF | FloatOp::SToF => {
+                let int = match op {
+                    FloatOp::UToF => i128::from(args[0].bits),
+                    _ => leaves[0].scalar.signed(args[0].bits).into(),
+                };
+                let (mut near, rest) = (Num::point(int as f64), (int - int as f64 as i128) as f64);
+                if let Some(values) = choice {
+                    let value = |&bits: &u32| match op {
+                        FloatOp::UToF => f64::from(bits),
+                        _ => leaves[0].scalar.signed(bits.into()) as f64,
+                    };
+                    near = values.iter().map(value).map(Num::point).fold(near, Num::hull);
+                    args[0].mark = Mark::EXACT;
+                }
+                let source = Calc { format: Format::plain(Scalar::F64) }.convert(near, rest);
+                let result = self.conversion(rules, calc, source, calc.convert(near, rest));
+                return Ok(self.inherit(result, &args));
+            }
             FloatOp::FToU => return self.truncate(a, args[0].mark, dst.scalar, false),
             FloatOp::FToS => return self.truncate(a, args[0].mark, dst.scalar, true),
         };
-        let rearranged = rules.contract && op.contracts();
-        let stable = !rearranged || [a, b, c, num].iter().all(|&num| is_small(calc.format, num));
-        // Equal formulas can give zeros of different signs, as `x + x * y` and `x * (1 + y)` do.
-        let num = Num { loose: num.loose || rearranged, ..num };
-        let mut result = self.result(calc, num.provided(stable, Cause::Contraction));
-        if undefined {
-            result.mark = poison;
-        }
-        Ok(inherit(result, &args))
+        let flushes = calc.format.denormals == Denormals::Flushed && op.must_flush();
+        let num = if flushes { calc.flush(num) } else { num };
+        let result = match op {
+            FloatOp::FConvert if widens => self.widening(rules, [from, calc], args[0], num),
+            FloatOp::FConvert => self.conversion(rules, calc, a, num),
+            _ => self.arithmetic((op, rules), calc, &args, num),
+        };
+        Ok(self.finish(result, undefined, &args))
+    }
+
+    /// `result`, or poison if its op is `undefined` for the oracle's own values of `args`.
+    #[inline]
+    fn finish(&self, result: Datum, undefined: bool, args: &[Datum]) -> Datum {
+        let mark = match undefined {
+            false => result.mark,
+            true if args.iter().all(|arg| !arg.mark.is_lost()) => {
+                Mark::poison(Cause::Domain, self.origin)
+            }
+            true => self.unpromised(Cause::MaybePoison),
+        };
+        self.inherit(Datum { mark, ..result }, args)
     }
 }

@@ -34,6 +34,8 @@ pub(crate) struct Format {
     max: f64,
     /// Signed zeros, infinities and NaNs are preserved.
     pub preserves: bool,
+    /// It is an `f32` of which a device may keep only what an `f16` holds.
+    pub relaxed: bool,
 }
 
 /// 2 to a power from -1074 to 1023.
@@ -67,6 +69,34 @@ impl Format {
             tiny,
             max,
             preserves: false,
+            relaxed: false,
+        }
+    }
+
+    /// What `RelaxedPrecision` leaves of an `f32`: the bits of an `f16`, and a range up to 2^14.
+    pub const RELAXED: Self =
+        Self { scalar: Scalar::F32, max: 16376.0, relaxed: true, ..Self::plain(Scalar::F16) };
+
+    /// With no mode.
+    #[inline]
+    pub fn bare(self) -> Self {
+        Self { rounding: None, denormals: Denormals::Either, preserves: false, ..self }
+    }
+
+    /// What the oracle's own device computes in.
+    #[inline]
+    pub fn own(self) -> Self {
+        if self.relaxed { Self::plain(Scalar::F32) } else { self }
+    }
+
+    /// The format to which sums and products are correctly rounded. Unless a mode says how an `f64`
+    /// rounds, it has only the precision of an `f32`.
+    #[inline]
+    pub fn promised(self) -> Self {
+        if self.rounding.is_none() {
+            Self { precision: self.precision.min(24), ..self }
+        } else {
+            self
         }
     }
 
@@ -113,7 +143,7 @@ impl Format {
             other => other,
         };
         let nudged = if error > 0.0 { value.next_up() } else { value.next_down() };
-        if self.scalar == Scalar::F64 {
+        if self.precision == 53 {
             let moves = direction == Direction::Up && error > 0.0
                 || direction == Direction::Down && error < 0.0;
             return if moves { nudged } else { value };
@@ -156,7 +186,7 @@ impl Format {
     /// What the oracle's own device makes of a result.
     #[inline]
     pub fn settle(self, value: f64) -> f64 {
-        let value = self.round((value, 0.0), self.direction());
+        let value = self.own().round((value, 0.0), self.direction());
         let flushed = self.denormals == Denormals::Flushed && value.abs() < self.tiny();
         if flushed { 0f64.copysign(value) } else { value }
     }

@@ -5,8 +5,6 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use warpcheck_ir::Scalar;
-
 use super::calc::{Calc, Num};
 use super::poly::Poly;
 use crate::mark::Cause;
@@ -16,7 +14,7 @@ const ONE: Num = Num { value: 1.0, low: 1.0, high: 1.0, loose: false, lost: None
 impl Calc {
     /// The figure for `f16`, or the one for wider floats.
     fn by_width(self, half: f64, single: f64) -> f64 {
-        if self.format.scalar == Scalar::F16 { half } else { single }
+        if self.format.precision < 24 { half } else { single }
     }
 
     pub fn inverse_sqrt(self, x: Num) -> Num {
@@ -69,7 +67,7 @@ impl Calc {
 
     /// `sqrt(1 - x * x)`.
     fn other_leg(self, x: Num) -> Num {
-        self.sqrt(self.close(Poly::from(1.0) - Poly::from(x) * x.into()))
+        self.sqrt(self.close(self.number(1.0) - self.atom(x) * self.atom(x)))
     }
 
     pub fn asin(self, x: Num) -> Num {
@@ -79,8 +77,7 @@ impl Calc {
     pub fn acos(self, x: Num) -> Num {
         let direct = self.atan2(self.other_leg(x), x);
         let through_asin = self.inner().sub(self.constant(FRAC_PI_2), self.asin(x));
-        let (low, high) = (direct.low.min(through_asin.low), direct.high.max(through_asin.high));
-        self.inherited(Num { low, high, ..direct }, libm::acos(x.value))
+        self.inherited(direct.hull(through_asin), libm::acos(x.value))
     }
 
     /// A real constant, as either neighbouring float.
@@ -96,7 +93,8 @@ impl Calc {
     /// `(exp(x) + sign * exp(-x)) / 2`.
     fn hyperbolic(self, x: Num, sign: f64) -> Num {
         let (up, down) = (self.exponential(x, libm::exp), self.exponential(x.neg(), libm::exp));
-        self.close((Poly::from(up) + Poly::from(down) * sign.into()) * 0.5.into())
+        let down = if sign < 0.0 { down.neg() } else { down };
+        self.close((self.atom(up) + self.atom(down)) * self.number(0.5))
     }
 
     pub fn sinh(self, x: Num) -> Num {
@@ -113,7 +111,7 @@ impl Calc {
 
     /// `log(x + sqrt(x * x + addend))`.
     fn area(self, x: Num, addend: f64) -> Num {
-        let root = self.sqrt(self.close(Poly::from(x) * x.into() + addend.into()));
+        let root = self.sqrt(self.close(self.atom(x) * self.atom(x) + self.number(addend)));
         self.logarithm(self.inner().add(x, root), libm::log)
     }
 
@@ -137,11 +135,9 @@ impl Calc {
         self.inherited(self.exponential(exponent, libm::exp2), libm::pow(x.value, y.value))
     }
 
-    /// `x - y * whole(x / y)`, whose true value is `value`.
-    pub fn remainder(self, x: Num, y: Num, whole: fn(f64) -> f64, value: f64) -> Num {
-        let quotient = self.inner().div(x, y).rising(whole);
-        let formula = self.close(Poly::from(x) - Poly::from(y) * quotient.into());
-        self.inherited(formula.provided(quotient.is_point(), Cause::Unbounded), value)
+    /// `x - y * whole(x / y)`.
+    pub fn remainder(self, x: Poly, y: Poly, whole: fn(f64) -> f64) -> Poly {
+        x - y * self.atom(self.inner().div(self.close(x), self.close(y)).rising(whole))
     }
 
     pub fn smooth_step(self, low: Num, high: Num, x: Num) -> Num {
@@ -150,8 +146,8 @@ impl Calc {
         // Distributing the division leaves two quotients that may cancel.
         let scale = (x.magnitude() + low.magnitude()) / inner.sub(high, low).abs().low;
         let error = 4.0 * self.format.coarse().ulp(scale);
-        let t = Poly::from(self.widen(ratio, error, error).rising(|t| t.clamp(0.0, 1.0)));
-        let formula = self.close(t * t * (Poly::from(3.0) - Poly::from(2.0) * t));
+        let t = self.atom(self.widen(ratio, error, error).rising(|t| t.clamp(0.0, 1.0)));
+        let formula = self.close(t * t * (self.number(3.0) - self.number(2.0) * t));
         let t = ((x.value - low.value) / (high.value - low.value)).clamp(0.0, 1.0);
         let promised = formula.provided(low.high < high.low, Cause::Unbounded);
         self.inherited(promised, t * t * (3.0 - 2.0 * t))

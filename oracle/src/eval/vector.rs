@@ -5,58 +5,60 @@ use std::ops::{Add, Mul};
 use smallvec::{SmallVec, smallvec};
 use warpcheck_ir::{Combine, Scalar};
 
+use super::Evaluator;
 use super::calc::{Calc, Num};
-use super::float::{is_small, round};
+use super::float::round;
 use super::format::Format;
+use super::formula::usable;
 use super::poly::Poly;
-use super::{Evaluator, inherit};
 use crate::code::{Rules, VectorOp};
 use crate::mark::{Cause, Datum, Mark};
+use crate::table::Kind;
 
 type Nums = SmallVec<[Num; 4]>;
+type Polys = SmallVec<[Poly; 8]>;
 
 /// The components of a result.
 pub(crate) type Data = SmallVec<[Datum; 4]>;
 
 /// The determinant of what the bit sets `columns` and `rows` pick from a matrix of `size` rows. The
 /// recursion is as deep as the matrix is wide.
-fn minor(matrix: &[Num], size: usize, columns: u32, rows: u32) -> Poly {
+fn minor(matrix: &[Poly], size: usize, columns: u32, rows: u32) -> Poly {
     let (column, rest) = (columns.trailing_zeros() as usize, columns & (columns - 1));
     let picked = (0..size).filter(|row| rows >> row & 1 == 1);
-    let mut terms = picked.map(|row| {
-        let entry = Poly::from(matrix[column * size + row]);
+    let terms = picked.enumerate().map(|(at, row)| {
+        let entry = matrix[column * size + row];
+        let entry = if at % 2 == 0 { entry } else { -entry };
         if rest == 0 { entry } else { entry * minor(matrix, size, rest, rows & !(1 << row)) }
     });
-    let first = terms.next().unwrap_or_else(|| 1.0.into());
-    terms
-        .enumerate()
-        .fold(first, |sum, (at, term)| if at % 2 == 0 { sum - term } else { sum + term })
+    terms.reduce(Add::add).expect("a minor has a row")
 }
 
 impl Calc {
-    fn length(self, x: &[Num]) -> Num {
+    fn length(self, x: &[Poly]) -> Num {
         self.sqrt(self.close(Poly::dot(x, x)))
     }
 
-    fn refract(self, incident: &[Num], normal: &[Num], eta: Num) -> Nums {
-        let (one, eta, dot) = (Poly::from(1.0), Poly::from(eta), Poly::dot(normal, incident));
+    fn refract(self, incident: &[Poly], normal: &[Poly], eta: Poly) -> Polys {
+        let (one, dot) = (self.number(1.0), Poly::dot(normal, incident));
         let k = self.close(one - eta * eta * (one - dot * dot));
-        let bend = eta * dot + self.sqrt(k).into();
-        let component = |(&i, &n): (&Num, &Num)| match k.value < 0.0 {
-            true => Num { lost: k.lost, ..Num::point(0.0) }.provided(k.high < 0.0, Cause::Inexact),
-            false => self.close(eta * i.into() - bend * n.into()),
+        let bend = eta * dot + self.atom(self.sqrt(k));
+        let zero = Num { lost: k.lost, ..Num::point(0.0) }.provided(k.high < 0.0, Cause::Inexact);
+        let component = |(&i, &n): (&Poly, &Poly)| match k.value < 0.0 {
+            true => self.atom(zero),
+            false => eta * i - bend * n,
         };
         incident.iter().zip(normal).map(component).collect()
     }
 
     /// The inverse, of which Vulkan promises no accuracy; `None` if there is none.
-    fn inverse(self, matrix: &[Num]) -> Option<Nums> {
+    fn inverse(self, matrix: &[Poly]) -> Option<Nums> {
         let size = matrix.len().isqrt();
         let all = (1 << size) - 1;
-        let determinant = self.close(minor(matrix, size, all, all)).value;
+        let determinant = minor(matrix, size, all, all).value;
         let entry = |at: usize| {
             let (column, row) = (at / size, at % size);
-            let cofactor = self.close(minor(matrix, size, all ^ 1 << row, all ^ 1 << column)).value;
+            let cofactor = minor(matrix, size, all ^ 1 << row, all ^ 1 << column).value;
             let sign = if (column + row) % 2 == 0 { 1.0 } else { -1.0 };
             Num::point(sign * cofactor / determinant).lose(Cause::Unbounded)
         };
@@ -104,18 +106,61 @@ impl Evaluator<'_> {
         self.whole(word, decided, lost)
     }
 
+    /// The rules of an op that no mode binds.
+    fn modeless(&self, rules: Rules, scalar: Scalar) -> Calc {
+        Calc {
+            format: if self.relaxes(rules, scalar) {
+                Format::RELAXED
+            } else {
+                Format::plain(scalar)
+            },
+        }
+    }
+
+    /// `args` as formulas, which an op may take apart or not.
+    fn polys(&self, calc: Calc, args: &[Datum], apart: bool) -> Polys {
+        let poly = |&arg: &Datum| match apart {
+            true => self.formula(calc, arg),
+            false => calc.atom(self.operand(calc, arg)),
+        };
+        args.iter().map(poly).collect()
+    }
+
+    /// The results of an op that inherits the error of the formulas that `spell` makes of `args`.
+    fn spelled(
+        &mut self,
+        calc: Calc,
+        kind: Kind,
+        args: &[Datum],
+        spell: impl Fn(&[Poly]) -> Polys,
+    ) -> Data {
+        let own = spell(&self.polys(calc, args, kind == Kind::Free));
+        let absorbed = (kind == Kind::Firm).then(|| spell(&self.polys(calc, args, true)));
+        let result = |(&poly, &open): (&Poly, &Poly)| {
+            let open = (kind != Kind::Closed).then(|| (kind, usable(open, open.terms)));
+            let result = self.open_result(calc, calc.close(poly), open);
+            self.inherit(result, args)
+        };
+        own.iter().zip(absorbed.as_ref().unwrap_or(&own)).map(result).collect()
+    }
+
     /// Applies `op` to the components of all its operands in turn. `scalar` is the type of the floats.
     pub fn vector(&mut self, op: VectorOp, rules: Rules, scalar: Scalar, args: &[Datum]) -> Data {
-        let (calc, half) = (Calc { format: Format::plain(scalar) }, Format::plain(Scalar::F16));
-        let nums: SmallVec<[Num; 16]> = args.iter().map(|&arg| self.operand(calc, arg)).collect();
-        let (a, b) = nums.split_at(nums.len() / 2);
+        let (calc, half) = (self.modeless(rules, scalar), Format::plain(Scalar::F16));
+        let (kind, middle) = (self.kind_of_result(rules), args.len() / 2);
+        let polys = || self.polys(calc, args, kind == Kind::Free);
+        let num = |&arg: &Datum| match kind {
+            Kind::Free => self.unrounded(calc, arg),
+            Kind::Closed | Kind::Firm => self.operand(calc, arg),
+        };
+        let nums = || args.iter().map(num).collect::<Nums>();
         let norm = |field, signed| Norm { field, signed };
         let pack = |norm: Norm| {
-            let word = self.pack(&nums, norm.field.bits(), |x| {
+            let word = self.pack(&nums(), norm.field.bits(), |x| {
                 let whole = round(calc.mul(norm.clamp(x), norm.scale()));
                 (whole.value as i64 as u64, whole)
             });
-            smallvec![inherit(word, args)]
+            smallvec![self.inherit(word, args)]
         };
         let word = Datum { mark: args[0].mark.as_bits(self.origin), ..args[0] };
         let mut sources = args;
@@ -125,46 +170,61 @@ impl Evaluator<'_> {
         };
         let results: Nums = match op {
             VectorOp::Dot => {
-                let dot = calc.close(Poly::dot(a, b));
-                let small = nums.iter().chain([&dot]).all(|&num| is_small(calc.format, num));
-                smallvec![dot.provided(small || !rules.contract, Cause::Contraction)]
+                return self.spelled(calc, kind, args, |all| {
+                    smallvec![Poly::dot(&all[..middle], &all[middle..])]
+                });
             }
-            VectorOp::Length => smallvec![calc.length(&nums)],
+            VectorOp::Length => smallvec![calc.length(&polys())],
             VectorOp::Distance => {
-                let apart = a.iter().zip(b).map(|(&a, &b)| Poly::from(a) - b.into());
-                let squares = apart.map(|apart| apart * apart).fold(Poly::from(0.0), Add::add);
-                smallvec![calc.sqrt(calc.close(squares))]
+                let all = polys();
+                let apart: Polys = all.iter().zip(&all[middle..]).map(|(&a, &b)| a - b).collect();
+                smallvec![calc.length(&apart)]
             }
-            VectorOp::Cross => [(1, 2), (2, 0), (0, 1)]
-                .into_iter()
-                .map(|(i, j)| Poly::from(a[i]) * b[j].into() - Poly::from(b[i]) * a[j].into())
-                .map(|poly| calc.close(poly))
-                .collect(),
+            VectorOp::Cross => {
+                return self.spelled(calc, kind, args, |all| {
+                    let component =
+                        |(i, j): (usize, usize)| all[i] * all[3 + j] - all[3 + i] * all[j];
+                    [(1, 2), (2, 0), (0, 1)].into_iter().map(component).collect()
+                });
+            }
             VectorOp::Normalize => {
-                let length = calc.length(&nums);
-                nums.iter().map(|&x| calc.div(x, length)).collect()
+                return self.spelled(calc, kind, args, |all| {
+                    let length = calc.atom(calc.length(all));
+                    all.iter().map(|&x| x / length).collect()
+                });
             }
             VectorOp::Reflect => {
-                let twice = Poly::from(2.0) * Poly::dot(b, a);
-                a.iter()
-                    .zip(b)
-                    .map(|(&i, &n)| calc.close(Poly::from(i) - twice * n.into()))
-                    .collect()
+                return self.spelled(calc, kind, args, |all| {
+                    let (incident, normal) = all.split_at(middle);
+                    let twice = calc.number(2.0) * Poly::dot(normal, incident);
+                    incident.iter().zip(normal).map(|(&i, &n)| i - twice * n).collect()
+                });
             }
-            VectorOp::Refract => calc.refract(a, &b[..a.len()], b[a.len()]),
+            VectorOp::Refract => {
+                return self.spelled(calc, kind, args, |all| {
+                    calc.refract(&all[..middle], &all[middle..2 * middle], all[2 * middle])
+                });
+            }
             VectorOp::FaceForward => {
-                let (normal, rest) = nums.split_at(nums.len() / 3);
-                let dot = calc.close(Poly::dot(&rest[..normal.len()], &rest[normal.len()..]));
-                let decided = dot.lost.is_none() && (dot.high < 0.0 || dot.low >= 0.0);
-                let turn = |&n: &Num| if dot.value < 0.0 { n } else { n.neg() };
-                normal.iter().map(turn).map(|n| n.provided(decided, Cause::Inexact)).collect()
+                let (all, size) = (polys(), args.len() / 3);
+                let dot = calc.close(Poly::dot(&all[size..2 * size], &all[2 * size..]));
+                let decided = dot.high < 0.0 || dot.low >= 0.0;
+                let turn = |n: Num| {
+                    let n = Num {
+                        lost: n.lost.or(dot.lost),
+                        ..if dot.value < 0.0 { n } else { n.neg() }
+                    };
+                    if decided { n } else { n.hull(n.neg()) }
+                };
+                nums().into_iter().take(size).map(turn).collect()
             }
             VectorOp::Determinant => {
-                let size = nums.len().isqrt();
-                let determinant = calc.close(minor(&nums, size, (1 << size) - 1, (1 << size) - 1));
+                let size = args.len().isqrt();
+                let determinant =
+                    calc.close(minor(&polys(), size, (1 << size) - 1, (1 << size) - 1));
                 smallvec![determinant.provided(determinant.is_point(), Cause::Unbounded)]
             }
-            VectorOp::Inverse => match calc.inverse(&nums) {
+            VectorOp::Inverse => match calc.inverse(&polys()) {
                 Some(inverse) => inverse,
                 None => {
                     let poison = Datum { bits: 0, mark: Mark::poison(Cause::Domain, self.origin) };
@@ -172,11 +232,11 @@ impl Evaluator<'_> {
                 }
             },
             VectorOp::PackHalf2x16 => {
-                let word = self.pack(&nums, 16, |x| {
+                let word = self.pack(&nums(), 16, |x| {
                     let x = Calc { format: half }.convert(x, 0.0);
                     (Scalar::F16.encode(x.value), x.provided(!x.holds_zero(), Cause::Inexact))
                 });
-                return smallvec![inherit(word, args)];
+                return smallvec![self.inherit(word, args)];
             }
             VectorOp::UnpackHalf2x16 => {
                 let field =
@@ -194,26 +254,40 @@ impl Evaluator<'_> {
             VectorOp::UnpackUnorm4x8 => unpacked(norm(Scalar::I8, false).unpack(calc, word.bits)),
             VectorOp::UnpackSnorm4x8 => unpacked(norm(Scalar::I8, true).unpack(calc, word.bits)),
         };
-        results.into_iter().map(|num| inherit(self.result(calc, num), sources)).collect()
+        let result = |num| {
+            let result = self.result(calc, num);
+            self.inherit(result, sources)
+        };
+        results.into_iter().map(result).collect()
     }
 
     /// The sum, product, minimum or maximum of floats, taken in any order.
-    pub fn combine(&mut self, combine: Combine, scalar: Scalar, args: &[Datum]) -> Datum {
-        let calc = Calc { format: Format::plain(scalar) };
-        let nums = args.iter().map(|&arg| self.operand(calc, arg));
-        let extreme = |nums: &mut dyn Iterator<Item = Num>, f: fn(f64, f64) -> f64, identity| {
-            nums.reduce(|a, b| a.corners(b, f)).unwrap_or(Num::point(identity))
+    pub fn combine(
+        &mut self,
+        combine: Combine,
+        rules: Rules,
+        scalar: Scalar,
+        args: &[Datum],
+    ) -> Datum {
+        let calc = self.modeless(rules, scalar);
+        let (f, identity): (fn(f64, f64) -> f64, f64) = match combine {
+            Combine::FMin => (f64::min, f64::INFINITY),
+            Combine::FMax => (f64::max, f64::NEG_INFINITY),
+            _ => {
+                let product = combine == Combine::FMul;
+                let all = |all: &[Poly]| {
+                    let all = all.iter().copied().reduce(if product { Mul::mul } else { Add::add });
+                    smallvec![all.unwrap_or(calc.number(product.into()))]
+                };
+                return self.spelled(calc, self.kind_of_result(rules), args, all)[0];
+            }
         };
-        let num = match combine {
-            Combine::FMin => extreme(&mut { nums }, f64::min, f64::INFINITY),
-            Combine::FMax => extreme(&mut { nums }, f64::max, f64::NEG_INFINITY),
-            Combine::FMul => calc.close(nums.map(Poly::from).fold(1.0.into(), Mul::mul)),
-            _ => calc.close(nums.map(Poly::from).fold(0.0.into(), Add::add)),
-        };
+        let nums = args.iter().map(|&arg| self.unrounded(calc, arg));
+        let num = nums.reduce(|a, b| a.corners(b, f)).unwrap_or(Num::point(identity));
         let mut result = self.result(calc, num);
-        if num.value.is_nan() && matches!(combine, Combine::FMin | Combine::FMax) {
+        if num.value.is_nan() {
             result.mark = Mark::poison(Cause::Domain, self.origin);
         }
-        inherit(result, args)
+        self.inherit(result, args)
     }
 }

@@ -6,7 +6,7 @@ use proptest::prelude::{ProptestConfig, any, proptest};
 use proptest::test_runner::RngSeed;
 use warpcheck_oracle::{Execution, Mode, run_spirv};
 
-use crate::{Kernel, allows, options, words};
+use crate::{Kernel, allows, options};
 
 fn run(modes: &'static str, expression: &str) -> Execution {
     Kernel { modes, ..Kernel::ONE }.strict(&format!("at<f32>(address(dst[0])) = {expression}"))
@@ -68,16 +68,6 @@ fn zeros_denormals_and_specials_are_free_unless_a_mode_binds_them() {
 }
 
 #[test]
-fn arithmetic_that_may_be_rearranged_is_promised_only_on_small_values() {
-    let sum = |a: &str| {
-        Kernel::ONE
-            .strict(&format!("@contract let sum = fadd({a}, 2.0)\ndst[0] = bitcast<i32>(sum)"))
-    };
-    assert!(!allows(&sum("1.5"), 0, 0));
-    assert!(allows(&sum("1.0e30"), 0, 0));
-}
-
-#[test]
 fn a_zero_from_arithmetic_that_may_be_rearranged_has_either_sign() {
     let kernel = Kernel { modes: "preserve_specials<f32> round_nearest<f32>", ..Kernel::ONE };
     for (mark, is_free) in [("@contract", true), ("", false)] {
@@ -86,15 +76,6 @@ fn a_zero_from_arithmetic_that_may_be_rearranged_has_either_sign() {
         let allowed = [0.0, -0.0, 1.0].map(|value: f32| allows(&sum, 0, value.to_bits()));
         assert_eq!(allowed, [true, is_free, false]);
     }
-}
-
-#[test]
-fn an_inexact_float_steers_only_where_all_its_values_agree() {
-    let body = |limit| format!("if folt(fdiv(9.0, 3.0), {limit}) {{\ndst[0] = 1\n}}");
-    assert_eq!(words(&Kernel::ONE.strict(&body("3.5")))[0], 1);
-    let outcome =
-        crate::run_text(&Kernel::ONE.text(&body("3.0")), &crate::options(Default::default()));
-    assert_eq!(outcome.finished().unwrap_err().slug(), "unpromised");
 }
 
 proptest! {

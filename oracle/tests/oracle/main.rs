@@ -4,6 +4,7 @@ mod answers;
 mod compared;
 mod floats;
 mod limits;
+mod ordinary;
 mod promises;
 mod scripts;
 mod undefined;

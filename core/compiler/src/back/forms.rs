@@ -221,13 +221,6 @@ pub(crate) fn form(prim: Prim) -> Form {
     }
 }
 
-/// Whether the op computes with floats, so that a compiler could fuse or rearrange it.
-pub(crate) fn is_contractible(prim: Prim) -> bool {
-    let computes =
-        (Prim::FAdd..=Prim::Atan2).contains(&prim) || (Prim::Dot..=Prim::Inverse).contains(&prim);
-    computes && prim != Prim::Transpose && !matches!(form(prim), Form::GlslField(..))
-}
-
 pub(crate) fn group(combine: Combine) -> Spv {
     match combine {
         Combine::Add => Spv::GroupNonUniformIAdd,

@@ -478,3 +478,14 @@ ops! {
         Bitcast bitcast(a: Of(Number)) -> SameBits, Pure;
     }
 }
+
+impl Prim {
+    /// Whether it is float arithmetic, which is `NoContraction` unless it has
+    /// [`Flag::Contract`](super::Flag::Contract). Nothing holds a comparison or a conversion in place.
+    pub fn is_contractible(self) -> bool {
+        let computes = (Self::FAdd..=Self::Atan2).contains(&self)
+            || (Self::Dot..=Self::Inverse).contains(&self);
+        let splits = matches!(self, Self::ModfFraction | Self::FrexpMantissa | Self::FrexpExponent);
+        computes && self != Self::Transpose && !splits
+    }
+}

@@ -233,7 +233,7 @@ impl Decoder<'_, '_> {
                 let rules = Rules {
                     no_signed_wrap: data.flags.has(Flag::NoSignedWrap),
                     no_unsigned_wrap: data.flags.has(Flag::NoUnsignedWrap),
-                    contract: data.flags.has(Flag::Contract),
+                    contract: data.flags.has(Flag::Contract) || !prim.is_contractible(),
                     ..self.b.rules
                 };
                 self.b.prim(types, (prim, rules), &args, ty)?

@@ -158,7 +158,11 @@ impl<'a> Decoder<'a, '_> {
             caller,
         });
         for (&param, arg) in function.params.iter().zip(args) {
-            self.declare_value(param, arg.typed.value, arg.target)?;
+            let value = self.relax_into(param.word(2)?, *arg);
+            self.declare_value(param, value, arg.target)?;
+            if arg.relaxed {
+                self.relax_pointer(param.word(2)?);
+            }
             self.observe(param.word(2)?)?;
         }
         for &block in &graph.order.blocks {
@@ -229,8 +233,16 @@ impl<'a> Decoder<'a, '_> {
             Op::Branch | Op::BranchConditional | Op::Switch => self.branch(inst, block)?,
             Op::Unreachable => self.b.end(Exit::Unreachable),
             Op::Return | Op::ReturnValue => {
-                let value =
-                    if op == Op::Return { Span::default() } else { self.operand(inst, 1)?.value };
+                let mut value = Span::default();
+                if op == Op::ReturnValue {
+                    let mut returned = self.value(inst.word(1)?)?;
+                    let frame = self.frames.last().map(|frame| (frame.id, frame.caller));
+                    if let Some((function, Some((call, ..)))) = frame {
+                        returned.typed.value = self.relax_into(function, returned);
+                        returned.typed.value = self.relax_into(call.word(2)?, returned);
+                    }
+                    value = returned.typed.value;
+                }
                 match self.frames.last().and_then(|frame| frame.caller) {
                     Some((_, _, result)) if result.len != value.len => {
                         return invalid("it does not return what its function does");
@@ -247,7 +259,14 @@ impl<'a> Decoder<'a, '_> {
                 let after = self.b.labels(1);
                 self.push_frame(inst.word(3)?, &args, Some((inst, after, result)))?;
             }
-            _ => self.op(op, inst)?,
+            _ => {
+                let addresses =
+                    matches!(op, Op::Variable | Op::AccessChain | Op::InBoundsAccessChain);
+                self.relaxing = (!addresses && self.relaxes(inst)).then_some(op);
+                self.b.rules.relaxed = self.relaxing.is_some();
+                self.op(op, inst)?;
+                (self.relaxing, self.b.rules.relaxed) = (None, false);
+            }
         }
         Ok(())
     }
@@ -274,13 +293,13 @@ impl<'a> Decoder<'a, '_> {
         let mut moves = SmallVec::<[SmallVec<[(Span, Span); 4]>; 2]>::new();
         for &to in &graph.nodes[from].successors {
             let phis = graph.phis.get(&(from as u32, to)).into_iter().flatten();
-            let pair = |&(phi, value): &(u32, u32)| match (
-                self.value(phi)?.typed,
-                self.value(value)?.typed,
-            ) {
-                (to, from) if to.ty == from.ty => Ok((to.value, from.value)),
-                _ => invalid(format!("%{value} does not have the type of its phi %{phi}")),
-            };
+            let pair =
+                |&(phi, value): &(u32, u32)| match (self.value(phi)?.typed, self.value(value)?) {
+                    (to, from) if to.ty == from.typed.ty => {
+                        Ok((to.value, self.relax_into(phi, from)))
+                    }
+                    _ => invalid(format!("%{value} does not have the type of its phi %{phi}")),
+                };
             moves.push(phis.map(pair).collect::<Decoded<_>>()?);
         }
         self.b.graph_edges((&graph.nodes, &graph.order, first), from, &moves);

@@ -7,7 +7,7 @@ use warpcheck_ir::{Array, FloatMode, Matrix, MatrixLayout, Member, Scalar, Space
 
 use super::parse::Inst;
 use super::{Decoder, Entity, Shape, op_name, unsupported};
-use crate::code::{Reconvergence, Source};
+use crate::code::{Reconvergence, Source, Widening};
 use crate::decode::{Decoded, invalid};
 use crate::outcome::Reason;
 
@@ -28,7 +28,14 @@ fn float(width: u32) -> Decoded<Scalar> {
 
 impl Shape {
     fn plain(ty: Type) -> Self {
-        Self { natural: ty, explicit: ty, pointer: None, element: None }
+        Self {
+            natural: ty,
+            explicit: ty,
+            pointer: None,
+            element: None,
+            widening: Widening::Either,
+            holds_relaxed: false,
+        }
     }
 }
 
@@ -175,13 +182,17 @@ impl<'a> Decoder<'a, '_> {
         Ok(())
     }
 
-    fn declare_type(&mut self, op: Op, inst: Inst<'_>) -> Decoded<Shape> {
+    fn declare_type(&mut self, op: Op, inst: Inst<'a>) -> Decoded<Shape> {
         let id = inst.word(1)?;
         let shape = match op {
             Op::TypeVoid | Op::TypeFunction => Shape::plain(self.types.structure(&[])),
             Op::TypeBool => Shape::plain(Type::BOOL),
             Op::TypeInt => match Scalar::int(inst.word(2)?) {
-                Some(scalar) => Shape::plain(Type::scalar(scalar)),
+                Some(scalar) => {
+                    let widening =
+                        if inst.word(3)? == 0 { Widening::Unsigned } else { Widening::Signed };
+                    Shape { widening, ..Shape::plain(Type::scalar(scalar)) }
+                }
                 None => return unsupported(format!("{}-bit integers", inst.word(2)?)),
             },
             Op::TypeFloat => Shape::plain(Type::scalar(match (inst.word(2)?, inst.words.get(3)) {
@@ -192,8 +203,11 @@ impl<'a> Decoder<'a, '_> {
             Op::TypeVector | Op::TypeVectorIdEXT => {
                 let lanes =
                     if op == Op::TypeVector { inst.word(3)? } else { self.number(inst.word(3)?)? };
-                match (self.shape(inst.word(2)?)?.natural.as_scalar(), u8::try_from(lanes)) {
-                    (Some(scalar), Ok(lanes @ 2..)) => Shape::plain(Type::vector(scalar, lanes)),
+                let Shape { natural, widening, .. } = self.shape(inst.word(2)?)?;
+                match (natural.as_scalar(), u8::try_from(lanes)) {
+                    (Some(scalar), Ok(lanes @ 2..)) => {
+                        Shape { widening, ..Shape::plain(Type::vector(scalar, lanes)) }
+                    }
                     (Some(_), _) => return unsupported(format!("vectors of {lanes} components")),
                     (None, _) => return invalid("its component is no scalar"),
                 }
@@ -219,6 +233,7 @@ impl<'a> Decoder<'a, '_> {
                     }),
                     pointer: None,
                     element: Some(inst.word(2)?),
+                    ..element
                 }
             }
             Op::TypeStruct => self.declare_struct(id, inst.rest(2))?,
@@ -243,7 +258,7 @@ impl<'a> Decoder<'a, '_> {
         Ok(shape)
     }
 
-    fn declare_struct(&mut self, id: u32, fields: &[u32]) -> Decoded<Shape> {
+    fn declare_struct(&mut self, id: u32, fields: &'a [u32]) -> Decoded<Shape> {
         let shapes = fields.iter().map(|&field| self.shape(field)).collect::<Decoded<Vec<_>>>()?;
         let by_member = |decoration| {
             let mut operands = vec![None; fields.len()];
@@ -267,7 +282,14 @@ impl<'a> Decoder<'a, '_> {
         }
         let natural =
             self.types.structure(&shapes.iter().map(|shape| shape.natural).collect::<Vec<_>>());
-        Ok(Shape { explicit: self.types.structure_with(members), ..Shape::plain(natural) })
+        let holds_relaxed =
+            self.has_relaxed_member(id, None) || shapes.iter().any(|it| it.holds_relaxed);
+        self.fields.insert(id, fields);
+        Ok(Shape {
+            explicit: self.types.structure_with(members),
+            holds_relaxed,
+            ..Shape::plain(natural)
+        })
     }
 
     fn declare_constant(&mut self, op: Op, inst: Inst<'_>) -> Decoded {

@@ -212,7 +212,11 @@ impl<'a> Decoder<'a, '_> {
             }
         }
         let value = self.b.span(&[pointer]);
-        self.declare_value(inst, value, Some(target)).map(drop)
+        self.declare_value(inst, value, Some(target))?;
+        if self.chain_is_relaxed(base, inst.rest(4 + usize::from(has_element))) {
+            self.relax_pointer(inst.word(2)?);
+        }
+        Ok(())
     }
 
     pub(super) fn pointer_difference(&mut self, inst: Inst<'_>) -> Decoded {
@@ -259,12 +263,15 @@ impl<'a> Decoder<'a, '_> {
 
     pub(super) fn load(&mut self, pointer: u32, operands: &[u32]) -> Decoded<Span> {
         let place = self.place(pointer)?;
-        self.b.load(&self.types, place, self.sharing(operands).0)
+        let (value, pointer) =
+            (self.b.load(&self.types, place, self.sharing(operands).0)?, self.value(pointer)?);
+        Ok(self.relax_through(pointer, value))
     }
 
     pub(super) fn store(&mut self, pointer: u32, value: Span, operands: &[u32]) -> Decoded {
-        let (place, type_id) = (self.place(pointer)?, self.value(pointer)?.type_id);
-        if self.pointee(type_id)?.0 == StorageClass::Input
+        let (place, pointer) = (self.place(pointer)?, self.value(pointer)?);
+        let value = self.relax_through(pointer, value);
+        if self.pointee(pointer.type_id)?.0 == StorageClass::Input
             || value.len != self.types.facts(place.ty).leaves
         {
             return invalid("that value cannot be stored there");

@@ -10,6 +10,7 @@ mod glsl;
 mod memory;
 mod ops;
 mod parse;
+mod relaxed;
 mod show;
 mod subgroup;
 
@@ -27,7 +28,7 @@ pub(super) use self::show::{op_name, site};
 use super::builder::{Builder, Typed};
 use super::place::Layout;
 use super::{Decoded, invalid};
-use crate::code::{Code, Leaf, Span};
+use crate::code::{Code, Leaf, Span, Widening};
 use crate::outcome::Reason;
 use crate::trace::ValueKey;
 
@@ -42,6 +43,10 @@ struct Shape {
     pointer: Option<(StorageClass, u32)>,
     /// For an array: the id of its element type.
     element: Option<u32>,
+    /// How its integers are extended from relaxed precision.
+    widening: Widening,
+    /// Some member inside it has relaxed precision.
+    holds_relaxed: bool,
 }
 
 /// What a pointer points to.
@@ -59,6 +64,8 @@ struct Value {
     type_id: u32,
     /// What it points to, where its type does not say it all.
     target: Option<Target>,
+    /// What it points to has relaxed precision.
+    relaxed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +86,10 @@ struct Decoder<'a, 'b> {
     b: Builder<'b>,
     types: Types,
     ids: FxHashMap<u32, Entity<'a>>,
+    /// The ids of the members' types, for each struct.
+    fields: FxHashMap<u32, &'a [u32]>,
+    /// The instruction being decoded, if it has relaxed precision.
+    relaxing: Option<spirv::Op>,
     vulkan_memory_model: bool,
     /// Workgroup memory is made of blocks with explicit layouts.
     explicit_workgroup: bool,
@@ -95,17 +106,14 @@ fn unsupported<T>(what: impl Into<String>) -> Decoded<T> {
 
 pub(super) fn decode(shader: &Spirv, b: Builder<'_>) -> Decoded<Code> {
     let parsed = Parsed::new(shader)?;
-    if parsed.relaxed && b.strict {
-        return Err(Reason::Unpromised(
-            "RelaxedPrecision lets a device use as few as 16 bits".into(),
-        ));
-    }
     let mut decoder = Decoder {
         shader,
         parsed: &parsed,
         b,
         types: Types::default(),
         ids: FxHashMap::with_capacity_and_hasher(shader.words().len() / 4, Default::default()),
+        fields: FxHashMap::default(),
+        relaxing: None,
         vulkan_memory_model: false,
         explicit_workgroup: false,
         fast_math: Vec::new(),
@@ -155,15 +163,22 @@ impl Decoder<'_, '_> {
 
     /// The value whose id is word `index` of `inst`.
     fn operand(&mut self, inst: Inst<'_>, index: usize) -> Decoded<Typed> {
-        Ok(self.value(inst.word(index)?)?.typed)
+        Ok(self.operands(&[inst.word(index)?])?[0])
     }
 
     fn operands(&mut self, ids: &[u32]) -> Decoded<SmallVec<[Typed; 4]>> {
-        ids.iter().map(|&id| Ok(self.value(id)?.typed)).collect()
+        let operand = |&id: &u32| {
+            let Value { mut typed, type_id, .. } = self.value(id)?;
+            if self.relaxing.is_some() {
+                typed.value = self.relax(self.relaxing, type_id, typed.value);
+            }
+            Ok(typed)
+        };
+        ids.iter().map(operand).collect()
     }
 
     fn scalar(&mut self, id: u32) -> Decoded<Leaf> {
-        match self.value(id)?.typed {
+        match self.operands(&[id])?[0] {
             Typed { value, ty } if ty.as_scalar().is_some() => Ok(self.b.first(value)),
             _ => invalid(format!("%{id} is no scalar")),
         }
@@ -191,9 +206,17 @@ impl Decoder<'_, '_> {
         if value.len != self.types.facts(ty).leaves || !ty.component().is_none_or(fits) {
             return invalid("its operands do not fit its result type");
         }
-        let value = Value { typed: Typed { value, ty }, type_id: inst.word(1)?, target };
+        let (typed, relaxed) = (Typed { value, ty }, self.is_relaxed(inst.word(2)?));
+        let value = Value { typed, type_id: inst.word(1)?, target, relaxed };
         self.ids.insert(inst.word(2)?, Entity::Value(value));
         Ok(value)
+    }
+
+    /// Notes that the pointer `id` points to something of relaxed precision.
+    fn relax_pointer(&mut self, id: u32) {
+        if let Some(Entity::Value(value)) = self.ids.get_mut(&id) {
+            value.relaxed = true;
+        }
     }
 
     fn observe(&mut self, id: u32) -> Decoded {
@@ -206,6 +229,8 @@ impl Decoder<'_, '_> {
 
     /// Gives the result of `inst` its leaves.
     fn define(&mut self, inst: Inst<'_>, value: Span) -> Decoded {
+        let value =
+            if self.relaxing.is_some() { self.relax(inst.op, inst.word(1)?, value) } else { value };
         self.declare_value(inst, value, None)?;
         self.observe(inst.word(2)?)
     }

@@ -252,7 +252,11 @@ impl Decoder<'_, '_> {
             Op::Undef => self.b.undef(&self.types, self.result_type(inst)?)?,
             Op::CopyObject | Op::CopyLogical | Op::ExpectKHR => {
                 let source = self.value(inst.word(3)?)?;
-                self.declare_value(inst, source.typed.value, source.target)?;
+                let value = self.relax_into(inst.word(2)?, source);
+                self.declare_value(inst, value, source.target)?;
+                if source.relaxed {
+                    self.relax_pointer(inst.word(2)?);
+                }
                 return self.observe(inst.word(2)?);
             }
             Op::CompositeConstruct => {

@@ -43,7 +43,7 @@ fn plan(code: &Code, strict: bool, op: &Op) -> Option<(Reg, [Reg; 4])> {
             let usual = format.denormals != Denormals::Flushed
                 && format.direction() == Direction::Nearest
                 && rules.rounding.is_none();
-            let rearranged = strict && rules.contract && op.contracts();
+            let rearranged = strict && (code.absorbs && op.contracts() || rules.relaxed);
             (single(dst) && single(args[0]) && usual && !rearranged).then(|| (dst.low, lows(args)))
         }
         Op::Seal { dst, src } if src.scalar == Scalar::F32 => Some((dst.low, unary(src.low))),

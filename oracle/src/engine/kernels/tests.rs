@@ -64,7 +64,9 @@ fn check(code: &Code, strict: bool, dst: Leaf, args: [Leaf; 4]) -> usize {
             formats: &code.formats,
             strict,
             origin: Origin(0),
-            bounds: &mut Vec::new(),
+            absorbs: code.absorbs,
+            table: &mut Default::default(),
+            choices: &mut Default::default(),
         };
         let expected = match &code.ops[0] {
             Op::Int(apply) => evaluator.int(apply, operands),

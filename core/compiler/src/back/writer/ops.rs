@@ -258,7 +258,7 @@ impl Code<'_, '_> {
                 0
             }
         };
-        if forms::is_contractible(prim) && !flags.has(Flag::Contract) {
+        if prim.is_contractible() && !flags.has(Flag::Contract) {
             self.w.decorate(id, Decoration::NoContraction, &[]);
         }
         self.decorate_wrap(id, prim, flags);

@@ -113,7 +113,7 @@ impl<'a> Importer<'a> {
             let is_bare = self.annotations.is_bare(id);
             let has = |decoration| !is_bare && self.annotations.has((id, None), decoration);
             // With float controls 2, leave to rearrange is given flag by flag; none is taken.
-            let may_contract = matches!(data.op, Op::Prim(prim) if forms::is_contractible(prim))
+            let may_contract = matches!(data.op, Op::Prim(prim) if prim.is_contractible())
                 && !has(Decoration::NoContraction)
                 && !self.capabilities.contains(&(Capability::FloatControls2 as u32));
             let flags = [

@@ -1,0 +1,147 @@
+//! The ops that are sums, products and quotients underneath, and so pass their terms on.
+
+use super::Evaluator;
+use super::calc::{Calc, Num};
+use super::poly::Poly;
+use super::terms::{Grain, Terms};
+use crate::code::{FloatOp, Rules, VectorOp};
+use crate::mark::{Datum, Mark};
+use crate::table::Kind;
+
+impl FloatOp {
+    /// Whether it may be rearranged with its neighbours unless it is decorated.
+    pub(crate) fn contracts(self) -> bool {
+        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv | Self::Fma | Self::Mix)
+            || matches!(self, Self::FRem | Self::FMod | Self::Fract | Self::ModfFraction)
+    }
+
+    /// Whether it rounds once, so that it has one arrangement on operands that are plain numbers.
+    fn is_one_step(self) -> bool {
+        matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::Fract | Self::ModfFraction)
+    }
+}
+
+impl VectorOp {
+    /// Whether it may be rearranged with its neighbours unless it is decorated.
+    pub(crate) fn contracts(self) -> bool {
+        matches!(self, Self::Dot | Self::Length | Self::Distance | Self::Cross | Self::Normalize)
+            || matches!(self, Self::Reflect | Self::Refract | Self::FaceForward | Self::Determinant)
+    }
+}
+
+impl Calc {
+    /// The formula of `op`, which contracts or only changes a sign. `operand` gives each operand.
+    #[inline(always)]
+    pub(super) fn spell(self, op: FloatOp, operand: impl Fn(usize) -> Poly) -> Poly {
+        let a = operand(0);
+        let less = |whole: fn(f64) -> f64| a - self.atom(self.close(a).rising(whole));
+        match op {
+            FloatOp::FAdd => a + operand(1),
+            FloatOp::FSub => a - operand(1),
+            FloatOp::FMul => a * operand(1),
+            FloatOp::FDiv => a / operand(1),
+            FloatOp::Fma => a * operand(1) + operand(2),
+            FloatOp::Mix => a * (self.number(1.0) - operand(2)) + operand(1) * operand(2),
+            FloatOp::FRem => self.remainder(a, operand(1), f64::trunc),
+            FloatOp::FMod => self.remainder(a, operand(1), f64::floor),
+            FloatOp::Fract => less(f64::floor),
+            FloatOp::ModfFraction => less(f64::trunc),
+            FloatOp::FNeg => -a,
+            _ => a.abs(),
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    /// The result of `op` on `args`, which is `written` if the device does just what the code says.
+    #[inline(always)]
+    pub(super) fn arithmetic(
+        &mut self,
+        (op, rules): (FloatOp, Rules),
+        calc: Calc,
+        args: &[Datum; 4],
+        written: Num,
+    ) -> Datum {
+        let kind = match op {
+            FloatOp::FNeg | FloatOp::FAbs if rules.contract => self.kind(args[0].mark),
+            FloatOp::FNeg | FloatOp::FAbs => self.kind(args[0].mark).min(Kind::Firm),
+            _ if op.contracts() => self.kind_of_result(rules),
+            _ => Kind::Closed,
+        };
+        if kind == Kind::Closed {
+            return self.result(calc, written);
+        }
+        let poly = calc.spell(op, |at| self.formula(calc, args[at]));
+        let is_plain = |&arg: &Datum| {
+            arg.mark == Mark::EXACT && self.formula(calc, arg).terms.is_plain(poly.grain)
+        };
+        let num = match op {
+            _ if kind == Kind::Firm || !op.contracts() => written,
+            _ if op.is_one_step() && args[..2].iter().all(is_plain) => written,
+            // Their error is inherited, so it lies on both sides of the true value.
+            FloatOp::FRem | FloatOp::FMod => calc.inherited(calc.close(poly), written.value),
+            _ => calc.close(poly.valued(written.value)),
+        };
+        // Equal formulas can give zeros of different signs, as `x + x * y` and `x * (1 + y)` do.
+        let num = Num { loose: num.loose || kind == Kind::Free, ..num };
+        let terms = match op {
+            FloatOp::FRem | FloatOp::FMod => poly.terms.either(Terms::atom(num.low, num.high)),
+            _ => poly.terms,
+        };
+        self.open_result(calc, num, Some((kind, usable(poly, terms))))
+    }
+
+    /// The kind of the result of arithmetic under `rules`.
+    #[inline]
+    pub(super) fn kind_of_result(&self, rules: Rules) -> Kind {
+        match (self.strict && rules.contract, self.strict && self.absorbs) {
+            (true, _) => Kind::Free,
+            (false, true) => Kind::Firm,
+            (false, false) => Kind::Closed,
+        }
+    }
+
+    /// A conversion that gives `rounded` of a number in `source`. In real arithmetic it changes nothing,
+    /// so unless it is decorated, a device may drop it together with one that undoes it.
+    pub(super) fn conversion(
+        &mut self,
+        rules: Rules,
+        calc: Calc,
+        source: Num,
+        rounded: Num,
+    ) -> Datum {
+        let both = rounded.hull(source);
+        let changes = both.is_finite() && (both.low, both.high) != (rounded.low, rounded.high);
+        let open =
+            (rules.contract && changes).then(|| (Kind::Free, Terms::atom(both.low, both.high)));
+        self.open_result(calc, rounded, open)
+    }
+
+    /// A conversion to a wider float, through which terms stay within reach of what follows.
+    pub(super) fn widening(
+        &mut self,
+        rules: Rules,
+        [from, to]: [Calc; 2],
+        arg: Datum,
+        mut widened: Num,
+    ) -> Datum {
+        let (kind, poly) = (self.kind(arg.mark), self.formula(from, arg));
+        let terms = poly.terms.settled(Grain::of(from.format));
+        if kind == Kind::Free && rules.contract && widened.is_finite() {
+            let unrounded = to.close(Poly { terms, grain: Grain::of(to.format), ..poly });
+            widened = Num { lost: widened.lost.or(unrounded.lost), ..widened.hull(unrounded) };
+        }
+        let terms = if kind == Kind::Free {
+            terms.either(Terms::atom(widened.low, widened.high))
+        } else {
+            terms
+        };
+        self.open_result(to, widened, (kind != Kind::Closed).then(|| (kind, usable(poly, terms))))
+    }
+}
+
+/// `terms`, or terms that bound nothing if those of `poly` mean nothing.
+#[inline]
+pub(super) fn usable(poly: Poly, terms: Terms) -> Terms {
+    if poly.lost.is_none() { terms } else { Terms { radius: f64::INFINITY, ..terms } }
+}
