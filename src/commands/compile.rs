@@ -179,9 +179,13 @@ fn expect(
     device: &DeviceProfile,
 ) -> Result<(), Problem> {
     let execution = outcome.finished().map_err(|why| Problem::new(Status::NoVerdict, why))?;
-    let (expectations, compared) = (execution.expectations(), execution.compared());
-    // Values that the program left alone would make a test that checks nothing of it.
-    if expectations.is_empty() || compared.values == 0 {
+    let compared = execution.compared();
+    let expectations: Vec<_> = match compared.written {
+        0 => launch.buffers.keys().flat_map(|buffer| execution.expectations_of(buffer)).collect(),
+        _ => execution.expectations(),
+    };
+    // If it wrote, the values that it left alone would make a test that checks nothing of it.
+    if expectations.is_empty() || (compared.values == 0 && compared.written > 0) {
         let cause = execution.causes().next().map(|it| format!(": {it}")).unwrap_or_default();
         let (values, written) = (compared.values, compared.written);
         let why =
@@ -270,8 +274,12 @@ fn encode_spirv(
     if matches!(form, Form::Amber | Form::VkScript) {
         give_launch(&mut case)?;
     }
-    if form == Form::Amber && strict {
-        warpcheck_script::require_amber_checks(&case)?;
+    let bytes = form.encode(&case, comment)?;
+    if form == Form::Amber {
+        match warpcheck_script::require_amber_checks(&case) {
+            Err(error) if !strict => eprintln!("note: only warpcheck makes every check: {error}"),
+            result => result?,
+        }
     }
-    form.encode(&case, comment)
+    Ok(bytes)
 }

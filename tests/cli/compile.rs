@@ -11,14 +11,31 @@ const EXPECTS_NAN: &str = include_str!("../../corpus/faults/expects-nan.wir");
 fn expecting_nothing_has_no_verdict() {
     let folder = Folder::new();
     folder.write("racing.amber", kernel("atomicExchange(dst[0], i);", "0"));
-    folder.write("idle.amber", kernel("", "0"));
-    for name in ["racing.amber", "idle.amber"] {
+    folder.write("sum.amber", include_str!("../../corpus/faults/float-sum.amber"));
+    for name in ["racing.amber", "sum.amber"] {
         assert_has(
             &folder.run(3, &format!("compile {name} --expect -o out.amber")),
-            &["compared 0 of"],
+            &["compared 0 of 1 written"],
         );
         assert!(!folder.0.path().join("out.amber").exists());
     }
+}
+
+#[test]
+fn a_program_that_writes_nothing_is_expected_to_change_nothing() {
+    let folder = Folder::new();
+    folder.write("idle.amber", kernel("", "7"));
+    folder.run(0, "compile idle.amber --expect -o out.amber");
+    assert_has(&folder.text("out.amber"), &["EQ 0 0 0 0"]);
+}
+
+#[test]
+fn a_promised_value_that_amber_cannot_check_is_pointed_out() {
+    let folder = Folder::new();
+    // A zero may have either sign, in a buffer whose infinity Amber cannot read as a float.
+    folder.write("zero.wir", EXPECTS_NAN.replace("[1.5, 2.0]", "[0.0, 0x7f800000]"));
+    let printed = folder.run(0, "compile zero.wir --expect -o out.amber");
+    assert_has(&printed, &["only warpcheck makes every check"]);
 }
 
 #[test]
