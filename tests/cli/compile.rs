@@ -11,14 +11,19 @@ const EXPECTS_NAN: &str = include_str!("../../corpus/faults/expects-nan.wir");
 fn expecting_nothing_has_no_verdict() {
     let folder = Folder::new();
     folder.write("racing.amber", kernel("atomicExchange(dst[0], i);", "0"));
+    let printed = folder.run(3, "compile racing.amber --expect -o out.amber");
+    assert_has(&printed, &["compared 0 of 1 written"]);
+    assert!(!folder.0.path().join("out.amber").exists());
+}
+
+#[test]
+fn what_is_expected_of_a_float_sum_tells_it_from_a_difference() {
+    let folder = Folder::new();
     folder.write("sum.amber", include_str!("../../corpus/faults/float-sum.amber"));
-    for name in ["racing.amber", "sum.amber"] {
-        assert_has(
-            &folder.run(3, &format!("compile {name} --expect -o out.amber")),
-            &["compared 0 of 1 written"],
-        );
-        assert!(!folder.0.path().join("out.amber").exists());
-    }
+    folder.run(0, "compile sum.amber --expect -o out.amber");
+    folder.run(0, "run out.amber");
+    folder.write("wrong.amber", folder.text("out.amber").replace("OpFAdd", "OpFSub"));
+    folder.run(1, "run wrong.amber");
 }
 
 #[test]
