@@ -33,7 +33,7 @@ pub enum Profile {
     Memory,
     /// 8-, 16- and 64-bit integers.
     Narrow,
-    /// Floats of every width, in both of the modes below.
+    /// Floats of every width, in the next two modes.
     Float,
     /// Floats whose every bit is promised, and which steer branches.
     FloatExact,
@@ -59,6 +59,8 @@ pub enum Profile {
     MarkedGraph,
     /// Nothing but short formulas on the inputs, many to a program.
     Algebra,
+    /// Undecorated float formulas, accumulations and vector chains, compared within bounds.
+    FloatOrdinary,
 }
 
 impl Profile {
@@ -72,6 +74,7 @@ impl Profile {
         (Self::Float, 4),
         (Self::FloatExact, 4),
         (Self::FloatBounded, 2),
+        (Self::FloatOrdinary, 10),
         (Self::Workgroup, 5),
         (Self::Atomic, 5),
         (Self::Subgroup, 8),

@@ -29,6 +29,8 @@ pub(crate) enum Theme {
     Narrow,
     ExactFloat,
     BoundedFloat,
+    /// Inexact floats in formulas that may be rearranged.
+    OrdinaryFloat,
     Workgroup,
     Atomic,
     Subgroup,
@@ -90,6 +92,12 @@ impl Profile {
             Self::FloatBounded => {
                 &[(T::Integer, 100, 1), (T::BoundedFloat, 100, 12), (T::Control, 50, 1)]
             }
+            Self::FloatOrdinary => &[
+                (T::OrdinaryFloat, 100, 16),
+                (T::Control, 35, 1),
+                (T::Workgroup, 20, 0),
+                (T::Subgroup, 15, 0),
+            ],
             Self::Workgroup => &[
                 (T::Integer, 100, 2),
                 (T::Workgroup, 100, 10),
@@ -166,6 +174,8 @@ pub(crate) struct Plan<'c> {
     pub only_formulas: bool,
     /// Whether arithmetic that cannot wrap may be marked as such.
     pub marks_wraps: bool,
+    /// In how many of 100 draws ordinary float arithmetic may be rearranged.
+    pub contracts: u32,
     pub workgroup_size: [u32; 3],
     pub groups: [u32; 3],
     pub modes: BTreeSet<Mode>,
@@ -203,6 +213,7 @@ impl<'c> Plan<'c> {
             breadth: if dice.chance(12) && !config.avoids("many-values") { 3 } else { 1 },
             only_formulas,
             marks_wraps: dice.chance(15) && !config.avoids("no-wrap"),
+            contracts: 100,
             workgroup_size: [1; 3],
             groups: [1; 3],
             modes: BTreeSet::new(),
@@ -210,7 +221,12 @@ impl<'c> Plan<'c> {
         };
         for shape in shapes::all().filter(|shape| !config.avoids(shape.name)) {
             if let Some(&(.., weight)) = weights.iter().find(|(theme, ..)| *theme == shape.theme) {
-                plan.shapes.push((shape, weight * shape.weight * dice.pick([1, 0, 0, 1, 2, 5])));
+                // A program of ordinary floats has too few shapes to do without a third of them.
+                let least = u32::from(shape.theme == Theme::OrdinaryFloat);
+                plan.shapes.push((
+                    shape,
+                    weight * shape.weight * dice.pick([1, 0, 0, 1, 2, 5]).max(least),
+                ));
             }
         }
         let share = dice.pick([100, 50, 25, 12]);
@@ -221,6 +237,9 @@ impl<'c> Plan<'c> {
             .collect();
         if plan.has(Theme::BoundedFloat) {
             plan.bounded_ops = shapes::bounded_ops().filter(|&prim| plan.allows(prim)).collect();
+        }
+        if plan.has(Theme::OrdinaryFloat) {
+            plan.contracts = dice.pick([100, 100, 100, 90, 50]);
         }
         plan.draw_types(dice);
         plan.draw_modes(dice);
@@ -269,7 +288,10 @@ impl<'c> Plan<'c> {
         } else {
             Vec::new()
         };
-        if self.has(Theme::ExactFloat) || self.has(Theme::BoundedFloat) {
+        if [Theme::ExactFloat, Theme::BoundedFloat, Theme::OrdinaryFloat]
+            .iter()
+            .any(|&it| self.has(it))
+        {
             self.floats = some_of(&[Scalar::F32, Scalar::F32, Scalar::F16, Scalar::F64]);
         }
         self.ints.extend(narrow);
@@ -279,7 +301,9 @@ impl<'c> Plan<'c> {
         let mut wanted = Vec::new();
         for mode in [FloatMode::RoundNearest, FloatMode::PreserveSpecials] {
             // A device may need all widths to agree, so all get the mode or none does.
-            if self.has(Theme::ExactFloat) && dice.chance(60) {
+            if self.has(Theme::ExactFloat) && dice.chance(60)
+                || self.has(Theme::OrdinaryFloat) && dice.chance(12)
+            {
                 wanted.extend(
                     self.floats
                         .iter()

@@ -13,6 +13,7 @@ mod idioms;
 mod integers;
 mod loops;
 mod memory;
+mod ordinary;
 mod passes;
 mod rounds;
 mod subgroups;
@@ -62,6 +63,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Shape> {
         memory::SHAPES,
         floats::SHAPES,
         bounded::SHAPES,
+        ordinary::SHAPES,
         workgroups::SHAPES,
         atomics::SHAPES,
         subgroups::SHAPES,

@@ -19,7 +19,7 @@ pub(super) const SHAPES: &[Shape] = &[
 ];
 
 /// Checks that `op` can be used here, with every lane active if `whole`.
-fn admit(g: &mut Gen<'_, '_>, op: Op, whole: bool) -> Option<()> {
+pub(super) fn admit(g: &mut Gen<'_, '_>, op: Op, whole: bool) -> Option<()> {
     let needed = if g.plan.modes.contains(&Mode::MaximalReconvergence) {
         if whole { Uniformity::Subgroup } else { Uniformity::Divergent }
     } else if g.plan.modes.contains(&Mode::SubgroupUniformControlFlow) {
@@ -42,7 +42,7 @@ fn lane(g: &mut Gen<'_, '_>) -> Value {
 }
 
 /// `ty`, or its 32-bit kin if the device's subgroup ops do not take it.
-fn usable(g: &Gen<'_, '_>, ty: Type) -> Type {
+pub(super) fn usable(g: &Gen<'_, '_>, ty: Type) -> Type {
     match ty.component() {
         _ if g.plan.supports(Feature::ShaderSubgroupExtendedTypes) => ty,
         Some(Scalar::F16) => ty.with_component(Scalar::F32),

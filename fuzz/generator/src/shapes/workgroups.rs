@@ -5,7 +5,7 @@
 //! again in a loop or another call.
 
 use warpcheck_ir::device::Feature;
-use warpcheck_ir::{Global, Memory, Op, Prim, Root, Scope, Semantics, Tag, Type, Value};
+use warpcheck_ir::{Flag, Global, Memory, Op, Prim, Root, Scope, Semantics, Tag, Type, Value};
 
 use super::Shape;
 use super::loops::enter_loop;
@@ -109,7 +109,7 @@ fn exchange_through(
     barrier(g, memory);
 }
 
-fn tile(g: &mut Gen<'_, '_>, element: Type, slots: u32, zeroed: bool) -> Option<Global> {
+pub(super) fn tile(g: &mut Gen<'_, '_>, element: Type, slots: u32, zeroed: bool) -> Option<Global> {
     let ty = g.module.pool.types.array(element, Some(slots * g.plan.workgroup_invocations()));
     g.workgroup_memory(ty, zeroed)
 }
@@ -134,14 +134,15 @@ fn buffer_exchange(g: &mut Gen<'_, '_>) -> Option<()> {
     Some(())
 }
 
-/// Halves the active invocations in each round of a loop, with a barrier in it.
-fn tree_reduction(g: &mut Gen<'_, '_>) -> Option<()> {
-    let rounds = g.plan.workgroup_invocations().ilog2();
-    (rounds > 0 && g.frame.context.repeats * rounds <= MAX_REPEATS).then_some(())?;
-    can_synchronise(g)?;
-    let ty = g.int_type();
-    let (tile, local, value) = (tile(g, ty, 1, false)?, g.local(), g.varying(ty));
-    let prim = g.dice.pick([Prim::Add, Prim::Xor, Prim::UMax, Prim::Sub, Prim::SMin]);
+/// Combines the values of a power of two of the invocations, halving the active ones in each round of
+/// a loop with a barrier in it. Another barrier must follow before `tile` is written again.
+pub(super) fn reduce(
+    g: &mut Gen<'_, '_>,
+    tile: Global,
+    value: Value,
+    (prim, contracts): (Prim, bool),
+) -> Value {
+    let (local, rounds) = (g.local(), g.plan.workgroup_invocations().ilog2());
     g.b().store(tile, &[local], value);
     barrier(g, Memory::Shared);
     let body = g.region(&[Type::I32], |g, round| {
@@ -152,6 +153,9 @@ fn tree_reduction(g: &mut Gen<'_, '_>) -> Option<()> {
             let partner = b.add(local, half);
             let pair = [b.load(tile, &[local]), b.load(tile, &[partner])];
             let combined = b.prim(prim, &pair);
+            if contracts {
+                b.flag(Flag::Contract);
+            }
             b.store(tile, &[local], combined);
         });
         barrier(g, Memory::Shared);
@@ -159,7 +163,17 @@ fn tree_reduction(g: &mut Gen<'_, '_>) -> Option<()> {
     });
     let bounds = [0, rounds, 1].map(|word| g.word(word));
     g.construct(Op::For(Prim::ULt), &bounds, &[], &[body]);
-    let total = g.b().load(tile, &bounds[..1]);
+    g.b().load(tile, &bounds[..1])
+}
+
+fn tree_reduction(g: &mut Gen<'_, '_>) -> Option<()> {
+    let rounds = g.plan.workgroup_invocations().ilog2();
+    (rounds > 0 && g.frame.context.repeats * rounds <= MAX_REPEATS).then_some(())?;
+    can_synchronise(g)?;
+    let ty = g.int_type();
+    let (tile, value) = (tile(g, ty, 1, false)?, g.varying(ty));
+    let prim = g.dice.pick([Prim::Add, Prim::Xor, Prim::UMax, Prim::Sub, Prim::SMin]);
+    let total = reduce(g, tile, value, (prim, false));
     g.offer(total);
     barrier(g, Memory::Shared);
     Some(())

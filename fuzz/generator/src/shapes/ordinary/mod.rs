@@ -1,0 +1,22 @@
+//! Float code as shaders have it: undecorated, inexact, and compared within the oracle's bounds.
+//!
+//! Each shape keeps its floats to itself and stores its results as floats. It knows the range of each
+//! real value, and guards an op as a programmer would where that leaves its domain.
+
+mod flow;
+mod formula;
+mod geometry;
+mod real;
+
+use super::Shape;
+use crate::plan::Theme;
+
+pub(super) const SHAPES: &[Shape] = &[
+    Shape::new("float-formula", Theme::OrdinaryFloat, 12, formula::shape),
+    Shape::new("float-geometry", Theme::OrdinaryFloat, 4, geometry::shape),
+    Shape::new("float-accumulation", Theme::OrdinaryFloat, 4, flow::accumulation),
+    Shape::new("float-branch", Theme::OrdinaryFloat, 3, flow::branch),
+    Shape::new("float-lookup", Theme::OrdinaryFloat, 2, flow::lookup),
+    Shape::new("float-call", Theme::OrdinaryFloat, 2, flow::call),
+    Shape::new("float-reduction", Theme::OrdinaryFloat, 2, flow::reduction),
+];
