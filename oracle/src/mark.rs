@@ -128,6 +128,12 @@ impl Mark {
         (self != Self::EXACT && !self.is_lost()).then(|| (self.0 % Self::BOUNDED - 1) as usize)
     }
 
+    /// Whether its entry is the one at `index`.
+    #[inline(always)]
+    pub fn names(self, index: usize) -> bool {
+        self.0 & !Self::BOUNDED == index as u32 + 1
+    }
+
     pub fn unpromised(cause: Cause, origin: Origin) -> Self {
         Self(Self::UNPROMISED | (cause as u32) << 24 | origin.0)
     }

@@ -58,6 +58,18 @@ pub(crate) enum Kind {
     Free,
 }
 
+impl Kind {
+    /// That of arithmetic which `contracts` or not, in code that has some which `absorbs` or not.
+    #[inline]
+    pub fn of_result(contracts: bool, absorbs: bool) -> Self {
+        match (contracts, absorbs) {
+            (true, _) => Self::Free,
+            (false, true) => Self::Firm,
+            (false, false) => Self::Closed,
+        }
+    }
+}
+
 /// What the entries of one block share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tag {

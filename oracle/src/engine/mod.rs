@@ -126,6 +126,7 @@ struct Machine<'a> {
     copies: Copies,
     choices: Choices,
     forks: Forks,
+    scratch: Box<kernels::inexact::Scratch>,
     seen: Vec<Option<Seen>>,
 }
 
@@ -186,6 +187,7 @@ impl Dispatch<'_> {
             copies: Copies::default(),
             choices: Choices::default(),
             forks: Forks::default(),
+            scratch: Box::default(),
             seen: code.observed.iter().map(|_| None).collect(),
             batch,
             world,

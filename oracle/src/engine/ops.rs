@@ -68,8 +68,11 @@ impl Machine<'_> {
                 regs.for_each(|reg| self.registers.set_marks(reg, lanes, mark));
             }
             Op::Move { dst, src } => {
-                self.spend(lanes.count())?;
-                lanes.lanes().for_each(|lane| self.registers.copy(dst, src, lane, Mark::EXACT));
+                self.spend(lanes.count() / 4)?;
+                for (chunk, live) in lanes.chunks() {
+                    let (&words, marked, &marks) = self.registers.chunk(src, chunk);
+                    self.registers.set_chunk(dst, (chunk, live), (&words, marked, &marks));
+                }
             }
             Op::Select { dst, condition, a, b } => {
                 self.spend(lanes.count())?;
@@ -89,7 +92,10 @@ impl Machine<'_> {
                 }
             }
             Op::Int(ref apply) => self.int(apply, lanes)?,
-            Op::Float(ref apply) => self.float(apply, lanes)?,
+            Op::Float(ref apply) => {
+                let rest = self.inexact_kernel(op, lanes)?;
+                self.float(apply, &rest)?;
+            }
             Op::Seal { dst, src } => {
                 self.spend(lanes.count() * LANE_FUEL)?;
                 for lane in lanes.lanes() {
@@ -106,7 +112,10 @@ impl Machine<'_> {
                     self.registers.set(dst, lane, Datum { mark, ..datum });
                 }
             }
-            Op::Vector { op, rules, dst, args } => self.vector((op, rules), dst, args, lanes)?,
+            Op::Vector { op: vector, rules, dst, args } => {
+                let rest = self.inexact_kernel(op, lanes)?;
+                self.vector((vector, rules), dst, args, &rest)?;
+            }
             Op::Group { op, rules, dst, args } => self.group((op, rules), dst, args, lanes)?,
             Op::Extension { id, dst, args } => self.extension(id, dst, args, lanes)?,
             Op::Assume(condition) => {
@@ -169,6 +178,16 @@ impl Machine<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Runs `op` on those of `lanes` that a kernel for inexact floats can do, and gives the others.
+    fn inexact_kernel(&mut self, op: &Op, lanes: &Mask) -> Ran<Mask> {
+        if !self.strict {
+            return Ok(*lanes);
+        }
+        let state = (&mut self.registers, &mut self.world.table, &mut *self.scratch);
+        let rest = kernels::inexact::run(state, self.code, op, lanes);
+        self.spend((lanes.count() - rest.count()) * LANE_FUEL).map(|()| rest)
     }
 
     fn float(&mut self, apply: &Apply<FloatOp>, lanes: &Mask) -> Ran {

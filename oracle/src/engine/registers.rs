@@ -168,6 +168,36 @@ impl Registers {
         }
     }
 
+    /// One chunk of `reg`: its words, the lanes that have a mark, and marks that count in those lanes.
+    #[inline(always)]
+    pub fn chunk(&self, reg: Reg, chunk: usize) -> (&Chunk, u32, &[Mark; CHUNK]) {
+        let marks =
+            self.marks[reg.index()].as_chunks().0.get(chunk).unwrap_or(&[Mark::EXACT; CHUNK]);
+        (&self.row(reg).as_chunks().0[chunk], self.marked[reg.index() * self.chunks + chunk], marks)
+    }
+
+    /// Sets the `live` lanes of one chunk of `reg` to what [`Self::chunk`] gives.
+    #[inline(always)]
+    pub fn set_chunk(
+        &mut self,
+        reg: Reg,
+        (chunk, live): (usize, u32),
+        (words, marked, marks): (&Chunk, u32, &[Mark; CHUNK]),
+    ) {
+        fn blend<T: Copy>(to: &mut [T; CHUNK], from: &[T; CHUNK], live: u32) {
+            match live {
+                u32::MAX => *to = *from,
+                _ => bits(live).for_each(|lane| to[lane] = from[lane]),
+            }
+        }
+        blend(&mut self.row_mut(reg).as_chunks_mut().0[chunk], words, live);
+        let own = &mut self.marked[reg.index() * self.chunks + chunk];
+        *own = *own & !live | marked & live;
+        if marked & live != 0 {
+            blend(&mut self.marks_mut(reg).as_chunks_mut().0[chunk], marks, live);
+        }
+    }
+
     /// Gives `mark` to the `lanes` of `reg`, and leaves their bits.
     pub fn set_marks(&mut self, reg: Reg, lanes: &Mask, mark: Mark) {
         for (chunk, word) in lanes.chunks() {

@@ -6,7 +6,7 @@ use crate::mark::Cause;
 
 /// A float on the oracle's device, and what it may be on others.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Num {
+pub(crate) struct Num {
     pub value: f64,
     /// NaN, like `high`, if the float is certainly NaN.
     pub low: f64,
@@ -108,7 +108,7 @@ fn exact_sum(a: f64, b: f64) -> (f64, f64) {
 
 /// The rules of one op.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Calc {
+pub(crate) struct Calc {
     pub format: Format,
 }
 

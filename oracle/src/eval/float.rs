@@ -252,8 +252,24 @@ impl Evaluator<'_> {
                 let bits = i64::from(libm::frexp(a.value).1) as u64 & dst.scalar.mask();
                 return Ok(self.finish(self.whole(bits, a.is_point(), a.lost), undefined, &args));
             }
-            FloatOp::Sqrt => calc.sqrt(a),
-            FloatOp::InverseSqrt => calc.inverse_sqrt(a),
+            FloatOp::Sqrt
+            | FloatOp::InverseSqrt
+            | FloatOp::Exp
+            | FloatOp::Exp2
+            | FloatOp::Log
+            | FloatOp::Log2
+            | FloatOp::Sin
+            | FloatOp::Cos
+            | FloatOp::Tan
+            | FloatOp::Asin
+            | FloatOp::Acos
+            | FloatOp::Atan
+            | FloatOp::Sinh
+            | FloatOp::Cosh
+            | FloatOp::Tanh
+            | FloatOp::Asinh
+            | FloatOp::Acosh
+            | FloatOp::Atanh => op.function().map_or(a, |f| f(calc, a)),
             FloatOp::Ldexp => {
                 let scaled = ldexp(calc, a, leaves[1].scalar.signed(args[1].bits));
                 undefined = scaled.is_none();
@@ -263,22 +279,6 @@ impl Evaluator<'_> {
             FloatOp::Fma => calc.close(spelled().valued(libm::fma(a.value, b.value, c.value))),
             FloatOp::Mix => calc.close(spelled()),
             FloatOp::SmoothStep => calc.smooth_step(a, b, c),
-            FloatOp::Exp => calc.exponential(a, libm::exp),
-            FloatOp::Exp2 => calc.exponential(a, libm::exp2),
-            FloatOp::Log => calc.logarithm(a, libm::log),
-            FloatOp::Log2 => calc.logarithm(a, libm::log2),
-            FloatOp::Sin => calc.wave(a, libm::sin),
-            FloatOp::Cos => calc.wave(a, libm::cos),
-            FloatOp::Tan => calc.tan(a),
-            FloatOp::Asin => calc.asin(a),
-            FloatOp::Acos => calc.acos(a),
-            FloatOp::Atan => calc.atan(a),
-            FloatOp::Sinh => calc.sinh(a),
-            FloatOp::Cosh => calc.cosh(a),
-            FloatOp::Tanh => calc.tanh(a),
-            FloatOp::Asinh => calc.asinh(a),
-            FloatOp::Acosh => calc.acosh(a),
-            FloatOp::Atanh => calc.atanh(a),
             FloatOp::Radians => calc.scaled(a, PI / 180.0),
             FloatOp::Degrees => calc.scaled(a, 180.0 / PI),
             FloatOp::Pow => calc.pow(a, b),

@@ -94,11 +94,7 @@ impl Evaluator<'_> {
     /// The kind of the result of arithmetic under `rules`.
     #[inline]
     pub(super) fn kind_of_result(&self, rules: Rules) -> Kind {
-        match (self.strict && rules.contract, self.strict && self.absorbs) {
-            (true, _) => Kind::Free,
-            (false, true) => Kind::Firm,
-            (false, false) => Kind::Closed,
-        }
+        if self.strict { Kind::of_result(rules.contract, self.absorbs) } else { Kind::Closed }
     }
 
     /// A conversion that gives `rounded` of a number in `source`. In real arithmetic it changes nothing,

@@ -7,9 +7,37 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 use super::calc::{Calc, Num};
 use super::poly::Poly;
+use crate::code::FloatOp;
 use crate::mark::Cause;
 
 const ONE: Num = Num { value: 1.0, low: 1.0, high: 1.0, loose: false, lost: None };
+
+impl FloatOp {
+    /// What it is, if it is an elementary function of one float.
+    pub(crate) fn function(self) -> Option<fn(Calc, Num) -> Num> {
+        Some(match self {
+            Self::Sqrt => Calc::sqrt,
+            Self::InverseSqrt => Calc::inverse_sqrt,
+            Self::Exp => |calc, x| calc.exponential(x, libm::exp),
+            Self::Exp2 => |calc, x| calc.exponential(x, libm::exp2),
+            Self::Log => |calc, x| calc.logarithm(x, libm::log),
+            Self::Log2 => |calc, x| calc.logarithm(x, libm::log2),
+            Self::Sin => |calc, x| calc.wave(x, libm::sin),
+            Self::Cos => |calc, x| calc.wave(x, libm::cos),
+            Self::Tan => Calc::tan,
+            Self::Asin => Calc::asin,
+            Self::Acos => Calc::acos,
+            Self::Atan => Calc::atan,
+            Self::Sinh => Calc::sinh,
+            Self::Cosh => Calc::cosh,
+            Self::Tanh => Calc::tanh,
+            Self::Asinh => Calc::asinh,
+            Self::Acosh => Calc::acosh,
+            Self::Atanh => Calc::atanh,
+            _ => return None,
+        })
+    }
+}
 
 impl Calc {
     /// The figure for `f16`, or the one for wider floats.

@@ -14,9 +14,10 @@ mod words;
 
 use warpcheck_ir::Scalar;
 
+pub(crate) use self::calc::{Calc, Num};
 pub(crate) use self::format::{Denormals, Direction, Format, Formats};
 pub(crate) use self::int::int;
-pub(crate) use self::terms::Terms;
+pub(crate) use self::terms::{Grain, Terms, least, most};
 use crate::choices::Choices;
 use crate::code::{Apply, IntOp};
 use crate::mark::{Cause, Datum, Mark, Origin};

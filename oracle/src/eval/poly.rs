@@ -9,7 +9,7 @@ use crate::mark::Cause;
 
 /// A formula, with its value on the oracle's own device.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Poly {
+pub(crate) struct Poly {
     pub value: f64,
     pub terms: Terms,
     pub grain: Grain,

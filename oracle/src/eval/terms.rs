@@ -160,7 +160,8 @@ impl Terms {
             magnitude: self.magnitude * other.magnitude,
             slack: self.slack + other.slack + grain.unit,
             largest: most(self.largest * other.largest, most(self.largest, other.largest)),
-            quantum: self.quantum * other.quantum,
+            // That of zero is infinite, and that of a quotient zero.
+            quantum: most(self.quantum * other.quantum, 0.0),
             divisor: self.divisor * other.divisor,
         };
         // The error of one factor meets each term of the other, and those need not cancel.

@@ -1,10 +1,12 @@
-//! The common ops on exact operands, for whole rows at a time.
+//! The common ops, for whole rows at a time.
 //!
 //! A kernel does only the lanes that it is sure of, and leaves the others to the evaluators, which know
 //! every case. A test holds the two to the same results.
 
 mod float;
+pub(super) mod inexact;
 mod int;
+mod operand;
 mod sweep;
 #[cfg(test)]
 mod tests;

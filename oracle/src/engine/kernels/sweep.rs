@@ -98,3 +98,21 @@ impl Sweep<'_> {
         self.unsure.fill(u32::MAX);
     }
 }
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn call_with_avx2(work: impl FnOnce()) {
+    work();
+}
+
+/// Does `work`, which must be inlined, with the widest vectors that the processor has.
+#[inline]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "AVX2 is chosen at run time"))]
+pub(super) fn widest(work: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor was just seen to have AVX2, which is all that the function needs.
+        return unsafe { call_with_avx2(work) };
+    }
+    work();
+}

@@ -2,11 +2,12 @@
 
 use warpcheck_ir::{FloatMode, Prim, Scalar, Type};
 
-use crate::code::{Apply, Code, Family, Leaf, Op, Reg, Rules};
+use crate::code::{Apply, Code, Family, FloatOp, Leaf, Op, Reg, Rules, Span, VectorOp};
 use crate::engine::lanes::{CHUNK, Mask};
 use crate::engine::registers::Registers;
 use crate::eval::Evaluator;
 use crate::mark::{Datum, Origin};
+use crate::table::Table;
 
 /// Edge values of a `scalar`.
 fn edges(scalar: Scalar) -> Vec<u64> {
@@ -135,4 +136,102 @@ fn kernels_agree_with_the_evaluators() {
         }
     }
     assert!(done > 100_000, "the kernels did only {done} lanes");
+}
+
+/// Edge values, and others that round, in an order that differs with `seed`.
+fn sample(seed: usize, lane: usize) -> Datum {
+    let (edges, mixed) = (edges(Scalar::F32), (lane * 2 + 1) * (seed * 7919 + 104_729) % 1009);
+    let ordinary = || Scalar::F32.encode((mixed as f64 - 400.0) / [64.0, 300.0, 7.0][lane % 3]);
+    Datum::exact(edges.get(mixed).filter(|_| lane >= 64).copied().unwrap_or_else(ordinary))
+}
+
+#[test]
+fn kernels_for_inexact_floats_agree_with_the_evaluators() {
+    use FloatOp as F;
+    let ops = [F::FAdd, F::FMul, F::FSub, F::FDiv, F::Fma, F::FNeg, F::FAbs, F::FMin, F::NMax];
+    let ops =
+        [&ops[..], &[F::FOLt, F::FUGe, F::FOEq, F::Sin, F::Sqrt, F::Exp, F::Tanh, F::Mix]].concat();
+    let leaf = |reg: usize| Leaf { scalar: Scalar::F32, ..Leaf::word(Reg(reg as u32 + 2)) };
+    let (chunks, inputs, mut done) = (4, 4, 0);
+    let mut active = Mask::empty(chunks);
+    active.set_range(&(3..chunks * CHUNK), true);
+    for seed in 0..400 {
+        let mut code =
+            Code { constants: vec![None; 16], absorbs: seed % 4 != 0, ..Code::default() };
+        for (every, mode) in [(3, FloatMode::RoundNearest), (5, FloatMode::PreserveSpecials)] {
+            if seed % every == 0 {
+                code.formats.set(mode, Scalar::F32);
+            }
+        }
+        let (mut registers, mut table) =
+            (Registers::new(&code.constants, chunks), Table::default());
+        for (reg, lane) in (0..inputs).flat_map(|reg| active.lanes().map(move |lane| (reg, lane))) {
+            registers.set(leaf(reg), lane, sample(seed * 4 + reg, lane));
+        }
+        let (mut random, mut known) = (seed, inputs);
+        let mut below = |limit: usize| {
+            random = (random * 1_103_515_245 + 12_345) % (1 << 31);
+            (random >> 8) % limit
+        };
+        for _ in 0..8 {
+            let op = ops[below(ops.len()).min(below(ops.len() * 2))];
+            let rules = Rules { contract: code.absorbs && below(4) != 0, ..Rules::default() };
+            let count = match op {
+                F::Fma | F::Mix => 3,
+                _ => 2 - usize::from(op.function().is_some() || matches!(op, F::FNeg | F::FAbs)),
+            };
+            let mut args: [Leaf; 4] =
+                std::array::from_fn(|at| leaf(known - 1 - below(2 + 2 * at.min(1))));
+            let mut dst = leaf(known);
+            code.leaves = [&args[..], &[dst]].concat();
+            args[count..].fill(Leaf::ZERO);
+            dst.scalar = if op.true_for().is_some() { Scalar::Bool } else { Scalar::F32 };
+            let apply = Apply { op, rules, dst, args };
+            // A dot product stands in for the one op that has no kernel.
+            let spans = [(4, 1), (0, 4)].map(|(start, len)| Span { start, len });
+            let dot = Op::Vector { op: VectorOp::Dot, rules, dst: spans[0], args: spans[1] };
+            let whole = if op == F::Mix { dot } else { Op::Float(apply) };
+            let state = (&mut registers, &mut table, &mut Default::default());
+            let rest = super::inexact::run(state, &code, &whole, &active);
+            for lane in active.lanes() {
+                let (formats, absorbs, choices) =
+                    (&code.formats, code.absorbs, &mut Default::default());
+                let mut evaluator = Evaluator {
+                    formats,
+                    strict: true,
+                    absorbs,
+                    origin: Origin(0),
+                    table: &mut table,
+                    choices,
+                };
+                let all: [Datum; 4] =
+                    std::array::from_fn(|at| registers.get(code.leaves[at], lane));
+                let expected = match op {
+                    F::Mix => evaluator.vector(VectorOp::Dot, rules, Scalar::F32, &all)[0],
+                    _ => evaluator.float(&apply, args.map(|arg| registers.get(arg, lane))).unwrap(),
+                };
+                if rest.has(lane) {
+                    registers.set(dst, lane, expected);
+                    continue;
+                }
+                let facts = |it: Datum| {
+                    (
+                        it.bits,
+                        it.mark.is_exact(),
+                        it.mark.is_lost(),
+                        it.mark.index().map(|at| table.entry(at)),
+                    )
+                };
+                assert_eq!(
+                    facts(registers.get(dst, lane)),
+                    facts(expected),
+                    "seed {seed}: {whole:?} on {:x?}",
+                    all.map(facts)
+                );
+                done += 1;
+            }
+            known += usize::from(dst.scalar.is_float());
+        }
+    }
+    assert!(done > 200_000, "the kernels did only {done} lanes");
 }
