@@ -33,6 +33,9 @@ impl DeviceInfo {
         if let Some(need) = case.needs().into_iter().find(|need| !self.meets(need)) {
             return Err(need.to_string());
         }
+        if let Some(all) = case.alternatives().find(|all| !all.iter().any(|it| self.meets(it))) {
+            return Err(Vec::from_iter(all.iter().map(ToString::to_string)).join(" or "));
+        }
         for step in &case.launch.steps {
             if let Step::Dispatch { groups: Groups::Direct(counts), .. } = step {
                 let mut axes = counts.iter().zip(self.profile.limits.workgroup_count);

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rspirv::dr::{Instruction, Module, Operand};
+use rspirv::binary::{Consumer, ParseAction, ParseState, parse_words};
+use rspirv::dr::{Instruction, Loader, Module, ModuleHeader, Operand};
 use spirv::{Decoration, ExecutionModel, Op, StorageClass};
 use warpcheck_ir::launch::{
     Binding, Buffer, Descriptor, Element, Groups, Launch, Pipeline, Slot, Step, View,
@@ -19,6 +20,40 @@ const MAX_DEFAULT_BUFFERS: usize = 1024;
 
 /// The kind and number of descriptors at each slot that an entry point uses.
 type Uses = BTreeMap<Slot, (Descriptor, usize)>;
+
+/// `rspirv`'s loader, less the instructions that it has no section for. None of them uses a binding.
+struct Lenient(Loader);
+
+impl Consumer for Lenient {
+    fn initialize(&mut self) -> ParseAction {
+        self.0.initialize()
+    }
+
+    fn finalize(&mut self) -> ParseAction {
+        self.0.finalize()
+    }
+
+    fn consume_header(&mut self, header: ModuleHeader) -> ParseAction {
+        self.0.consume_header(header)
+    }
+
+    fn consume_instruction(&mut self, instruction: Instruction) -> ParseAction {
+        let op = instruction.class.opcode;
+        match (self.0.consume_instruction(instruction), op) {
+            (_, Op::ExecutionModeId | Op::ExtInst | Op::ExtInstWithForwardRefsKHR) => {
+                ParseAction::Continue
+            }
+            (action, _) => action,
+        }
+    }
+}
+
+/// The declarations and functions of `module`.
+pub(crate) fn load(module: &Spirv) -> std::result::Result<Module, ParseState> {
+    let mut loader = Lenient(Loader::new());
+    parse_words(module.words(), &mut loader)?;
+    Ok(loader.0.module())
+}
 
 fn compute_entries(module: &Module) -> impl Iterator<Item = (&str, u32)> {
     module.entry_points.iter().filter_map(|entry| match &entry.operands[..] {
@@ -101,7 +136,7 @@ fn literal(operands: &[Operand]) -> Option<u32> {
 
 /// Checks that `pipeline` names an entry point of the valid `module`, and binds all that it uses.
 pub(crate) fn check(module: &Spirv, pipeline: &Pipeline) -> Result {
-    let Ok(module) = rspirv::dr::load_words(module.words()) else { return Ok(()) };
+    let Ok(module) = load(module) else { return Ok(()) };
     let (name, entry) = (&pipeline.name, &pipeline.entry);
     let missing = || Error::invalid(format!("the shader has no compute entry point `{entry}`"));
     let (_, id) = compute_entries(&module).find(|it| it.0 == entry).ok_or_else(missing)?;
@@ -126,7 +161,7 @@ pub(crate) fn check(module: &Spirv, pipeline: &Pipeline) -> Result {
 /// A launch for a valid module that came without one: its first compute entry point runs as one
 /// workgroup, with zeros in its push constants and in a buffer at each slot that it uses.
 pub fn default_launch(module: &Spirv) -> Result<Launch> {
-    let module = rspirv::dr::load_words(module.words()).map_err(Error::unsupported)?;
+    let module = load(module).map_err(Error::unsupported)?;
     let first = compute_entries(&module).next();
     let (entry, id) =
         first.ok_or_else(|| Error::unsupported("a module with no compute entry point"))?;

@@ -140,12 +140,18 @@ pub(super) const ROWS: &[Row] = &[
 ];
 
 /// Extensions that have no row, with the minor version that made each part of Vulkan.
-pub(super) const PROMOTED: [(&str, u32); 11] = [
+pub(super) const PROMOTED: [(&str, u32); 16] = [
     ("VK_KHR_get_physical_device_properties2", 1),
     ("VK_KHR_storage_buffer_storage_class", 1),
     ("VK_KHR_relaxed_block_layout", 1),
     ("VK_KHR_16bit_storage", 1),
     ("VK_KHR_variable_pointers", 1),
+    // Enabling one of these five by name would call for a feature of a core row, which is left off.
+    ("VK_KHR_shader_draw_parameters", 1),
+    ("VK_KHR_draw_indirect_count", 2),
+    ("VK_KHR_sampler_mirror_clamp_to_edge", 2),
+    ("VK_EXT_sampler_filter_minmax", 2),
+    ("VK_EXT_shader_viewport_index_layer", 2),
     ("VK_KHR_spirv_1_4", 2),
     ("VK_KHR_shader_float_controls", 2),
     ("VK_KHR_driver_properties", 2),

@@ -7,6 +7,7 @@
 mod expectation;
 mod needs;
 mod unmet;
+mod uses;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

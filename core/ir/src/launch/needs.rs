@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use spirv::{Capability, ExecutionMode, Op, StorageClass};
 
-use super::Requirement;
+use super::{Requirement, uses};
 use crate::device::Feature;
 use crate::spirv::{Spirv, SpirvCase};
 
 impl SpirvCase {
-    /// The launch's own requirements, with those that follow from the capabilities, extensions and
-    /// execution modes of its modules and from its pipelines' subgroup controls.
+    /// The launch's own requirements, with those that follow from the capabilities, extensions,
+    /// execution modes and instructions of its modules and from its pipelines' subgroup controls.
     pub fn needs(&self) -> BTreeSet<Requirement> {
         let mut needs = self.launch.requires.clone();
         for module in self.shaders.values() {
@@ -26,10 +26,46 @@ impl SpirvCase {
         }
         needs
     }
+
+    /// For each capability that any of several features allows: those features. A device needs one of
+    /// them even if no instruction uses the capability.
+    pub fn alternatives(&self) -> impl Iterator<Item = Vec<Requirement>> {
+        let instructions = self.shaders.values().flat_map(Spirv::instructions);
+        instructions.filter_map(|words| match (Op::from_u32(words[0] & 0xffff), &words[1..]) {
+            (Some(Op::Capability), &[number]) => alternatives(Capability::from_u32(number)?),
+            _ => None,
+        })
+    }
+}
+
+fn alternatives(capability: Capability) -> Option<Vec<Requirement>> {
+    use Capability as C;
+    let each = |stem: &str, parts: &[&str], end: &str| {
+        parts.iter().map(|part| named(&format!("shader{stem}{part}{end}"))).collect()
+    };
+    let atomics = |end| each("", &["Buffer", "Shared"], end);
+    let widths = |stem| each(stem, &["Float16", "Float32", "Float64"], "");
+    Some(match capability {
+        C::DenormPreserve => widths("DenormPreserve"),
+        C::DenormFlushToZero => widths("DenormFlushToZero"),
+        C::SignedZeroInfNanPreserve => widths("SignedZeroInfNanPreserve"),
+        C::RoundingModeRTE => widths("RoundingModeRTE"),
+        C::RoundingModeRTZ => widths("RoundingModeRTZ"),
+        C::FMAKHR => widths("Fma"),
+        C::Int64Atomics => atomics("Int64Atomics"),
+        C::AtomicFloat16AddEXT => atomics("Float16AtomicAdd"),
+        C::AtomicFloat32AddEXT => atomics("Float32AtomicAdd"),
+        C::AtomicFloat64AddEXT => atomics("Float64AtomicAdd"),
+        C::AtomicFloat16MinMaxEXT => atomics("Float16AtomicMinMax"),
+        C::AtomicFloat32MinMaxEXT => atomics("Float32AtomicMinMax"),
+        C::AtomicFloat64MinMaxEXT => atomics("Float64AtomicMinMax"),
+        C::ShaderClockKHR => each("", &["Subgroup", "Device"], "Clock"),
+        _ => return None,
+    })
 }
 
 fn module_needs(module: &Spirv) -> Vec<Requirement> {
-    let mut needs = Vec::new();
+    let mut needs = Vec::from_iter(uses::features(module).iter().map(|name| named(name)));
     for words in module.instructions() {
         needs.extend(match (Op::from_u32(words[0] & 0xffff), &words[1..]) {
             (Some(Op::Capability), &[number]) => capability(number),
@@ -63,9 +99,8 @@ fn capability(number: u32) -> Option<Requirement> {
             return None;
         }
         C::StorageImageExtendedFormats | C::DerivativeControl | C::InputAttachment => return None,
-        // The execution modes say which width these are for.
-        C::DenormPreserve | C::DenormFlushToZero | C::SignedZeroInfNanPreserve => return None,
-        C::RoundingModeRTE | C::RoundingModeRTZ => return None,
+        // Execution modes and instructions say which of these is meant.
+        _ if alternatives(capability).is_some() => return None,
         C::Int8 => "shaderInt8",
         C::Int16 => "shaderInt16",
         C::Int64 => "shaderInt64",
@@ -73,7 +108,6 @@ fn capability(number: u32) -> Option<Requirement> {
         C::Float64 => "shaderFloat64",
         C::BFloat16TypeKHR => "shaderBFloat16Type",
         C::BFloat16DotProductKHR => "shaderBFloat16DotProduct",
-        C::Int64Atomics => "shaderBufferInt64Atomics",
         C::StorageBuffer8BitAccess => "storageBuffer8BitAccess",
         C::UniformAndStorageBuffer8BitAccess => "uniformAndStorageBuffer8BitAccess",
         C::StoragePushConstant8 => "storagePushConstant8",
@@ -110,18 +144,10 @@ fn capability(number: u32) -> Option<Requirement> {
         C::SubgroupVoteKHR => "VK_EXT_shader_subgroup_vote",
         C::DotProduct | C::DotProductInputAll => "shaderIntegerDotProduct",
         C::DotProductInput4x8Bit | C::DotProductInput4x8BitPacked => "shaderIntegerDotProduct",
-        C::AtomicFloat16AddEXT => "shaderBufferFloat16AtomicAdd",
-        C::AtomicFloat32AddEXT => "shaderBufferFloat32AtomicAdd",
-        C::AtomicFloat64AddEXT => "shaderBufferFloat64AtomicAdd",
-        C::AtomicFloat16MinMaxEXT => "shaderBufferFloat16AtomicMinMax",
-        C::AtomicFloat32MinMaxEXT => "shaderBufferFloat32AtomicMinMax",
-        C::AtomicFloat64MinMaxEXT => "shaderBufferFloat64AtomicMinMax",
         C::FloatControls2 => "shaderFloatControls2",
         C::ExpectAssumeKHR => "shaderExpectAssume",
-        C::ShaderClockKHR => "shaderSubgroupClock",
         C::CooperativeMatrixKHR => "cooperativeMatrix",
         C::LongVectorEXT => "longVector",
-        C::FMAKHR => "shaderFmaFloat32",
         C::UntypedPointersKHR => "shaderUntypedPointers",
         C::ReplicatedCompositesEXT => "shaderReplicatedComposites",
         other => return Some(Requirement::Named(format!("SPIR-V capability {other:?}"))),
