@@ -3,6 +3,7 @@
 mod activity;
 mod campaigns;
 mod clock;
+mod floats;
 mod oracle;
 mod passes;
 mod power;
@@ -16,6 +17,8 @@ use clap::{Parser, ValueEnum};
 enum Section {
     /// The oracle beside native code and vyre-reference, and how it scales
     Oracle,
+    /// How much of the output of ordinary floats is compared, and how wide its intervals are
+    Floats,
     /// The optimiser beside `spirv-opt -O`
     Passes,
     /// Campaigns on the driver and on `self`, with one job and with two
@@ -39,7 +42,7 @@ struct Args {
     /// The driver, as `warpcheck fuzz --target` names it
     #[arg(long, default_value = "vulkan")]
     driver: String,
-    /// Programs for the driver in each measurement
+    /// Programs in each measurement
     #[arg(long, default_value_t = 2000)]
     cases: u64,
     /// The program that `bench/vyre` builds
@@ -56,6 +59,7 @@ fn main() -> Result<()> {
         println!("\n## {section:?}\n");
         match section {
             Section::Oracle => oracle::report(args.vyre.as_deref()),
+            Section::Floats => floats::report(args.cases),
             Section::Passes => passes::report(),
             Section::Campaigns => campaigns::report(&args.driver, args.cases),
             Section::Overhead => campaigns::overhead(&args.driver, args.cases, &args.avoid),
