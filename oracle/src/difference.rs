@@ -3,7 +3,10 @@
 use std::fmt;
 
 use serde::Serialize;
+use warpcheck_ir::Scalar;
 use warpcheck_ir::launch::{BufferId, Element};
+
+use crate::mark::Bounds;
 
 /// What is promised of one element.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -15,6 +18,12 @@ pub enum Expected {
     Between(f64, f64),
     /// Any NaN.
     NaN,
+}
+
+impl From<Bounds> for Expected {
+    fn from(Bounds { low, high, .. }: Bounds) -> Self {
+        if low.is_nan() { Self::NaN } else { Self::Between(low, high) }
+    }
 }
 
 /// An element that is not what it must be.
@@ -36,6 +45,38 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// The float type of its size.
+    fn scalar(&self) -> Scalar {
+        match self.element.size() {
+            2 => Scalar::F16,
+            8 => Scalar::F64,
+            _ => Scalar::F32,
+        }
+    }
+
+    /// The same as an element.
+    pub(crate) fn float_element(&self) -> Element {
+        crate::execution::float_element(self.scalar()).unwrap_or(self.element)
+    }
+
+    /// Bits that `allowed` admits and that are not expected, if there are any.
+    pub(crate) fn outside(&self, allowed: Expected) -> Option<u64> {
+        let scalar = self.scalar();
+        let ends = match allowed {
+            Expected::Exactly(bits) => [bits; 2],
+            Expected::Between(low, high) if low == high && low == 0.0 => {
+                [-0.0, 0.0].map(|zero| scalar.encode(zero))
+            }
+            Expected::Between(low, high) => [low, high].map(|end| scalar.encode(end)),
+            Expected::NaN => [scalar.encode(f64::NAN); 2],
+        };
+        ends.into_iter().find(|&bits| match self.expected {
+            Expected::Exactly(own) => bits != own,
+            Expected::Between(low, high) => !(low..=high).contains(&scalar.decode(bits)),
+            Expected::NaN => !scalar.decode(bits).is_nan(),
+        })
+    }
+
     /// The promised value or interval, as text.
     pub fn show_expected(&self) -> String {
         let show = |value: f64| match self.element {

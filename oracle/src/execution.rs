@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
-use warpcheck_ir::launch::{BufferId, Check, Contents, Element, Expectation, Position, Relation};
+use warpcheck_ir::launch::{
+    BufferId, Check, Contents, Element, Expectation, PipelineId, Position, Relation,
+};
 use warpcheck_ir::{PrimaryMap, Scalar};
 
 use crate::compared::Stored;
 use crate::difference::{Difference, Expected};
 use crate::engine::Writers;
+use crate::loosened::Demands;
 use crate::mark::{Bounds, Mark, Status};
 use crate::outcome::Invocation;
 use crate::trace::Trace;
@@ -87,12 +90,13 @@ pub(crate) struct Record {
     pub bounds: Vec<Bounds>,
     /// The origins of the first few lost marks in each buffer, in words.
     pub origins: BTreeMap<Mark, String>,
+    pub demands: BTreeMap<PipelineId, Demands>,
     pub stats: Stats,
     pub trace: Option<Trace>,
 }
 
 /// One compared element of which something is promised.
-struct Promise {
+struct Promised {
     offset: usize,
     element: Element,
     bounds: Option<Bounds>,
@@ -143,7 +147,7 @@ impl Execution {
     }
 
     /// The promised elements in the compared bytes of `buffer`, in order.
-    fn promises(&self, buffer: BufferId) -> impl Iterator<Item = Promise> {
+    fn promises(&self, buffer: BufferId) -> impl Iterator<Item = Promised> {
         let facts = &self.0.facts[buffer];
         let mark = |at: usize| facts.marks.get(at).copied().unwrap_or_default();
         let fits = move |at: usize, size: usize| {
@@ -169,7 +173,7 @@ impl Execution {
                 };
                 next += found.map_or(1, |(element, _)| element.size());
                 if let Some((element, bounds)) = found {
-                    return Some(Promise { offset, element, bounds });
+                    return Some(Promised { offset, element, bounds });
                 }
             }
             None
@@ -182,17 +186,14 @@ impl Execution {
         if marks.is_empty() && actual.get(compared.clone()) == ours.get(compared) {
             return Vec::new();
         }
-        let check = |Promise { offset, element, bounds }| {
+        let check = |Promised { offset, element, bounds }| {
             let marks = marks.get(offset..offset + element.size()).unwrap_or_default();
             let defined = !marks.iter().any(|mark| mark.is_poison());
             let actual = element.read(actual, offset).filter(|_| defined);
             let bits = element.read(ours, offset)?;
             let (expected, kept) = match bounds {
                 None => (Expected::Exactly(bits), actual == Some(bits)),
-                Some(bounds @ Bounds { low, high, .. }) => (
-                    if low.is_nan() { Expected::NaN } else { Expected::Between(low, high) },
-                    actual.is_some_and(|bits| bounds.admits(bits)),
-                ),
+                Some(bounds) => (bounds.into(), actual.is_some_and(|bits| bounds.admits(bits))),
             };
             let offset = offset as u32;
             (!kept).then(|| Difference {
@@ -205,6 +206,41 @@ impl Execution {
             })
         };
         self.promises(buffer).filter_map(check).collect()
+    }
+
+    /// What is promised of the element that a difference of another run names.
+    pub(crate) fn promise_at(&self, at: &Difference) -> Option<Expected> {
+        let (facts, start) = (self.0.facts.get(at.buffer)?, at.offset as usize);
+        let marks = facts.marks.get(start..start + at.element.size()).unwrap_or(&[Mark::EXACT]);
+        match marks.iter().max()?.status() {
+            Status::Exact => {
+                at.element.read(&self.0.contents[at.buffer], start).map(Expected::Exactly)
+            }
+            Status::Bounded(index) => {
+                let bounds = self.0.bounds[index];
+                (bounds.scalar.bytes() as usize == at.element.size()).then(|| bounds.into())
+            }
+            Status::Unpromised(..) | Status::Poison(..) => None,
+        }
+    }
+
+    /// Whether every device gives what `at` expects.
+    pub(crate) fn keeps(&self, at: &Difference) -> bool {
+        self.promise_at(at).is_some_and(|own| at.outside(own).is_none())
+    }
+
+    /// Each element of which `other` promises less, with what it does promise.
+    pub(crate) fn widened_in(
+        &self,
+        other: &Self,
+    ) -> impl Iterator<Item = (Difference, Option<Expected>)> {
+        let written = self.0.facts.iter().filter(|(_, facts)| facts.written);
+        // Against no bytes at all, every promise gives a difference.
+        let promised = written.flat_map(|(buffer, _)| self.differences(buffer, &[], &[]));
+        promised.filter(|at| !other.keeps(at)).map(|at| {
+            let allowed = other.promise_at(&at);
+            (Difference { actual: allowed.and_then(|it| at.outside(it)), ..at }, allowed)
+        })
     }
 
     /// Every compared element of a target's output that breaks a promise.
@@ -243,7 +279,7 @@ impl Execution {
     pub fn expectations_of(&self, buffer: BufferId) -> Vec<Expectation> {
         let Some(bytes) = self.0.contents.get(buffer) else { return Vec::new() };
         let mut runs: Vec<(usize, Element, Vec<u64>, Vec<u64>)> = Vec::new();
-        for Promise { offset, element, bounds } in self.promises(buffer) {
+        for Promised { offset, element, bounds } in self.promises(buffer) {
             let (element, low, high) = match bounds {
                 Some(Bounds { low, .. }) if low.is_nan() => continue,
                 Some(Bounds { scalar, low, high }) => {

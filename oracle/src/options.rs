@@ -4,6 +4,8 @@ use rustc_hash::FxHashSet;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::{FuncId, Value};
 
+use crate::loosened::Assumed;
+
 /// What a run makes of the freedom that Vulkan gives to devices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -31,6 +33,7 @@ pub struct Options {
     pub trace: bool,
     /// If set, the trace holds only these values of the IR, and no writers. That costs far less.
     pub watched: Option<FxHashSet<(FuncId, Value)>>,
+    pub(crate) assumed: Assumed,
 }
 
 impl Options {
@@ -45,6 +48,7 @@ impl Options {
             fuel: Self::DEFAULT_FUEL,
             trace: false,
             watched: None,
+            assumed: Assumed::default(),
         }
     }
 

@@ -8,6 +8,7 @@ use crate::code::{Backing, Code, Home, Window};
 use crate::decode::{Program, Sources};
 use crate::engine::{Contention, Dispatch, Store, World};
 use crate::execution::{Execution, Facts, Record, Stats};
+use crate::loosened::Demands;
 use crate::mark::Mark;
 use crate::options::Options;
 use crate::outcome::{Fault, FaultKind, Reason, Site, Stop};
@@ -24,6 +25,7 @@ const MAX_MARKED: usize = 64 << 20;
 /// A decoded pipeline, and how many invocations ran each of its blocks.
 struct Decoded {
     code: Code,
+    demands: Demands,
     runs: Vec<u64>,
 }
 
@@ -106,7 +108,8 @@ impl Run<'_> {
             Step::Dispatch { pipeline: id, groups } => {
                 let groups = self.groups(index, groups)?;
                 if !self.pipelines.contains_key(&id) {
-                    let code = self.sources.decode(self.launch, id, self.options)?;
+                    let mut code = self.sources.decode(self.launch, id, self.options)?;
+                    let demands = self.options.assumed.apply(id, &mut code);
                     for region in &code.regions {
                         if let Home::Shared(Window {
                             backing: Backing::Buffer(buffer),
@@ -118,9 +121,10 @@ impl Run<'_> {
                             self.written.insert(buffer);
                         }
                     }
-                    self.pipelines.insert(id, Decoded { runs: vec![0; code.blocks.len()], code });
+                    self.pipelines
+                        .insert(id, Decoded { runs: vec![0; code.blocks.len()], code, demands });
                 }
-                if let Some(Decoded { code, runs }) = self.pipelines.get_mut(&id) {
+                if let Some(Decoded { code, runs, .. }) = self.pipelines.get_mut(&id) {
                     let (launch, options, sources) = (self.launch, self.options, &self.sources);
                     let pipeline = &launch.pipelines[id];
                     Dispatch { code, sources, launch, pipeline, options, step: index, groups }
@@ -171,7 +175,7 @@ impl Run<'_> {
             self.world;
         let bounds = table.export(buffers.values_mut().map(|store| &mut store.marks[..]));
         let mut stats = Stats { loop_rounds, fuel: fuel_spent, ..Stats::default() };
-        for Decoded { code, runs } in self.pipelines.values() {
+        for Decoded { code, runs, .. } in self.pipelines.values() {
             self.sources.count(code, runs, &mut stats.by_op);
         }
         stats.instructions = stats.by_op.values().sum();
@@ -180,6 +184,7 @@ impl Run<'_> {
             facts: Default::default(),
             bounds,
             origins: BTreeMap::new(),
+            demands: self.pipelines.into_iter().map(|(id, it)| (id, it.demands)).collect(),
             stats,
             trace,
         };

@@ -160,8 +160,10 @@ pub(crate) struct Ordering {
     pub scope: Scope,
     pub acquire: Classes,
     pub release: Classes,
-    /// It makes writes available or visible by itself.
-    pub flushes: bool,
+    /// Its release makes earlier writes available in its scope.
+    pub makes_available: bool,
+    /// Its acquire makes visible what is available in its scope.
+    pub makes_visible: bool,
 }
 
 /// How far a plain access takes part in synchronisation.
@@ -171,10 +173,16 @@ pub(crate) enum Sharing {
     ByRegion,
     /// Nothing orders it with other invocations.
     Private,
-    /// Barriers order it, but only those that flush carry a write to another invocation.
-    Ordered,
-    /// Fully.
-    Coherent,
+    /// Barriers order it, and it is available or visible in this scope. Beyond that, a release or an
+    /// acquire must make it so.
+    Within(Scope),
+}
+
+impl Sharing {
+    /// That of memory which is coherent or not.
+    pub fn of_memory(coherent: bool) -> Self {
+        if coherent { Self::Within(Scope::Device) } else { Self::Private }
+    }
 }
 
 /// A load or store of the leaves of `value`.
@@ -451,6 +459,8 @@ pub(crate) struct Code {
     pub uses_groups: bool,
     /// It has float arithmetic that may be rearranged, and that may absorb any other.
     pub absorbs: bool,
+    /// It declares the Vulkan memory model.
+    pub vulkan_memory_model: bool,
     /// It has atomics.
     pub uses_atomics: bool,
     /// Its SPIR-V is 1.6 or later, where subgroups are full and their size may vary.

@@ -400,11 +400,6 @@ impl<'a> Builder<'a> {
                 window.written = window.writable;
             }
         }
-        code.absorbs = code.ops.iter().any(|op| match op {
-            Op::Float(apply) => apply.rules.contract && apply.op.contracts(),
-            Op::Vector { op, rules, .. } => rules.contract && op.contracts(),
-            _ => false,
-        });
         weigh_loops(&mut code);
         if code.uses_atomics {
             find_used_atomics(&mut code);

@@ -3,6 +3,9 @@
 //! Time advances at every fence. A lane's accesses are *released* up to its last releasing fence, and a
 //! barrier *publishes* what is released to the lanes that take part. Atomics only log their releases and
 //! acquires; the log is searched when barriers do not explain a pair of accesses.
+//!
+//! Under the Vulkan memory model the later lane must acquire too, and where an access does not reach the
+//! other lane by itself, the release must make it available or the acquire make it visible.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +15,7 @@ use warpcheck_ir::Scope;
 use super::lanes::{CHUNK, Mask, Who};
 use super::races::Event;
 use super::{Machine, Ran};
-use crate::code::{Classes, Ordering, Sharing};
+use crate::code::{Classes, Ordering};
 
 /// For buffers and for workgroup memory, first plainly and then flushed: the time before which accesses
 /// are covered.
@@ -22,15 +25,65 @@ fn slot(workgroup: bool, flushed: bool) -> usize {
     usize::from(workgroup) + 2 * usize::from(flushed)
 }
 
-fn advance(times: &mut Times, ordering: Ordering, now: u32) {
-    for (workgroup, ordered) in
-        [(false, ordering.release.buffers), (true, ordering.release.workgroup)]
-    {
+fn advance(times: &mut Times, (classes, flushes): (Classes, bool), now: u32) {
+    for (workgroup, ordered) in [(false, classes.buffers), (true, classes.workgroup)] {
         if ordered {
             times[slot(workgroup, false)] = now;
-            if ordering.flushes {
+            if flushes {
                 times[slot(workgroup, true)] = now;
             }
+        }
+    }
+}
+
+impl Ordering {
+    fn released(self) -> (Classes, bool) {
+        (self.release, self.makes_available)
+    }
+
+    fn acquired(self) -> (Classes, bool) {
+        (self.acquire, self.makes_visible)
+    }
+}
+
+/// What two accesses by different lanes leave to a release and an acquire, besides their order.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Gap {
+    /// The earlier one is a write that is not available to the other lane.
+    pub unavailable: bool,
+    /// The later one is a read to which that write is not visible.
+    pub invisible: bool,
+}
+
+/// What a lane has acquired, which counts only under the Vulkan memory model.
+#[derive(Clone, Copy, Default)]
+struct Acquired {
+    /// From its subgroup, its workgroup and the device: just after the time of its last acquire.
+    last: [Times; 3],
+    /// With its subgroup and its workgroup: the time of the last barrier.
+    met: [u32; 2],
+    /// From each of those: the time of the last barrier before an acquire.
+    after_barrier: [Times; 2],
+    /// The time of its last fence.
+    fenced: u32,
+}
+
+impl Acquired {
+    fn acquire(&mut self, ordering: Ordering, now: u32) {
+        for level in 0..ordering.scope as usize {
+            advance(&mut self.last[level], ordering.acquired(), now + 1);
+            if let Some(&met) = self.met.get(level) {
+                advance(&mut self.after_barrier[level], ordering.acquired(), met);
+            }
+        }
+    }
+
+    /// The lane has passed a barrier of `scope`, whose own acquire was its last fence.
+    fn meet(&mut self, scope: Scope, now: u32) {
+        for level in 0..scope as usize {
+            self.met[level] = now;
+            let slots = self.after_barrier[level].iter_mut().zip(self.last[level]);
+            slots.filter(|&(_, last)| last > self.fenced).for_each(|(time, _)| *time = now);
         }
     }
 }
@@ -65,6 +118,8 @@ pub(super) struct Clocks {
     pub now: u32,
     /// Empty until the batch's first fence.
     lanes: Vec<LaneClock>,
+    /// Empty too under the GLSL450 memory model.
+    acquired: Vec<Acquired>,
     releases: Vec<Release>,
     acquires: BTreeMap<Who, Vec<Acquire>>,
     /// The times of each workgroup's barriers, kept only if there are atomics.
@@ -74,6 +129,7 @@ pub(super) struct Clocks {
 impl Clocks {
     pub fn start_batch(&mut self) {
         self.lanes.clear();
+        self.acquired.clear();
     }
 
     /// Whether a barrier has published to its workgroup what `lane` did at `time`.
@@ -95,7 +151,14 @@ impl Machine<'_> {
         clocks.lanes.resize(self.batch.chunks * CHUNK, LaneClock::default());
         for lane in lanes.lanes() {
             let reach = &mut clocks.lanes[lane].released[..ordering.scope as usize];
-            reach.iter_mut().for_each(|times| advance(times, ordering, clocks.now));
+            reach.iter_mut().for_each(|times| advance(times, ordering.released(), clocks.now));
+        }
+        if self.code.vulkan_memory_model {
+            clocks.acquired.resize(clocks.lanes.len(), Acquired::default());
+            for lane in lanes.lanes() {
+                clocks.acquired[lane].fenced = clocks.now;
+                clocks.acquired[lane].acquire(ordering, clocks.now);
+            }
         }
         if ordering.acquire != Classes::default() && !clocks.acquires.is_empty() {
             for lane in lanes.lanes() {
@@ -111,6 +174,9 @@ impl Machine<'_> {
         for lane in lanes.lanes() {
             let clock = &mut self.clocks.lanes[lane];
             (clock.to_subgroup, clock.to_workgroup) = (clock.released[0], clock.released[1]);
+            if let Some(acquired) = self.clocks.acquired.get_mut(lane) {
+                acquired.meet(Scope::Workgroup, self.clocks.now);
+            }
         }
         for group in self
             .batch
@@ -130,8 +196,27 @@ impl Machine<'_> {
             for lane in lanes.without(&self.convergence.loose).lanes() {
                 let clock = &mut self.clocks.lanes[lane];
                 clock.to_subgroup = clock.released[0];
+                if let Some(acquired) = self.clocks.acquired.get_mut(lane) {
+                    acquired.meet(Scope::Subgroup, self.clocks.now);
+                }
             }
         }
+    }
+
+    /// The gap between an earlier access by another invocation and `event`; `None` if one is private.
+    #[inline]
+    pub(super) fn gap(
+        &self,
+        (earlier, other): (&Event, Who),
+        event: &Event,
+        who: Who,
+    ) -> Option<Gap> {
+        let reaches = |event: &Event| {
+            let scope = event.touch.reach(self.code.vulkan_memory_model)?;
+            Some(!earlier.touch.writes() || self.covers(scope, other, who))
+        };
+        let (available, visible) = (reaches(earlier)?, reaches(event)?);
+        Some(Gap { unavailable: !available, invisible: !visible && !event.touch.writes() })
     }
 
     /// Whether barriers put an earlier access by another invocation before `event`.
@@ -142,21 +227,39 @@ impl Machine<'_> {
         event: &Event,
         who: Who,
     ) -> bool {
-        let private = earlier.touch.sharing() == Sharing::Private
-            || event.touch.sharing() == Sharing::Private;
-        if private || other.group() != who.group() {
+        let gap = self.gap((earlier, other), event, who);
+        gap.is_some_and(|gap| self.barriers_bridge((earlier, other), gap, who))
+    }
+
+    /// Whether barriers carry an earlier access over `gap` to `who`.
+    #[inline]
+    pub(super) fn barriers_bridge(
+        &self,
+        (earlier, other): (&Event, Who),
+        gap: Gap,
+        who: Who,
+    ) -> bool {
+        if other.group() != who.group() {
             return false;
         }
         let Some(clock) = self.clocks.lanes.get(self.batch.lane(other)) else { return false };
-        let needs_flush = earlier.touch.writes() && earlier.touch.sharing() == Sharing::Ordered;
-        let slot = slot(earlier.workgroup, needs_flush);
-        earlier.time < clock.to_workgroup[slot]
-            || self.batch.same_subgroup(other, who) && earlier.time < clock.to_subgroup[slot]
+        let [from, to] = [gap.unavailable, gap.invisible].map(|it| slot(earlier.workgroup, it));
+        let acquired = self.clocks.acquired.get(self.batch.lane(who));
+        let carries = |published: &Times, level: usize| {
+            earlier.time < published[from]
+                && acquired.is_none_or(|it| earlier.time < it.after_barrier[level][to])
+        };
+        carries(&clock.to_workgroup, 1)
+            || self.batch.same_subgroup(other, who) && carries(&clock.to_subgroup, 0)
     }
 
     /// Logs that `lane` read a value that `release` wrote or continued.
     pub(super) fn acquire(&mut self, lane: usize, ordering: Ordering, release: usize) {
         let time = (ordering.acquire != Classes::default()).then_some(self.clocks.now);
+        if self.code.vulkan_memory_model {
+            self.clocks.acquired.resize(self.batch.chunks * CHUNK, Acquired::default());
+            self.clocks.acquired[lane].acquire(ordering, self.clocks.now);
+        }
         let acquires = self.clocks.acquires.entry(self.batch.who(lane)).or_default();
         if acquires
             .last()
@@ -175,7 +278,7 @@ impl Machine<'_> {
     ) -> Option<usize> {
         let fenced = self.clocks.lanes.get(lane).zip((ordering.scope as usize).checked_sub(1));
         let mut times = fenced.map_or(Times::default(), |(clock, level)| clock.released[level]);
-        advance(&mut times, ordering, self.clocks.now);
+        advance(&mut times, ordering.released(), self.clocks.now);
         if times == Times::default() {
             return previous;
         }
@@ -185,9 +288,29 @@ impl Machine<'_> {
         Some(self.clocks.releases.len() - 1)
     }
 
-    /// Whether a chain of releases and acquires puts an earlier access before what `who` does now.
-    pub(super) fn atomics_order(&mut self, (earlier, other): (Event, Who), who: Who) -> Ran<bool> {
-        let (clocks, slot) = (&self.clocks, slot(earlier.workgroup, false));
+    /// Whether `who` has acquired since an earlier access, as far as `gap` needs it to.
+    fn has_acquired(&self, (earlier, other): (Event, Who), gap: Gap, who: Who) -> bool {
+        let Some(acquired) = self.clocks.acquired.get(self.batch.lane(who)) else { return true };
+        let mut levels =
+            acquired.last.iter().zip([Scope::Subgroup, Scope::Workgroup, Scope::Device]);
+        levels.any(|(times, scope)| {
+            earlier.time < times[slot(earlier.workgroup, gap.invisible)]
+                && (!gap.invisible || self.covers(scope, other, who))
+        })
+    }
+
+    /// Whether a chain of releases and acquires carries an earlier access over `gap` to what `who` does now.
+    pub(super) fn atomics_order(
+        &mut self,
+        (earlier, other): (Event, Who),
+        gap: Gap,
+        who: Who,
+    ) -> Ran<bool> {
+        if !self.has_acquired((earlier, other), gap, who) {
+            return Ok(false);
+        }
+        let [slot, own] = [false, gap.unavailable].map(|it| slot(earlier.workgroup, it));
+        let clocks = &self.clocks;
         let (mut work, mut seen, mut found) =
             (vec![(who, clocks.now)], FxHashSet::default(), false);
         let mut steps = 0;
@@ -214,9 +337,12 @@ impl Machine<'_> {
                     {
                         continue;
                     }
-                    found = writer == other
-                        || writer.group() == other.group()
-                            && clocks.barrier_between(other.group(), earlier.time, times[slot]);
+                    found = if writer == other {
+                        earlier.time < times[own]
+                    } else {
+                        writer.group() == other.group()
+                            && clocks.barrier_between(other.group(), earlier.time, times[slot])
+                    };
                     if found {
                         break 'search;
                     }

@@ -11,6 +11,7 @@ use warpcheck_ir::{EntityRef, Scope};
 
 use super::lanes::Who;
 use super::memory::Spot;
+use super::ordering::Gap;
 use super::{Machine, Ran};
 use crate::code::{Backing, Code, Home, RegionId, Sharing, Window};
 use crate::mark::Origin;
@@ -46,11 +47,14 @@ impl Touch {
         matches!(self, Self::Write(_) | Self::AtomicWrite(_))
     }
 
+    /// The scope in which it is available or visible by itself; `None` if it is private.
     #[inline]
-    pub fn sharing(self) -> Sharing {
+    pub fn reach(self, vulkan_memory_model: bool) -> Option<Scope> {
         match self {
-            Self::Read(sharing) | Self::Write(sharing) => sharing,
-            Self::AtomicRead(_) | Self::AtomicWrite(_) => Sharing::Coherent,
+            Self::Read(Sharing::Within(scope)) | Self::Write(Sharing::Within(scope)) => Some(scope),
+            Self::Read(_) | Self::Write(_) => None,
+            _ if vulkan_memory_model => self.scope(),
+            Self::AtomicRead(_) | Self::AtomicWrite(_) => Some(Scope::Device),
         }
     }
 
@@ -184,7 +188,7 @@ impl Machine<'_> {
         else {
             return Ok(());
         };
-        let resolved = if window.coherent { Sharing::Coherent } else { Sharing::Private };
+        let resolved = Sharing::of_memory(window.coherent);
         let touch = match touch {
             Touch::Read(Sharing::ByRegion) => Touch::Read(resolved),
             Touch::Write(Sharing::ByRegion) => Touch::Write(resolved),
@@ -320,9 +324,10 @@ impl Machine<'_> {
         if other == who || atomic || self.barrier_orders((&earlier, other), &event, who) {
             return Ok(());
         }
-        let private =
-            [earlier, event].iter().any(|event| event.touch.sharing() == Sharing::Private);
-        if !private && self.atomics_order((earlier, other), who)? {
+        let gap = self.gap((&earlier, other), &event, who);
+        if let Some(gap) = gap
+            && self.atomics_order((earlier, other), gap, who)?
+        {
             if self.strict {
                 return self.unpromised(
                     lane,
@@ -331,11 +336,18 @@ impl Machine<'_> {
             }
             return Ok(());
         }
-        let why = match (private, other.group() == who.group()) {
-            (true, true) => {
+        let bridges = |gap| self.barriers_bridge((&earlier, other), gap, who);
+        let why = match (gap, other.group() == who.group()) {
+            (None, true) => {
                 "with nothing to order them, as the memory is not coherent or the pointer is private"
             }
-            (false, true) => "with no barrier on this memory between them",
+            (Some(gap), true) if bridges(Gap { invisible: false, ..gap }) => {
+                "and nothing makes the write visible in a scope that holds both invocations"
+            }
+            (_, true) if bridges(Gap::default()) => {
+                "and nothing makes the write available in a scope that holds both invocations"
+            }
+            (_, true) => "with no barrier on this memory between them",
             (_, false) => "from different workgroups, with nothing to order them",
         };
         self.conflict(FaultKind::DataRace, (earlier, other), event, (lane, spot), why)

@@ -217,6 +217,20 @@ impl Formats {
         self.0[Self::index(scalar)]
     }
 
+    /// The modes that are set.
+    pub fn modes(&self) -> impl Iterator<Item = (FloatMode, Scalar)> {
+        self.0.iter().flat_map(|format| {
+            let modes = [
+                (FloatMode::RoundNearest, format.rounding == Some(Direction::Nearest)),
+                (FloatMode::RoundToZero, format.rounding == Some(Direction::Zero)),
+                (FloatMode::PreserveSpecials, format.preserves),
+                (FloatMode::PreserveDenormals, format.denormals == Denormals::Kept),
+                (FloatMode::FlushDenormals, format.denormals == Denormals::Flushed),
+            ];
+            modes.into_iter().filter(|it| it.1).map(|it| (it.0, format.scalar))
+        })
+    }
+
     pub fn set(&mut self, mode: FloatMode, scalar: Scalar) {
         let format = &mut self.0[Self::index(scalar)];
         match mode {

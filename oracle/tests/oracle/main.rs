@@ -2,11 +2,13 @@
 
 mod answers;
 mod compared;
+mod edited;
 mod floats;
 mod limits;
 mod ordinary;
 mod promises;
 mod scripts;
+mod sharing;
 mod undefined;
 
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::spirv::SpirvVersion;
-use warpcheck_ir::{FuncId, Mode, Module, Op, Prim, Scalar, Scope, SecondaryMap, Space};
+use warpcheck_ir::{FuncId, Mode, Module, Op, Order, Prim, Scalar, Scope, SecondaryMap, Space};
 
 use super::{EmitError, Style, layout};
 
@@ -11,6 +11,8 @@ pub(super) struct Target<'a> {
     pub(super) device: &'a DeviceProfile,
     pub(super) version: SpirvVersion,
     pub(super) vulkan_memory_model: bool,
+    /// Some fence releases, and may count on a barrier to carry that to other invocations.
+    pub(super) releasing_fences: bool,
     pub(super) buffer_block: bool,
     /// The functions to write, each after those that it calls.
     pub(super) funcs: Vec<FuncId>,
@@ -33,7 +35,7 @@ impl<'a> Target<'a> {
         };
 
         let mut least = SpirvVersion::V1_0;
-        let mut subgroups = false;
+        let (mut subgroups, mut releasing_fences) = (false, false);
         let mut used = SecondaryMap::<_, bool>::new();
         for func in funcs.iter().map(|&id| &module.funcs[id]) {
             for data in func.all_insts().map(|inst| &func[inst]) {
@@ -52,6 +54,8 @@ impl<'a> Target<'a> {
                     | Op::Barrier(_, semantics)
                     | Op::Fence(semantics) => {
                         subgroups |= semantics.scope == Scope::Subgroup;
+                        releasing_fences |= matches!(data.op, Op::Fence(_))
+                            && matches!(semantics.order, Order::Release | Order::AcqRel);
                     }
                     // The instruction may come from any version, so it gets the newest that is safe.
                     Op::Foreign(_) => least = least.max(device.spirv.min(SpirvVersion::V1_5)),
@@ -88,6 +92,6 @@ impl<'a> Target<'a> {
         let buffer_block = (style.buffer_block || device.spirv == SpirvVersion::V1_0)
             && version < SpirvVersion::V1_4
             && !bytes_in_buffers;
-        Ok(Self { device, version, vulkan_memory_model, buffer_block, funcs })
+        Ok(Self { device, version, vulkan_memory_model, releasing_fences, buffer_block, funcs })
     }
 }

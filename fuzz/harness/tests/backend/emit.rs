@@ -47,6 +47,20 @@ fn the_tour_of_the_language_compiles() {
 }
 
 #[test]
+fn a_barrier_after_a_release_acquires_under_the_vulkan_memory_model() {
+    let mut style = Style::default();
+    style.vulkan_memory_model = true;
+    for between in [
+        "fence<workgroup, release, shared>()\nbarrier<workgroup, workgroup, acq_rel, buffers>()",
+        "barrier<workgroup, workgroup, release, shared>()",
+    ] {
+        let body = format!("tile[id] = x\n{between}\nlet y = tile[xor(id, 1)]");
+        let case = kernel("global tile: [i32; 4] workgroup", &body, "1, 2, 3, 4", "2, 1, 4, 3");
+        pass(reference(&case, &DeviceProfile::full()).check_emitted(&case.module, &style));
+    }
+}
+
+#[test]
 fn clutter_shows_and_leaves_valid_code_with_the_same_results() {
     type Choice = fn(&mut Style);
     let choices: [(Spv, Choice); 4] = [

@@ -68,7 +68,8 @@ pub(super) fn ordering(Semantics { scope, order, memory }: Semantics) -> Orderin
         scope,
         acquire: classes(matches!(order, Order::Acquire | Order::AcqRel)),
         release: classes(matches!(order, Order::Release | Order::AcqRel)),
-        flushes: true,
+        makes_available: true,
+        makes_visible: true,
     }
 }
 

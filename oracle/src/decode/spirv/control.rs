@@ -160,9 +160,7 @@ impl<'a> Decoder<'a, '_> {
         for (&param, arg) in function.params.iter().zip(args) {
             let value = self.relax_into(param.word(2)?, *arg);
             self.declare_value(param, value, arg.target)?;
-            if arg.relaxed {
-                self.relax_pointer(param.word(2)?);
-            }
+            self.qualify(param.word(2)?, *arg);
             self.observe(param.word(2)?)?;
         }
         for &block in &graph.order.blocks {
@@ -203,17 +201,7 @@ impl<'a> Decoder<'a, '_> {
                     self.parsed.name(frame.id)
                 ));
             };
-            let ends = matches!(
-                inst.op,
-                Some(
-                    Op::Branch
-                        | Op::BranchConditional
-                        | Op::Switch
-                        | Op::Return
-                        | Op::ReturnValue
-                        | Op::Unreachable
-                )
-            );
+            let ends = inst.ends_block();
             frame.cursor = if ends { (position + 1, 0) } else { (position, index + 1) };
             if ends && index + 1 < insts.len() {
                 return invalid(format!("block %{label} goes on after its terminator"));

@@ -35,6 +35,7 @@ impl Shape {
             element: None,
             widening: Widening::Either,
             holds_relaxed: false,
+            holds_coherent: false,
         }
     }
 }
@@ -142,7 +143,7 @@ impl<'a> Decoder<'a, '_> {
         let Some(op) = inst.op else { return unsupported(op_name(inst.word(0)? & 0xffff)) };
         match op {
             Op::MemoryModel => {
-                self.vulkan_memory_model = inst.word(2)? == MemoryModel::Vulkan as u32
+                self.b.code.vulkan_memory_model = inst.word(2)? == MemoryModel::Vulkan as u32
             }
             Op::ExtInstImport => {
                 let set = match inst.string(2) {
@@ -288,6 +289,8 @@ impl<'a> Decoder<'a, '_> {
         Ok(Shape {
             explicit: self.types.structure_with(members),
             holds_relaxed,
+            holds_coherent: self.has_coherent_member(id, None)
+                || shapes.iter().any(|it| it.holds_coherent),
             ..Shape::plain(natural)
         })
     }

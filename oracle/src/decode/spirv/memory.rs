@@ -1,14 +1,13 @@
 //! Variables, pointers, accesses, atomics and barriers.
 
-use spirv::{BuiltIn, Decoration, MemoryAccess, MemorySemantics, Op, StorageClass};
+use spirv::{BuiltIn, Decoration, MemoryAccess, Op, StorageClass};
 use warpcheck_ir::launch::Slot;
-use warpcheck_ir::{AtomicOp, Builtin, Prim, Scalar, Scope, Type};
+use warpcheck_ir::{AtomicOp, Builtin, Prim, Scalar, Type};
 
 use super::parse::Inst;
+use super::sharing::is_coherent;
 use super::{Decoder, Entity, Shape, Target, Value, unsupported};
-use crate::code::{
-    Classes, FloatOp, Home, IntOp, Leaf, Ordering, RegionId, Sharing, Source, Span, Update,
-};
+use crate::code::{FloatOp, Home, IntOp, Leaf, RegionId, Source, Span, Update};
 use crate::decode::builder::Leaves;
 use crate::decode::place::{Layout, Place, Usage};
 use crate::decode::{Decoded, invalid};
@@ -171,14 +170,17 @@ impl<'a> Decoder<'a, '_> {
             writable: !read_only
                 && (class == StorageClass::StorageBuffer
                     || parsed.has(block, Decoration::BufferBlock)),
-            coherent: any(Decoration::Coherent) || any(Decoration::Volatile),
+            coherent: is_coherent(parsed, id) || self.shape(block)?.holds_coherent,
             aliased: any(Decoration::Aliased),
         };
         let count =
             if shape.element.is_some() { self.types.part_count(shape.natural) } else { Some(1) };
         let (region, count) =
             self.b.buffers(&parsed.name(id), Slot { set, binding }, count, usage)?;
-        self.point_at(inst, region, shape.element.map(|_| Target::Descriptors(count, ty)))
+        let target = shape.element.map(|_| Target::Descriptors(count, ty));
+        let pointer = self.point_at(inst, region, target)?;
+        self.qualify(id, Value { coherent: Some(false), ..pointer });
+        self.value(id)
     }
 
     /// The distance between the elements that a pointer steps over.
@@ -213,9 +215,13 @@ impl<'a> Decoder<'a, '_> {
         }
         let value = self.b.span(&[pointer]);
         self.declare_value(inst, value, Some(target))?;
-        if self.chain_is_relaxed(base, inst.rest(4 + usize::from(has_element))) {
-            self.relax_pointer(inst.word(2)?);
-        }
+        let indices = inst.rest(4 + usize::from(has_element));
+        let relaxed = base.relaxed
+            || self.parsed.relaxed && self.chain_passes(base, indices, Self::has_relaxed_member);
+        let coherent = base
+            .coherent
+            .map(|it| it || self.chain_passes(base, indices, Self::has_coherent_member));
+        self.qualify(inst.word(2)?, Value { relaxed, coherent, ..base });
         Ok(())
     }
 
@@ -247,24 +253,10 @@ impl<'a> Decoder<'a, '_> {
         self.define_leaves(inst, &[result])
     }
 
-    /// What the memory operands at the start of `words` say, and the words after them.
-    pub(super) fn sharing<'w>(&self, words: &'w [u32]) -> (Sharing, &'w [u32]) {
-        let mask = MemoryAccess::from_bits_truncate(words.first().copied().unwrap_or(0));
-        let flushing = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
-        let operands = (mask & (flushing | MemoryAccess::ALIGNED)).bits().count_ones() as usize;
-        let sharing = match mask {
-            _ if !self.vulkan_memory_model => Sharing::ByRegion,
-            _ if !mask.contains(MemoryAccess::NON_PRIVATE_POINTER) => Sharing::Private,
-            _ if mask.intersects(flushing) => Sharing::Coherent,
-            _ => Sharing::Ordered,
-        };
-        (sharing, words.get(1 + operands..).unwrap_or_default())
-    }
-
     pub(super) fn load(&mut self, pointer: u32, operands: &[u32]) -> Decoded<Span> {
-        let place = self.place(pointer)?;
-        let (value, pointer) =
-            (self.b.load(&self.types, place, self.sharing(operands).0)?, self.value(pointer)?);
+        let (place, pointer) = (self.place(pointer)?, self.value(pointer)?);
+        let sharing = self.sharing(pointer, operands, MemoryAccess::MAKE_POINTER_VISIBLE)?;
+        let value = self.b.load(&self.types, place, sharing)?;
         Ok(self.relax_through(pointer, value))
     }
 
@@ -276,39 +268,8 @@ impl<'a> Decoder<'a, '_> {
         {
             return invalid("that value cannot be stored there");
         }
-        self.b.store(&self.types, place, value, self.sharing(operands).0)
-    }
-
-    pub(super) fn scope(&mut self, id: u32) -> Decoded<Scope> {
-        Ok(match spirv::Scope::from_u32(self.number(id)?) {
-            Some(spirv::Scope::Invocation) => Scope::Invocation,
-            Some(spirv::Scope::Subgroup) => Scope::Subgroup,
-            Some(spirv::Scope::Workgroup) => Scope::Workgroup,
-            Some(spirv::Scope::Device | spirv::Scope::QueueFamily | spirv::Scope::CrossDevice) => {
-                Scope::Device
-            }
-            _ => return unsupported("that scope"),
-        })
-    }
-
-    /// The scope and the semantics in words `index` and `index + 1` of `inst`.
-    pub(super) fn ordering(&mut self, inst: Inst<'_>, index: usize) -> Decoded<Ordering> {
-        let scope = self.scope(inst.word(index)?)?;
-        let bits = MemorySemantics::from_bits_truncate(self.number(inst.word(index + 1)?)?);
-        let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        let classes = |order: MemorySemantics| Classes {
-            workgroup: bits.intersects(order | both)
-                && bits.contains(MemorySemantics::WORKGROUP_MEMORY),
-            buffers: bits.intersects(order | both)
-                && bits.contains(MemorySemantics::UNIFORM_MEMORY),
-        };
-        Ok(Ordering {
-            scope,
-            acquire: classes(MemorySemantics::ACQUIRE),
-            release: classes(MemorySemantics::RELEASE),
-            flushes: bits
-                .intersects(MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE),
-        })
+        let sharing = self.sharing(pointer, operands, MemoryAccess::MAKE_POINTER_AVAILABLE)?;
+        self.b.store(&self.types, place, value, sharing)
     }
 
     /// Decodes `inst` if it is an atomic.

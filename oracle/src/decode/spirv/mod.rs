@@ -11,6 +11,7 @@ mod memory;
 mod ops;
 mod parse;
 mod relaxed;
+mod sharing;
 mod show;
 mod subgroup;
 
@@ -24,6 +25,7 @@ use warpcheck_ir::{Scalar, Type, Types};
 
 use self::control::{Frame, Graph};
 use self::parse::{Inst, Parsed};
+use self::sharing::is_coherent;
 pub(super) use self::show::{op_name, site};
 use super::builder::{Builder, Typed};
 use super::place::Layout;
@@ -47,6 +49,8 @@ struct Shape {
     widening: Widening,
     /// Some member inside it has relaxed precision.
     holds_relaxed: bool,
+    /// Some member inside it is coherent.
+    holds_coherent: bool,
 }
 
 /// What a pointer points to.
@@ -66,6 +70,8 @@ struct Value {
     target: Option<Target>,
     /// What it points to has relaxed precision.
     relaxed: bool,
+    /// Whether it leads to or through something coherent, if it is known to point into a buffer.
+    coherent: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -90,7 +96,6 @@ struct Decoder<'a, 'b> {
     fields: FxHashMap<u32, &'a [u32]>,
     /// The instruction being decoded, if it has relaxed precision.
     relaxing: Option<spirv::Op>,
-    vulkan_memory_model: bool,
     /// Workgroup memory is made of blocks with explicit layouts.
     explicit_workgroup: bool,
     /// The fast-math flags that the entry point makes the default for a type.
@@ -114,7 +119,6 @@ pub(super) fn decode(shader: &Spirv, b: Builder<'_>) -> Decoded<Code> {
         ids: FxHashMap::with_capacity_and_hasher(shader.words().len() / 4, Default::default()),
         fields: FxHashMap::default(),
         relaxing: None,
-        vulkan_memory_model: false,
         explicit_workgroup: false,
         fast_math: Vec::new(),
         graphs: FxHashMap::default(),
@@ -207,16 +211,41 @@ impl Decoder<'_, '_> {
             return invalid("its operands do not fit its result type");
         }
         let (typed, relaxed) = (Typed { value, ty }, self.is_relaxed(inst.word(2)?));
-        let value = Value { typed, type_id: inst.word(1)?, target, relaxed };
+        let value = Value { typed, type_id: inst.word(1)?, target, relaxed, coherent: None };
         self.ids.insert(inst.word(2)?, Entity::Value(value));
         Ok(value)
     }
 
-    /// Notes that the pointer `id` points to something of relaxed precision.
-    fn relax_pointer(&mut self, id: u32) {
+    /// Notes that the pointer `id` points to memory with the qualifiers of `source`, and its own.
+    fn qualify(&mut self, id: u32, source: Value) {
         if let Some(Entity::Value(value)) = self.ids.get_mut(&id) {
-            value.relaxed = true;
+            value.relaxed |= source.relaxed;
+            value.coherent = source.coherent.map(|it| it || is_coherent(self.parsed, id));
         }
+    }
+
+    /// Whether an access chain from `base` selects a member for which `test` holds. That is given the
+    /// struct's id and the member's number.
+    fn chain_passes(
+        &mut self,
+        base: Value,
+        indices: &[u32],
+        test: fn(&Self, u32, Option<u32>) -> bool,
+    ) -> bool {
+        let mut ty = self.shape(base.type_id).ok().and_then(|it| it.pointer).map(|it| it.1);
+        for &index in indices {
+            let Some(id) = ty else { break };
+            let Some(&fields) = self.fields.get(&id) else {
+                ty = self.shape(id).ok().and_then(|shape| shape.element);
+                continue;
+            };
+            let member = self.number(index).ok();
+            if test(self, id, member) {
+                return true;
+            }
+            ty = member.and_then(|member| fields.get(member as usize).copied());
+        }
+        false
     }
 
     fn observe(&mut self, id: u32) -> Decoded {

@@ -6,6 +6,7 @@ use warpcheck_ir::{Prim, Rule, Scalar, Type};
 
 use super::declare::DROPS_SPECIALS;
 use super::parse::Inst;
+use super::sharing::split_memory_operands;
 use super::{Decoder, unsupported};
 use crate::code::{self, Family, IntOp, Leaf, Reg, Rules, Span};
 use crate::decode::builder::{Leaves, Typed, part};
@@ -254,9 +255,7 @@ impl Decoder<'_, '_> {
                 let source = self.value(inst.word(3)?)?;
                 let value = self.relax_into(inst.word(2)?, source);
                 self.declare_value(inst, value, source.target)?;
-                if source.relaxed {
-                    self.relax_pointer(inst.word(2)?);
-                }
+                self.qualify(inst.word(2)?, source);
                 return self.observe(inst.word(2)?);
             }
             Op::CompositeConstruct => {
@@ -291,10 +290,10 @@ impl Decoder<'_, '_> {
                 return self.store(inst.word(1)?, value, inst.rest(3));
             }
             Op::CopyMemory => {
-                let for_source =
-                    Some(self.sharing(inst.rest(3)).1).filter(|words| !words.is_empty());
-                let value = self.load(inst.word(2)?, for_source.unwrap_or(inst.rest(3)))?;
-                return self.store(inst.word(1)?, value, inst.rest(3));
+                let (first, second) = split_memory_operands(inst.rest(3));
+                let value =
+                    self.load(inst.word(2)?, if second.is_empty() { first } else { second })?;
+                return self.store(inst.word(1)?, value, first);
             }
             Op::AssumeTrueKHR => {
                 let condition = self.scalar(inst.word(1)?)?;

@@ -40,6 +40,11 @@ impl<'a> Inst<'a> {
     pub fn is(self, op: Op) -> bool {
         self.op == Some(op)
     }
+
+    pub fn ends_block(self) -> bool {
+        let branches = matches!(self.op, Some(Op::Branch | Op::BranchConditional | Op::Switch));
+        branches || matches!(self.op, Some(Op::Return | Op::ReturnValue | Op::Unreachable))
+    }
 }
 
 /// The instructions of `shader`, as far as their lengths fit.
@@ -89,6 +94,10 @@ impl<'a> Parsed<'a> {
                     function.blocks.push((inst.word(1)?, Vec::new()))
                 }
                 (op, Some((_, function))) => match function.blocks.last_mut() {
+                    // Debug information may stand between blocks.
+                    Some((_, insts))
+                        if inst.is(Op::ExtInst)
+                            && insts.last().is_some_and(|it| it.ends_block()) => {}
                     Some((_, insts)) => insts.push(inst),
                     None if op == Some(Op::ExtInst) => {}
                     None => {

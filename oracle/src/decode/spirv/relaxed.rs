@@ -100,25 +100,4 @@ impl Decoder<'_, '_> {
             _ => value,
         }
     }
-
-    /// Whether an access chain starts at, or passes through, something that is decorated.
-    pub(super) fn chain_is_relaxed(&mut self, base: Value, indices: &[u32]) -> bool {
-        if !self.parsed.relaxed || base.relaxed {
-            return base.relaxed;
-        }
-        let mut ty = self.shape(base.type_id).ok().and_then(|it| it.pointer).map(|it| it.1);
-        for &index in indices {
-            let Some(id) = ty else { break };
-            let Some(&fields) = self.fields.get(&id) else {
-                ty = self.shape(id).ok().and_then(|shape| shape.element);
-                continue;
-            };
-            let member = self.number(index).ok();
-            if self.has_relaxed_member(id, member) {
-                return true;
-            }
-            ty = member.and_then(|member| fields.get(member as usize).copied());
-        }
-        false
-    }
 }

@@ -269,12 +269,12 @@ impl Scratch {
 
 /// What `op` is to a kernel: its work, rules, result and operands.
 fn plan<'a>(code: &'a Code, op: &'a Op) -> Option<(Work, Rules, Leaf, &'a [Leaf])> {
-    let (work, rules, dst, args) = match op {
-        &Op::Float(Apply { op, rules, dst, ref args }) => {
+    let (work, rules, dst, args) = match *op {
+        Op::Float(Apply { op, rules, dst, ref args }) => {
             let count = args.iter().take_while(|arg| arg.scalar.is_float()).count();
             (Work::of(op, rules, code.absorbs)?, rules, dst, &args[..count])
         }
-        &Op::Vector { op: VectorOp::Dot, rules, dst, args } if rules.contract => {
+        Op::Vector { op: VectorOp::Dot, rules, dst, args } if rules.contract => {
             (Work::Formula(None), rules, *code.value(dst).first()?, code.value(args))
         }
         _ => return None,

@@ -319,7 +319,15 @@ impl Code<'_, '_> {
     }
 
     /// A barrier that waits for `waits`, or else a fence.
-    pub(super) fn barrier(&mut self, waits: Option<Scope>, semantics: Semantics) {
+    pub(super) fn barrier(&mut self, waits: Option<Scope>, mut semantics: Semantics) {
+        // In the IR a barrier hands on all that was released. The Vulkan memory model needs an acquire.
+        if let Some(waits) = waits.filter(|_| self.w.target.vulkan_memory_model) {
+            if self.w.target.releasing_fences {
+                semantics = Semantics::full(semantics.scope.max(waits), Memory::All);
+            } else if semantics.order == Order::Release {
+                semantics.order = Order::AcqRel;
+            }
+        }
         let [scope, mask] = self.semantics(semantics);
         match waits.map(|waits| self.scope(waits)) {
             Some(waits) => self.out.put(Spv::ControlBarrier, &[waits, scope, mask]),
