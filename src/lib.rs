@@ -17,9 +17,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use arbitrary::Unstructured;
 use warpcheck_harness::property::pipeline::{Checked, Checker, Report};
-use warpcheck_harness::{IrProgram, RunLimits, Target};
+use warpcheck_harness::{Avoid, RunLimits, Target, Verdict};
 pub use warpcheck_ir::{Builder, Effect, Extension, Type, Value};
 
 /// Checks one compiler or driver.
@@ -27,6 +26,8 @@ pub use warpcheck_ir::{Builder, Effect, Extension, Type, Value};
 pub struct Tester {
     checker: Checker,
     seed: u64,
+    /// What is wrong with a name that it was told to avoid.
+    slip: Option<String>,
 }
 
 /// How many programs a [`Tester::run`] could check.
@@ -66,7 +67,7 @@ impl Tester {
     fn new(target: Target) -> Result<Self, Error> {
         let mut checker = Checker::new(target);
         checker.back_off().map_err(Error::other)?;
-        Ok(Self { checker, seed: 0 })
+        Ok(Self { checker, seed: 0, slip: None })
     }
 
     /// Takes programs from another seed than 0.
@@ -83,10 +84,14 @@ impl Tester {
         Ok(self)
     }
 
-    /// Makes programs do without an op, scalar type or shape, such as `smod` or `f16`.
+    /// Makes programs do without an op, scalar type or shape, such as `smod` or `f16`. An unknown name
+    /// makes every check of a generated program an error.
     #[must_use]
     pub fn avoid(mut self, name: &str) -> Self {
-        self.checker.source.config.avoid.insert(name.into());
+        match name.parse::<Avoid>() {
+            Ok(name) => self.checker.source.avoid([name]),
+            Err(slip) => self.slip = Some(slip.to_string()),
+        }
         self
     }
 
@@ -137,15 +142,14 @@ impl Tester {
     /// # Ok::<(), warpcheck::Error>(())
     /// ```
     pub fn check_text(&self, text: &str, extensions: &[Arc<dyn Extension>]) -> Result<(), Error> {
-        let mut case = warpcheck_ir::text::parse_with(text, extensions).map_err(Error::other)?;
-        case.launch.expectations.clear();
-        let checked =
-            self.checker.check_program(IrProgram::new(case).into()).map_err(Error::other)?;
+        let case = warpcheck_ir::text::parse_with(text, extensions).map_err(Error::other)?;
+        let checked = self.checker.check_program(case.into()).map_err(Error::other)?;
         conclude(checked)?.map_or(Ok(()), |why| Err(Error::other(why)))
     }
 
     fn verdict(&self, bytes: &[u8]) -> Result<Option<String>, Error> {
-        conclude(self.checker.check(&mut Unstructured::new(bytes)).map_err(Error::other)?)
+        self.slip.iter().try_for_each(|slip| Err(Error::other(slip)))?;
+        conclude(self.checker.check(bytes).map_err(Error::other)?)
     }
 }
 
@@ -155,8 +159,9 @@ fn conclude(checked: Checked) -> Result<Option<String>, Error> {
         Checked::Agreed => Ok(None),
         Checked::Discarded(discard) => Ok(Some(discard.to_string())),
         Checked::Failed(counterexample) => match counterexample.reduce().map_err(Error::other)? {
-            Some(report) => Err(Error(Cause::Bug(Bug(Box::new(report))))),
-            None => Ok(Some("it failed once, and not again".into())),
+            Ok(report) => Err(Error(Cause::Bug(Bug(Box::new(report))))),
+            Err(Verdict::NoVerdict(discard)) => Ok(Some(discard.to_string())),
+            Err(_) => Ok(None),
         },
     }
 }

@@ -1,11 +1,10 @@
 //! The `warpcheck` command.
 
-/// Prints a line. A reader that has gone, as after `| head`, does not change the exit status.
+/// Prints a line as it is.
 macro_rules! out {
-    ($($arguments:tt)*) => {{
-        use std::io::Write;
-        let _ = writeln!(std::io::stdout(), $($arguments)*);
-    }};
+    ($($arguments:tt)*) => {
+        $crate::output::print(|out| writeln!(out, $($arguments)*))
+    };
 }
 
 mod commands {
@@ -22,6 +21,7 @@ mod commands {
 mod exit;
 mod files;
 mod lower;
+mod output;
 mod results;
 mod testing;
 
@@ -91,7 +91,8 @@ fn main() -> ExitCode {
             Ok(Status::Agreed)
         }
     };
-    let status = result.unwrap_or_else(|error| {
+    warpcheck_process::finish();
+    let status = output::check().and(result).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         Status::of(&error)
     });

@@ -3,25 +3,26 @@
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use warpcheck_compiler::passes::{Pipeline, Report};
-use warpcheck_harness::Target;
-use warpcheck_harness::conform::{Judgement, Test, Written};
+use warpcheck_compiler::passes::Pipeline;
+use warpcheck_harness::conform::Judgement;
+use warpcheck_harness::{Artifact, Context, Lowering, Target, Trial, judge};
+use warpcheck_ir::Case;
 use warpcheck_ir::launch::Launch;
 use warpcheck_ir::spirv::SpirvCase;
-use warpcheck_ir::{Case, verify};
 use warpcheck_oracle::Options;
-use warpcheck_reports::{CpuSeconds, Status as TestStatus};
+use warpcheck_reports::Status as TestStatus;
 use warpcheck_script::{ErrorKind, Script, default_launch};
 
 use crate::commands::fuzz::options::limits;
 use crate::exit::{Problem, Status};
 use crate::files::{Loaded, Reader};
-use crate::lower::{self, Unit};
+use crate::lower::Unit;
 
 /// The options that `run` and `conform` share.
 #[derive(Debug, clap::Args)]
 pub struct Settings {
-    /// Where to run: oracle, self, vulkan[:INDEX|NAME|ICD.json], spirv-opt[:FLAGS] or cmd:TEMPLATE
+    /// Where to run: oracle, self, vulkan[:INDEX|NAME|ICD.json], spirv-opt[:FLAGS], cmd:TEMPLATE,
+    /// or a chain such as 'A => B => vulkan'
     #[arg(long, value_name = "T", default_value = "oracle")]
     target: String,
     /// Send the code through our own compiler first: names with commas, default, random or none
@@ -54,18 +55,24 @@ fn subgroup_size(text: &str) -> Result<u32, &'static str> {
 
 pub struct Tester {
     pub target: Target,
-    passes: Option<Pipeline>,
-    options: Options,
+    lowering: Option<Lowering>,
+    fuel: u64,
     reader: Reader,
 }
 
 /// What came of one file.
 pub struct Tested {
     pub judgement: Judgement,
-    /// Its launch, if it could be read.
-    pub launch: Launch,
-    pub passes: Report,
-    pub cpu: CpuSeconds,
+    /// Its trial, if it could be read.
+    pub trial: Option<Trial>,
+    /// With what that cost.
+    pub context: Context,
+}
+
+impl Tested {
+    pub fn launch(&self) -> Option<&Launch> {
+        Some(self.trial.as_ref()?.artifacts[0].launch())
+    }
 }
 
 /// Why a file has no judgement from the target.
@@ -95,13 +102,10 @@ impl Settings {
             &limits(self.timeout.as_deref(), self.memory_limit)?,
         )?;
         let passes = self.passes.or_else(|| target.is_self().then(Pipeline::default));
-        let device = target.profile().clone();
-        let device =
-            self.subgroup_size.map_or(device.clone(), |size| device.with_subgroup_size(size));
         Ok(Tester {
-            passes: passes.map(|passes| passes.with_seed(self.seed)),
-            options: Options::new(&device).fuel(self.fuel),
-            target,
+            lowering: passes.map(|passes| Lowering::with(passes.with_seed(self.seed))),
+            target: self.subgroup_size.into_iter().fold(target, Target::with_subgroup_size),
+            fuel: self.fuel,
             reader: self.reader,
         })
     }
@@ -110,12 +114,9 @@ impl Settings {
 impl Tester {
     /// Fails only for what would stop any other file too.
     pub fn test(&self, path: &Path) -> anyhow::Result<Tested> {
-        let mut tested = Tested {
-            judgement: Judgement::new(TestStatus::Error, ""),
-            launch: Launch::default(),
-            passes: Report::default(),
-            cpu: CpuSeconds::default(),
-        };
+        let judgement = Judgement::new(TestStatus::Error, "");
+        let mut tested = Tested { judgement, trial: None, context: Context::default() };
+        tested.context.fuel = self.fuel;
         let result = self.reader.load(path).map_err(Stop::File).and_then(|loaded| match loaded {
             Loaded::Ir(case) => self.test_ir(case, &mut tested),
             Loaded::Spirv(script) => self.test_script(script, path, &mut tested),
@@ -135,19 +136,14 @@ impl Tester {
         Ok(tested)
     }
 
-    fn test_ir(&self, Case { module, mut launch }: Case, tested: &mut Tested) -> Result<(), Stop> {
-        let (unit, bare) =
-            (Unit::new(module.clone()), launch.steps.is_empty() && launch.expectations.is_empty());
+    fn test_ir(&self, mut case: Case, tested: &mut Tested) -> Result<(), Stop> {
+        let bare = case.launch.steps.is_empty() && case.launch.expectations.is_empty();
         if bare {
-            launch = default_launch(&unit.emit(self.target.profile())?)?;
+            case.launch =
+                default_launch(&Unit::new(case.module.clone()).emit(self.target.profile())?)?;
         }
-        let wanted = self.passes.is_some() || !self.target.is_oracle();
-        let compiled =
-            wanted.then(|| self.compile(vec![unit], launch.clone(), tested)).transpose()?;
-        let written = Written::Ir(verify(&module).map_err(Problem::invalid)?, &launch);
-        tested.judgement = self.judge(written, compiled.as_ref(), tested)?;
+        self.judge(case.into(), tested)?;
         tested.judgement.notes.extend(bare.then(|| BARE.into()));
-        tested.launch = launch;
         Ok(())
     }
 
@@ -173,50 +169,31 @@ impl Tester {
             *launch = default_launch(module)?;
             notes.push(BARE.into());
         }
-        let compile = |_| {
-            lower::import(&script.case)
-                .and_then(|(units, launch)| self.compile(units, launch, tested))
-        };
-        let compiled = self.passes.as_ref().map(compile).transpose()?;
-        tested.judgement = self.judge(Written::Spirv(&script.case), compiled.as_ref(), tested)?;
-        if tested.judgement.status == TestStatus::Undefined
-            && self.target.is_oracle()
-            && compiled.is_none()
+        self.judge(std::mem::take(&mut script.case).into(), tested)?;
+        let is_direct = self.target.is_oracle() && self.lowering.is_none();
+        if let Some(mut trial) =
+            tested.trial.take_if(|_| is_direct && tested.judgement.status == TestStatus::Undefined)
+            && let Artifact::Spirv(case) = trial.artifacts.swap_remove(0)
         {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let again =
-                self.judge(Written::Spirv(&script.with_source_lines(&name)), None, tested)?;
-            if again.status == TestStatus::Undefined {
-                tested.judgement = again;
+            // Compiled with debug lines, it can say where in the source that is.
+            let (first, name) = (tested.judgement.clone(), path.file_name().unwrap_or_default());
+            drop(trial);
+            script.case = case;
+            self.judge(script.with_source_lines(&name.to_string_lossy()).into(), tested)?;
+            if tested.judgement.status != TestStatus::Undefined {
+                tested.judgement = first;
             }
         }
         tested.judgement.notes.extend(notes);
-        tested.launch = script.case.launch;
         Ok(())
     }
 
-    fn compile(
-        &self,
-        mut units: Vec<Unit>,
-        launch: Launch,
-        tested: &mut Tested,
-    ) -> Result<SpirvCase, Problem> {
-        if let Some(passes) = &self.passes {
-            for unit in &mut units {
-                tested.passes.merge(&passes.run(&mut unit.module)?);
-            }
-        }
-        lower::emit(&units, launch, self.target.profile())
-    }
-
-    fn judge(
-        &self,
-        written: Written<'_>,
-        compiled: Option<&SpirvCase>,
-        tested: &mut Tested,
-    ) -> Result<Judgement, Stop> {
-        let test = Test { written, compiled, options: &self.options };
-        test.judge(&self.target, &mut tested.cpu).map_err(|error| Stop::All(error.into()))
+    fn judge(&self, program: Artifact, tested: &mut Tested) -> Result<(), Stop> {
+        let route = self.target.route(program.form(), self.lowering.as_ref());
+        let trial =
+            judge(&route, program, &mut tested.context).map_err(|it| Stop::All(it.into()))?;
+        tested.judgement = Judgement::of(tested.trial.insert(trial), &route);
+        Ok(())
     }
 }
 

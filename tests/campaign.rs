@@ -101,27 +101,6 @@ fn earlier_results_go_only_when_asked() {
 }
 
 #[test]
-fn a_campaign_of_an_earlier_version_goes_on() {
-    for version in ["0.1.0", "0.1.1"] {
-        let folder = tempfile::tempdir().unwrap();
-        let stored = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(format!("corpus/released/{version}-campaign"));
-        for name in ["campaign.json", "summary.json"] {
-            std::fs::copy(stored.join(name), folder.path().join(name)).unwrap();
-        }
-        let resume = |more: &[&str]| {
-            run(folder.path(), &[&["--target", "self", "--resume"], more].concat()).status.code()
-        };
-        assert_eq!(resume(&["--cases", "5", "--invocations", "8"]), Some(2));
-        assert_eq!((resume(&["--cases", "4"]), resume(&["--cases", "5"])), (Some(0), Some(0)));
-        let summary = Summary::read(folder.path()).unwrap();
-        let earlier: Vec<_> =
-            summary.earlier_versions.iter().map(|it| (&it.version[..], it.cases)).collect();
-        assert_eq!((summary.checked, earlier), (5, vec![(version, 3)]));
-    }
-}
-
-#[test]
 fn a_program_that_is_refused_for_its_style_is_shown_in_another() {
     let needs_a_sign =
         "cmd:sh -c 'spirv-dis $0 | grep -q \"OpTypeInt 32 1\" && cp $0 $1' {in} {out}";

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use warpcheck_compiler::back::emit;
 use warpcheck_generator::entropy;
 use warpcheck_harness::property::pipeline::Checker;
-use warpcheck_harness::{Program, RunLimits, SPIRV_OPT_PASSES, SPIRV_OPT_PREPARATION, Target};
+use warpcheck_harness::route::{RunLimits, SPIRV_OPT_PASSES, SPIRV_OPT_PREPARATION, Target};
 use warpcheck_ir::verify;
 
 use crate::{clock, table};
@@ -26,9 +26,8 @@ pub fn report() -> Result<()> {
     };
     let mut changed = SPIRV_OPT_PASSES.map(|pass| ([0_u64; 2], pass));
     for index in 0..PROGRAMS {
-        let (target, program) = checker.case(&entropy(1, index)).context("the generator failed")?;
-        let Program::Ir(program) = program else { continue };
-        let words = emit(verify(&program.case.module)?, &program.style, target.profile())?;
+        let drawn = checker.case(&entropy(1, index)).ok().context("the generator failed")?;
+        let words = emit(verify(&drawn.case().module)?, &drawn.style, drawn.route.device())?;
         std::fs::write(&file, words.to_bytes())?;
         for (column, preparation) in [&[][..], &SPIRV_OPT_PREPARATION].into_iter().enumerate() {
             let Some(before) = optimise(preparation)? else { continue };

@@ -10,7 +10,7 @@ use warpcheck_generator::entropy;
 use warpcheck_gpu_runner::{Outcome, Selector, Worker, WorkerConfig};
 use warpcheck_harness::campaign::{self, Settings};
 use warpcheck_harness::property::pipeline::Checker;
-use warpcheck_harness::{Program, RunLimits, Target};
+use warpcheck_harness::{RunLimits, Target};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::verify;
 use warpcheck_reports::Summary;
@@ -65,11 +65,9 @@ fn modules(driver: &str, cases: u64, avoid: &[String]) -> Result<Vec<SpirvCase>>
     let mut checker = Checker::new(open(driver)?);
     checker.source.config.avoid.extend(avoid.iter().cloned());
     let module = |index| {
-        let (target, Program::Ir(program)) = checker.case(&entropy(SEED, index))? else {
-            return None;
-        };
-        let words = emit(verify(&program.case.module).ok()?, &program.style, target.profile());
-        Some(SpirvCase::new(words.ok()?, program.case.launch))
+        let drawn = checker.case(&entropy(SEED, index)).ok()?;
+        let words = emit(verify(&drawn.case().module).ok()?, &drawn.style, drawn.route.device());
+        Some(SpirvCase::new(words.ok()?, drawn.case().launch.clone()))
     };
     Ok((0..cases).into_par_iter().filter_map(module).collect())
 }
@@ -99,7 +97,8 @@ pub fn overhead(driver: &str, cases: u64, avoid: &[String]) -> Result<()> {
     let selector = driver.strip_prefix("vulkan:").map_or(Ok(Selector::Default), str::parse)?;
     let modules = modules(driver, cases, avoid)?;
     let (seconds, finished) = bare_loop(&selector, &modules, jobs)?;
-    let summary = run(driver, cases, |it| (it.jobs, it.avoid) = (jobs, avoid.to_vec()))?;
+    let names = avoid.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+    let summary = run(driver, cases, |it| (it.jobs, it.avoid) = (jobs, names))?;
     let (bare, whole) =
         (modules.len() as f64 / seconds, summary.cases as f64 / summary.wall_seconds);
     let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::error::Error;
 use std::path::Path;
 
-use libfuzzer_sys::arbitrary::Unstructured;
 use warpcheck_harness::property::pipeline::{Checked, Checker, Counterexample};
 use warpcheck_harness::{KnownBugs, RunLimits, Target};
 
@@ -37,7 +36,7 @@ fn new_failure(name: &str, bytes: &[u8]) -> Result<Option<Box<Counterexample>>, 
             Some(checker) => checker,
             None => checker.insert(open(name)?),
         };
-        Ok(match checker.check(&mut Unstructured::new(bytes))? {
+        Ok(match checker.check(bytes)? {
             Checked::Failed(failed) if !checker.is_known(&failed)? => Some(failed),
             _ => None,
         })

@@ -15,10 +15,8 @@
 //! # Ok(()) }
 //! ```
 
+mod config;
 mod device;
-#[doc(hidden)]
-pub mod framing;
-mod process;
 mod protocol;
 mod selector;
 mod serve;
@@ -28,6 +26,7 @@ mod support;
 mod vulkan;
 mod worker;
 
+pub use self::config::WorkerConfig;
 pub use self::device::{DeviceInfo, DeviceKind};
 pub use self::selector::Selector;
-pub use self::worker::{Outcome, Run, StartError, Worker, WorkerConfig, devices, devices_of};
+pub use self::worker::{Outcome, Phase, Run, StartError, Times, Worker, devices, devices_of};

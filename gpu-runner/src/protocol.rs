@@ -1,7 +1,7 @@
 //! What a worker and its parent say to each other. Buffers follow a message as raw bytes.
 //!
 //! The worker opens with a [`Greeting`], is told the index of its device, and then answers each
-//! [`Job`] with a [`Reply`].
+//! [`Job`] with [`News`].
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::launch::{BufferId, Pipeline, PipelineId, ShaderId, Step};
 use warpcheck_ir::spirv::Spirv;
+use warpcheck_process::role::Role;
 
 use crate::device::DeviceInfo;
 
-/// The variable that makes a process a worker. Its value is one of the two below.
-pub(crate) const ROLE: &str = "WARPCHECK_WORKER";
+/// The value of its variable is one of the two below.
+pub(crate) const ROLE: Role = Role { name: "warpcheck-worker", variable: "WARPCHECK_WORKER" };
 pub(crate) const PLAIN: &str = "plain";
 pub(crate) const VALIDATING: &str = "validating";
 
@@ -44,6 +45,13 @@ pub(crate) enum Failure {
     OutOfMemory(String),
     Rejected(String),
     DeviceLost,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum News {
+    /// The pipelines are made, and the device is about to get its commands.
+    Submitting,
+    Done(Reply),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,100 +1,26 @@
 //! The parent's side of a worker: starting it, giving it cases, and replacing it.
 
+use std::fmt;
 use std::io::{self, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
-use std::{env, fmt};
 
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::launch::{Contents, Requirement};
 use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_process::{Cancel, Exit, Limits, Resident, framing};
 
+use crate::config::WorkerConfig;
 use crate::device::DeviceInfo;
-use crate::framing;
-use crate::process::{End, Process};
-use crate::protocol::{self, Extras, Failure, Greeting, Job, Reply};
+use crate::protocol::{Extras, Failure, Greeting, Job, News, Reply};
 use crate::selector::Selector;
 
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// Those for starting. A worker that grows past them is stopped before it takes the machine with it.
+const LIMITS: Limits = Limits { time: Duration::from_secs(60), memory: 4 << 30, output: 64 << 20 };
 /// Drivers leak, so a worker is replaced after this many cases or this much growth.
 const MAX_RUNS: u32 = 1000;
 const MAX_GROWTH_BYTES: u64 = 192 << 20;
 /// Lines of a dead worker's output that go into its message.
 const LAST_LINES: usize = 12;
-
-/// Set unless the user's environment or [`WorkerConfig::env`] has another value.
-const DEFAULT_ENV: [(&str, &str); 4] = [
-    ("MESA_SHADER_CACHE_DISABLE", "true"),
-    ("__GL_SHADER_DISK_CACHE", "0"),
-    // Mesa's layer for this would reorder the devices, and needs a display.
-    ("NODEVICE_SELECT", "1"),
-    // Enough for workgroups to race, without a thread for every core in every worker.
-    ("LP_NUM_THREADS", "2"),
-];
-
-/// How to start workers.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct WorkerConfig {
-    /// The device.
-    pub selector: Selector,
-    /// More environment for the driver, such as `GALLIVM_PERF=nopt`.
-    pub env: Vec<(String, String)>,
-    /// What one case may take before it counts as hung: the worker's CPU time, plus the time that
-    /// it sleeps. Time spent waiting for a free core is not counted.
-    pub timeout: Duration,
-    /// Whether to run under the Khronos validation layer. It starts true if `WARPCHECK_VALIDATION`
-    /// is set, or if the loader's own variables name that layer.
-    pub validation: bool,
-    /// Whether all that the driver and layers print is passed on to standard error. It starts true
-    /// if `validation` does, or if `WARPCHECK_DRIVER_LOG` is set.
-    pub echo: bool,
-    /// A program that links this crate, to start instead of the running one.
-    pub program: Option<PathBuf>,
-}
-
-impl WorkerConfig {
-    /// The defaults for one device, with a timeout of 20 seconds.
-    pub fn new(selector: Selector) -> Self {
-        let is_set =
-            |name| env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
-        let names_layer = |name| env::var(name).is_ok_and(|layers| layers.contains("validation"));
-        let validation = is_set("WARPCHECK_VALIDATION")
-            || names_layer("VK_INSTANCE_LAYERS")
-            || names_layer("VK_LOADER_LAYERS_ENABLE");
-        let echo = validation || is_set("WARPCHECK_DRIVER_LOG");
-        Self {
-            selector,
-            env: Vec::new(),
-            timeout: Duration::from_secs(20),
-            validation,
-            echo,
-            program: None,
-        }
-    }
-
-    fn command(&self) -> io::Result<Command> {
-        // This name stays right even if the file is replaced during a long campaign.
-        let running = Path::new("/proc/self/exe");
-        let mut command = Command::new(match &self.program {
-            Some(program) => program.clone(),
-            None if running.exists() => running.into(),
-            None => env::current_exe()?,
-        });
-        let role = if self.validation { protocol::VALIDATING } else { protocol::PLAIN };
-        command.arg0("warpcheck-worker").env(protocol::ROLE, role);
-        command.envs(DEFAULT_ENV.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
-        if let Selector::Icd(path) = &self.selector {
-            let named = |error| io::Error::other(format!("{}: {error}", path.display()));
-            let path = path.metadata().and_then(|_| std::path::absolute(path)).map_err(named)?;
-            command.env("VK_DRIVER_FILES", &path).env("VK_ICD_FILENAMES", &path);
-        }
-        command.envs(self.env.iter().cloned());
-        Ok(command)
-    }
-}
 
 /// Why there is no worker.
 #[derive(Debug, thiserror::Error)]
@@ -127,6 +53,31 @@ impl fmt::Display for List<'_> {
     }
 }
 
+/// What a driver is busy with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Creating pipelines.
+    Compiling,
+    /// Running them.
+    Running,
+}
+
+/// A time for each [`Phase`]. Waiting for a free core is not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Times {
+    /// For [`Phase::Compiling`].
+    pub compiling: Duration,
+    /// For [`Phase::Running`].
+    pub running: Duration,
+}
+
+impl Times {
+    /// The same for both.
+    pub const fn each(time: Duration) -> Self {
+        Self { compiling: time, running: time }
+    }
+}
+
 /// What a driver did with a case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -136,10 +87,10 @@ pub enum Outcome {
     Unsupported(String),
     /// A Vulkan call returned this error.
     Rejected(String),
-    /// The process died, in this way and with these last words.
-    Crashed(String),
-    /// It gave no answer within the timeout.
-    Hung,
+    /// The process ended, or was stopped for something other than time, with these last words.
+    Ended(Exit, String),
+    /// It gave no answer in time.
+    Hung(Phase),
     /// The device was lost.
     DeviceLost,
 }
@@ -152,6 +103,8 @@ pub struct Run {
     pub outcome: Outcome,
     /// The worker's CPU time, with that of starting it if this was its first case.
     pub cpu: Duration,
+    /// How long it took.
+    pub took: Times,
     /// What the validation layer reported.
     pub messages: Vec<String>,
 }
@@ -164,7 +117,7 @@ pub struct Worker {
 }
 
 struct Live {
-    process: Process,
+    process: Resident,
     runs: u32,
     first_resident_bytes: u64,
     /// Its CPU time at its last reply, and how much of that a [`Run`] has reported.
@@ -182,10 +135,9 @@ pub fn devices_of(config: &WorkerConfig) -> Result<Vec<DeviceInfo>, StartError> 
     greet(config).map(|(_, devices)| devices)
 }
 
-fn greet(config: &WorkerConfig) -> Result<(Process, Vec<DeviceInfo>), StartError> {
-    let spawned = config.command().and_then(Process::spawn);
+fn greet(config: &WorkerConfig) -> Result<(Resident, Vec<DeviceInfo>), StartError> {
+    let spawned = config.command().and_then(|it| Resident::spawn(it, LIMITS, &Cancel::default()));
     let mut process = spawned.map_err(|error| StartError::Failed(error.to_string()))?;
-    process.allow(START_TIMEOUT);
     match framing::receive::<Greeting>(&mut process).map_err(|_| failed_start(&mut process))? {
         Ok(devices) if devices.is_empty() => {
             Err(StartError::NoDriver("no device has Vulkan 1.1".into()))
@@ -196,19 +148,15 @@ fn greet(config: &WorkerConfig) -> Result<(Process, Vec<DeviceInfo>), StartError
     }
 }
 
-fn failed_start(process: &mut Process) -> StartError {
-    StartError::Failed(match process.end() {
-        End::Hung => "the driver did not answer".into(),
-        End::Died(how) => with_last_words(how, &process.take_log()),
-    })
+fn failed_start(process: &mut Resident) -> StartError {
+    let how = process.end().map_or_else(|error| error.to_string(), |exit| exit.to_string());
+    StartError::Failed(format!("{how}\n{}", last_words(&process.take_log())).trim_end().into())
 }
 
-fn with_last_words(mut message: String, log: &str) -> String {
+fn last_words(log: &str) -> String {
     let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
-    for line in &lines[lines.len().saturating_sub(LAST_LINES)..] {
-        message.extend(['\n'].into_iter().chain(line.chars().take(400)));
-    }
-    message
+    let last = lines[lines.len().saturating_sub(LAST_LINES)..].iter();
+    last.map(|line| format!("{line:.400}")).collect::<Vec<_>>().join("\n")
 }
 
 impl Live {
@@ -227,22 +175,37 @@ impl Live {
         if !config.echo && !config.validation {
             process.take_log();
         }
-        let first_resident_bytes = process.usage().resident_bytes;
+        let first_resident_bytes = process.usage().0;
         let live = Self { process, runs: 0, first_resident_bytes, cpu, reported: Duration::ZERO };
         Ok((live, devices.swap_remove(index)))
     }
 
-    fn is_fit(&mut self) -> bool {
+    fn is_fit(&self) -> bool {
         self.runs < MAX_RUNS
             && self.process.is_alive()
-            && self.process.usage().resident_bytes < self.first_resident_bytes + MAX_GROWTH_BYTES
+            && self.process.usage().0 < self.first_resident_bytes + MAX_GROWTH_BYTES
     }
 
-    fn exchange(&mut self, case: &SpirvCase) -> io::Result<Outcome> {
+    /// Has the process run `case`. `compiled_in` is set when the first phase is over.
+    fn exchange(
+        &mut self,
+        case: &SpirvCase,
+        (allowed, cancel): (Times, &Cancel),
+        compiled_in: &mut Option<Duration>,
+    ) -> io::Result<Outcome> {
         let (process, buffers) = (&mut self.process, &case.launch.buffers);
+        process.allow(Limits { time: allowed.compiling, ..LIMITS }, cancel);
         framing::send(process, &job(case))?;
         buffers.values().try_for_each(|buffer| process.write_all(&buffer.bytes))?;
-        let Reply { failure, cpu } = framing::receive(process)?;
+        let Reply { failure, cpu } = loop {
+            match framing::receive(process)? {
+                News::Done(reply) => break reply,
+                News::Submitting => {
+                    let limits = Limits { time: allowed.running, ..LIMITS };
+                    *compiled_in = Some(process.allow(limits, cancel));
+                }
+            }
+        };
         (self.cpu, self.runs) = (cpu, self.runs + 1);
         Ok(match failure {
             Some(Failure::OutOfMemory(call)) => Outcome::Unsupported(format!("memory for {call}")),
@@ -294,26 +257,35 @@ impl Worker {
         self.live.as_ref().map(|live| live.process.id())
     }
 
-    /// Changes [`WorkerConfig::timeout`] for later cases.
-    pub fn set_timeout(&mut self, timeout: Duration) {
-        self.config.timeout = timeout;
+    /// Runs `case`, whose modules must be valid, with 20 seconds for each phase. It fails only if a new
+    /// process cannot be started.
+    pub fn run(&mut self, case: &SpirvCase) -> Result<Run, StartError> {
+        self.run_within(case, Times::each(Duration::from_secs(20)), &Cancel::default())
     }
 
-    /// Runs `case`, whose modules must be valid. It fails only if a new process cannot be started.
-    pub fn run(&mut self, case: &SpirvCase) -> Result<Run, StartError> {
+    /// The same within the `allowed` times, or until `cancel` is set.
+    pub fn run_within(
+        &mut self,
+        case: &SpirvCase,
+        allowed: Times,
+        cancel: &Cancel,
+    ) -> Result<Run, StartError> {
         let malformed = case.launch.check().err().map(|error| format!("a valid launch ({error})"));
         if let Some(missing) = malformed.or_else(|| self.device.lacks(case)) {
-            return Ok(Run {
-                outcome: Outcome::Unsupported(missing),
-                cpu: Duration::ZERO,
-                messages: Vec::new(),
-            });
+            let (outcome, took) = (Outcome::Unsupported(missing), Times::default());
+            return Ok(Run { outcome, cpu: Duration::ZERO, took, messages: Vec::new() });
         }
-        let fit = self.live.take().and_then(|mut live| live.is_fit().then_some(live));
+        let fit = self.live.take().filter(Live::is_fit);
         let mut live = fit.map_or_else(|| Live::start(&self.config).map(|(live, _)| live), Ok)?;
-        live.process.allow(live.cpu.saturating_add(self.config.timeout));
-        let result = live.exchange(case).map_err(|_| {
-            live.cpu = live.cpu.max(live.process.usage().cpu);
+        let mut compiled_in = None;
+        let result = live.exchange(case, (allowed, cancel), &mut compiled_in);
+        let last = live.process.allow(LIMITS, cancel);
+        let (phase, took) = match compiled_in {
+            Some(compiling) => (Phase::Running, Times { compiling, running: last }),
+            None => (Phase::Compiling, Times { compiling: last, running: Duration::ZERO }),
+        };
+        let result = result.map_err(|_| {
+            live.cpu = live.cpu.max(live.process.usage().1);
             live.process.end()
         });
         let log = live.process.take_log();
@@ -321,15 +293,18 @@ impl Worker {
             eprint!("{log}");
         }
         let outcome = match result {
-            Ok(Outcome::Rejected(error)) => Outcome::Rejected(with_last_words(error, &log)),
+            Ok(Outcome::Rejected(error)) => {
+                Outcome::Rejected(format!("{error}\n{}", last_words(&log)).trim_end().into())
+            }
             Ok(outcome) => outcome,
-            Err(End::Hung) => Outcome::Hung,
-            Err(End::Died(how)) => Outcome::Crashed(with_last_words(how, &log)),
+            Err(Ok(Exit::OutOfTime)) => Outcome::Hung(phase),
+            Err(Ok(exit)) => Outcome::Ended(exit, last_words(&log)),
+            Err(Err(error)) => return Err(StartError::Failed(error.to_string())),
         };
         let cpu = live.cpu.saturating_sub(std::mem::replace(&mut live.reported, live.cpu));
         let messages =
             log.lines().filter(|line| line.contains("Validation ")).map(Into::into).collect();
         self.live = matches!(outcome, Outcome::Finished(_)).then_some(live);
-        Ok(Run { outcome, cpu, messages })
+        Ok(Run { outcome, cpu, took, messages })
     }
 }

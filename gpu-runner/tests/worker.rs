@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
-use warpcheck_gpu_runner::{Outcome, Selector, StartError, Worker, WorkerConfig};
+use warpcheck_gpu_runner::{Outcome, Phase, Selector, StartError, Times, Worker, WorkerConfig};
 use warpcheck_ir::launch::Requirement;
 use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_process::{Cancel, Exit};
 
 fn config() -> WorkerConfig {
     WorkerConfig::new("lavapipe".parse().unwrap())
@@ -74,7 +75,10 @@ fn a_worker_killed_in_a_run_is_reported_and_replaced() {
         });
         worker.run(&case).unwrap().outcome
     });
-    assert!(matches!(&outcome, Outcome::Crashed(how) if how.contains("SIGKILL")), "{outcome:?}");
+    assert!(
+        matches!(&outcome, Outcome::Ended(Exit::Signal(signal), _) if signal.0 == 9),
+        "{outcome:?}"
+    );
     assert_passes(&mut worker, &case);
 }
 
@@ -85,16 +89,17 @@ fn a_hung_worker_is_reported_and_replaced() {
         "void main() { for (uint i = 0; i < 60000; i++) atomicAdd(b[3], 1); }",
         "RUN p 65535 65535 1",
     );
-    worker.set_timeout(Duration::from_millis(500));
+    let (long, brief) = (Duration::from_secs(20), Duration::from_millis(500));
+    let run = |worker: &mut Worker, case, compiling, running| {
+        worker.run_within(case, Times { compiling, running }, &Cancel::default()).unwrap().outcome
+    };
     let spinning = pid(&worker);
-    assert_eq!(worker.run(&slow).unwrap().outcome, Outcome::Hung);
+    assert_eq!(run(&mut worker, &slow, long, brief), Outcome::Hung(Phase::Running));
     assert!(test_kill_process(spinning).is_err());
 
-    worker.set_timeout(Duration::from_secs(20));
     assert_passes(&mut worker, &quick);
-    worker.set_timeout(Duration::from_millis(500));
     kill_process(pid(&worker), Signal::STOP).unwrap();
-    assert_eq!(worker.run(&quick).unwrap().outcome, Outcome::Hung);
+    assert_eq!(run(&mut worker, &quick, brief, long), Outcome::Hung(Phase::Compiling));
 }
 
 #[test]

@@ -3,7 +3,10 @@
 //! A store sets one bit for each byte. Counting looks at 64 bytes at a time, and at single bytes only
 //! where something was stored in a buffer that has marks.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+
+use warpcheck_ir::launch::BufferId;
 
 use crate::execution::{Execution, Facts, float_element};
 use crate::mark::Status;
@@ -77,6 +80,21 @@ impl Execution {
             }
         }
         total
+    }
+
+    /// How many of the values that the run stored lie in any of these bytes of these buffers.
+    pub fn written_among(&self, ranges: impl IntoIterator<Item = (BufferId, Range<usize>)>) -> u64 {
+        let mut words = BTreeMap::<(BufferId, usize), u64>::new();
+        for (buffer, bytes) in ranges {
+            let Some(facts) = self.0.facts.get(buffer) else { continue };
+            let stored = facts.stored.0.iter().enumerate().take(bytes.end.div_ceil(64));
+            for (index, word) in stored.skip(bytes.start / 64).filter(|it| *it.1 != 0) {
+                let bits = word & mask(index, &bytes) & mask(index, &facts.compared);
+                *words.entry((buffer, index)).or_default() |= bits;
+            }
+        }
+        let size = |buffer| self.0.facts[buffer].element.size();
+        words.into_iter().map(|((buffer, _), word)| groups(word, size(buffer))).sum()
     }
 
     fn is_promised(&self, facts: &Facts, at: usize) -> bool {

@@ -109,12 +109,16 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), FileError> 
     write_atomic(path, json + "\n")
 }
 
+/// Reads a text file as users save it.
+pub fn read_text(path: &Path) -> Result<String, FileError> {
+    Ok(decode(&std::fs::read(path).map_err(FileError::reading(path))?).into())
+}
+
 /// Reads a JSON file.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
     // Nothing may ever write to a FIFO.
     if path.metadata().is_ok_and(|it| !it.is_file()) {
         return Err(FileError::invalid(path, "this is not a plain file"));
     }
-    let bytes = std::fs::read(path).map_err(FileError::reading(path))?;
-    serde_json::from_str(&decode(&bytes)).map_err(|error| FileError::invalid(path, error))
+    serde_json::from_str(&read_text(path)?).map_err(|error| FileError::invalid(path, error))
 }

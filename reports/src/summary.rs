@@ -111,6 +111,9 @@ pub struct Summary {
     pub cpu_seconds: CpuSeconds,
     /// Time by the clock.
     pub wall_seconds: f64,
+    /// The part of that in which a campaign probed and searched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search_seconds: Option<f64>,
     /// It was stopped before its end.
     pub interrupted: bool,
     /// For each of our passes, the number of cases that it changed.
@@ -183,6 +186,7 @@ impl Summary {
             instructions: 0,
             cpu_seconds: CpuSeconds::default(),
             wall_seconds: 0.0,
+            search_seconds: None,
             interrupted: false,
             passes: Counts::new(),
             findings: Vec::new(),

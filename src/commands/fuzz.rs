@@ -9,8 +9,9 @@ use warpcheck_harness::{Existing, campaign};
 use warpcheck_reports::Summary;
 
 use self::options::Options;
-use self::progress::{Display, say};
+use self::progress::Display;
 use crate::exit::Status;
+use crate::output::say;
 
 /// Check targets with random programs, and reduce what they get wrong
 #[derive(Debug, clap::Args)]
@@ -41,7 +42,8 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
         (_, true) => Existing::Overwrite,
         _ => Existing::Refuse,
     };
-    let settings = args.options.or(file).into_settings(existing)?;
+    let mut settings = args.options.or(file).into_settings(existing)?;
+    settings.inputs.extend(args.config);
     progress::stop_on_signals();
     let mut display = Display::new(&settings.out);
     let summary = campaign::run(&settings, &mut |event| display.show(event))?;
@@ -53,17 +55,18 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             "interrupted; the same command with `--out {}` goes on from here",
             settings.out.display()
         ));
+    } else if summary.suspects > 0 {
+        say(format_args!(
+            "`--resume --out {}` goes on with what is not looked into",
+            settings.out.display()
+        ));
     }
     say(format_args!("results: {}", path.display()));
-    Ok(match (summary.new_findings().count(), summary.checked) {
-        (1.., _) => Status::Failed,
-        (0, 0) => Status::NoVerdict,
-        (0, _) => Status::Agreed,
-    })
+    Ok(summary.outcome().into())
 }
 
 fn conclude(summary: &Summary) {
-    say(progress::totals(summary));
+    say(format_args!("{}; {}", progress::totals(summary), summary.compared));
     if !summary.discarded.is_empty() {
         let reasons: Vec<String> =
             summary.discarded.iter().map(|(why, count)| format!("{count} {why}")).collect();
@@ -73,11 +76,10 @@ fn conclude(summary: &Summary) {
         let known = if finding.known.is_some() { " (known)" } else { "" };
         say(format_args!("{:>6} x {}{known}  {}", finding.count, finding.id, finding.title));
     }
-    for target in
-        summary.targets.iter().filter(|it| !summary.checked_by_target.contains_key(&it.name))
-    {
-        say(format_args!("no case got a verdict on {}", target.name));
+    for objection in summary.against() {
+        say(&objection.why);
         let commonest = summary.refusals.iter().max_by_key(|&(_, count)| count);
-        commonest.iter().for_each(|(reason, _)| say(format_args!("  it said: {reason}")));
+        let said = commonest.filter(|_| objection.target.is_some());
+        said.iter().for_each(|(reason, _)| say(format_args!("  it said: {reason}")));
     }
 }

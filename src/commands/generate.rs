@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use warpcheck_compiler::air;
 use warpcheck_harness::property::pipeline::Checker;
-use warpcheck_harness::{IrProgram, Program, RunLimits, Target};
+use warpcheck_harness::{RunLimits, Target};
 use warpcheck_ir::Case;
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_reports::write_through;
@@ -58,11 +58,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     } else if args.target.is_none() {
         config.device = common_device();
     }
-    let program = checker.case(&warpcheck_generator::entropy(args.seed, args.case));
-    let (_, Program::Ir(program)) = program.context("the generator failed")? else {
-        unreachable!("a source makes programs in the IR")
-    };
-    let IrProgram { case: Case { module, mut launch }, style, .. } = *program;
+    let drawn = checker.case(&warpcheck_generator::entropy(args.seed, args.case));
+    let drawn = drawn.ok().context("the generator failed")?;
+    let (Case { module, mut launch }, style) = (drawn.case().clone(), drawn.style);
 
     let device = &checker.source.config.device;
     if matches!(form, Form::Wir | Form::Amber | Form::VkScript) {

@@ -4,15 +4,18 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use arbitrary::Unstructured;
 use warpcheck_harness::property::artifact::Stage;
 use warpcheck_harness::property::pipeline::{Checked, Checker};
-use warpcheck_harness::{Existing, IrProgram, KnownBugs, OutDir, Program, Reduction, Target};
+use warpcheck_harness::route::{Form, import_one};
+use warpcheck_harness::{
+    Artifact, Existing, KnownBugs, Lowering, OutDir, Reduction, Route, Target, Verdict,
+};
 
 use super::fuzz::options::{jobs, limits, open_targets, profile};
-use super::fuzz::progress::{Display, say, stop_on_signals};
+use super::fuzz::progress::{Display, stop_on_signals};
 use crate::exit::{Problem, Status};
 use crate::files::{self, Loaded};
+use crate::output::say;
 
 /// Shrink a file that a target gets wrong, keeping it valid and well defined
 #[derive(Debug, clap::Args)]
@@ -66,19 +69,23 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let limits = limits(args.timeout.as_deref(), args.memory_limit)?;
     let target = Target::open(&args.target.parse()?, &limits)?;
-    let (target, program) =
-        if args.artifact { from_artifact(&args, target)? } else { from_file(&args, target)? };
-    let mut reduction = Reduction::new(target, program);
+    let mut inputs = Vec::from_iter([&args.file].into_iter().chain(&args.known).cloned());
+    let (route, program) = if args.artifact {
+        from_artifact(&args, target)?
+    } else {
+        from_file(&args, &target, &mut inputs)?
+    };
+    let mut reduction = Reduction::new(route, program);
     (reduction.jobs, reduction.witnesses) =
         (jobs(args.jobs)?, open_targets(&args.witness, &limits)?);
     let existing = if args.overwrite { Existing::Overwrite } else { Existing::Refuse };
-    let out = OutDir::open(&args.out.unwrap_or_else(OutDir::unused_name), existing)?;
+    let out = OutDir::open(&args.out.map_or_else(OutDir::create_unused, Ok)?, existing, &inputs)?;
     stop_on_signals();
     let mut display = Display::new(out.path());
     let reduced = reduction.run(&out, &mut |event| display.show(event));
     drop(display);
     let reduced = reduced.with_context(|| args.file.display().to_string())?;
-    Ok(match (reduced.summary.findings.first(), reduced.discard) {
+    Ok(match (reduced.summary.findings.first(), reduced.verdict) {
         (Some(finding), _) => {
             let end = if reduced.summary.interrupted {
                 "; interrupted, so this is the best so far"
@@ -93,30 +100,30 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
             ));
             Status::Failed
         }
-        (None, Some(discard)) => {
+        (None, Verdict::NoVerdict(discard)) => {
             say(format_args!(
                 "{}: no verdict, so nothing to reduce ({discard})",
                 args.file.display()
             ));
             Status::NoVerdict
         }
-        (None, None) => {
+        (None, _) => {
             say(format_args!(
-                "{}: {} agrees with the oracle; nothing to reduce",
+                "{}: {} agrees with the oracle, so nothing to reduce; {}",
                 args.file.display(),
-                args.target
+                args.target,
+                reduced.summary.compared
             ));
             Status::Agreed
         }
     })
 }
 
-fn from_artifact(args: &Args, target: Target) -> anyhow::Result<(Target, Program)> {
+fn from_artifact(args: &Args, target: Target) -> anyhow::Result<(Route, Artifact)> {
     let bytes = warpcheck_script::read_bytes(&args.file, &warpcheck_script::Limits::default())?;
     let folder = args.file.parent().and_then(|folder| folder.file_name()?.to_str());
     if let Some(stage) = args.fuzz_target.or_else(|| folder?.parse().ok()) {
-        let program = stage.program(&bytes, &target)?;
-        return Ok((target, program));
+        return Ok(stage.case(&bytes, &target)?);
     }
     let mut checker = Checker::new(target);
     checker.source.config.profile = args.profile.as_deref().map(profile).transpose()?;
@@ -127,33 +134,42 @@ fn from_artifact(args: &Args, target: Target) -> anyhow::Result<(Target, Program
         checker.know(KnownBugs::read(path)?);
     }
     checker.back_off()?;
-    if let Checked::Failed(counterexample) = checker.check(&mut Unstructured::new(&bytes))? {
+    if let Checked::Failed(counterexample) = checker.check(&bytes)? {
         return Ok(counterexample.into_case());
     }
-    checker.case(&bytes).context("the generator fails on these bytes")
+    let drawn = checker.case(&bytes).ok().context("the generator fails on these bytes")?;
+    Ok((drawn.route, drawn.program))
 }
 
-fn from_file(args: &Args, target: Target) -> anyhow::Result<(Target, Program)> {
-    let passes = args.passes.as_deref().or((args.target == "self").then_some("default"));
-    let mut program = match files::load(&args.file)? {
-        Loaded::Ir(case) => Program::from(IrProgram::new(case)),
+/// The files that a script reads are added to `inputs`.
+fn from_file(
+    args: &Args,
+    target: &Target,
+    inputs: &mut Vec<PathBuf>,
+) -> anyhow::Result<(Route, Artifact)> {
+    let passes = args.passes.as_deref().or(target.is_self().then_some("default"));
+    let passes = passes.map(str::parse).transpose()?;
+    let (program, mut lowering) = match files::load(&args.file)? {
+        Loaded::Ir(case) => (Artifact::from(case), Lowering::default()),
         Loaded::Spirv(script) => {
             script
                 .validate(target.profile())
                 .map_err(|it| Problem::from(it).in_file(&args.file))?;
+            inputs.extend_from_slice(script.files());
             match passes {
-                Some(_) => IrProgram::import(script.case)?.into(),
-                None => Program::Spirv(script.case),
+                Some(_) => {
+                    import_one(&script.case).map(|(case, lowering)| (case.into(), lowering))?
+                }
+                None => (script.case.into(), Lowering::default()),
             }
         }
     };
-    if let (Program::Ir(program), Some(passes)) = (&mut program, passes) {
-        program.passes = passes.parse()?;
-    }
+    lowering.passes = passes.unwrap_or(lowering.passes);
+    let is_lowered = program.form() == Form::Ir && !target.is_oracle();
     ensure!(
         !program.launch().steps.is_empty(),
         "{} has code but does not run it; reduction needs a script or a .wir file with buffers and a dispatch",
         args.file.display()
     );
-    Ok((target, program))
+    Ok((target.route(program.form(), is_lowered.then_some(&lowering)), program))
 }

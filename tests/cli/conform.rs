@@ -28,18 +28,12 @@ fn a_baseline_tells_new_failures_from_old() {
     assert_has(&folder.run(1, "conform suite --baseline base.csv"), &["(new failure): a.amber"]);
 }
 
-/// The target that runs `script`, with its input in `$1` and its output in `$2`.
-fn tool(folder: &Folder, name: &str, script: &str) -> String {
-    folder.write(name, script);
-    format!("cmd:sh '{}' {{in}} {{out}}", folder.0.path().join(name).display()).replace(' ', "~")
-}
-
 #[test]
 fn a_crash_that_does_not_repeat_fails_the_run_and_says_how_often() {
     let folder = Folder::new();
     folder.write("suite/a.wir", storing(3));
     let once = r#"[ -e "$0.ran" ] || { touch "$0.ran"; kill -SEGV $$; }; cp "$1" "$2""#;
-    let target = tool(&folder, "once.sh", once);
+    let target = folder.tool("once.sh", once);
     let printed = folder.run(1, &format!("conform suite --target {target} --out out"));
     assert_has(&printed, &["crash (intermittent: failed in 1 of 5 runs): a.wir"]);
     assert_reports(&folder, "out", 1, &["failed in 1 of 5 runs"]);
@@ -89,7 +83,7 @@ fn a_broken_set_up_leaves_the_baseline_alone() {
     let stops = r#"[ -e "$0.ran" ] && exit 1; touch "$0.ran"; cp "$1" "$2""#;
     let scripts = [(3, "exit 1"), (2, "kill -SEGV $$"), (2, r#"echo junk >"$2""#), (3, stops)];
     for (status, script) in scripts {
-        let target = tool(&folder, "tool.sh", script);
+        let target = folder.tool("tool.sh", script);
         let printed = folder.run(status, &format!("{update} --target {target}"));
         assert_has(&printed, &["the set-up is broken", "left as it was"]);
     }
@@ -109,7 +103,7 @@ fn a_test_that_was_recorded_as_missing_is_still_tried() {
     let folder = Folder::new();
     folder.write("suite/a.wir", storing(3));
     folder.write("suite/wide.wir", storing(0).replace("add(", "sub("));
-    let narrow = tool(&folder, "narrow.sh", r#"! spirv-dis "$1" | grep -q OpISub && cp "$1" "$2""#);
+    let narrow = folder.tool("narrow.sh", r#"! spirv-dis "$1" | grep -q OpISub && cp "$1" "$2""#);
     folder
         .run(0, &format!("conform suite --baseline base.csv --update-baseline --target {narrow}"));
     folder.run(0, &format!("conform suite --baseline base.csv --strict --target {narrow}"));

@@ -5,8 +5,15 @@
 mod common;
 
 mod browser;
+mod children;
 mod compile;
 mod conform;
+mod green;
 mod limits;
+mod ownership;
+mod released;
+mod replay;
 mod report;
 mod run;
+mod sequences;
+mod verdicts;

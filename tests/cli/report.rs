@@ -144,15 +144,12 @@ fn only_what_a_report_wrote_is_replaced() {
         "out/findings/own/a.amber",
         "BUFFER b DATA_TYPE uint8 DATA 1 END\nEXPECT b IDX 0 EQ 1",
     );
-    for line in [
-        "report run --out run",
-        "report . --out run",
-        "report run --since out --out out",
-        "conform out/findings --out out",
-    ] {
-        assert_has(&folder.run(2, &format!("{line} --overwrite")), &["holds the input"]);
+    for line in ["report run --out run", "report . --out run", "report run --since out --out out"] {
+        assert_has(&folder.run(2, &format!("{line} --overwrite")), &["is an input"]);
     }
     assert_eq!([folder.bytes("run/summary.json"), folder.bytes("out/summary.json")], before);
+    folder.run(0, "conform out/findings --out out --overwrite");
+    assert!(there("out/findings/own/a.amber"));
 }
 
 #[test]

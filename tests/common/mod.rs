@@ -1,8 +1,11 @@
 //! What the tests of the command share.
 
 use std::fs;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -12,6 +15,35 @@ pub struct Folder(pub TempDir);
 impl Folder {
     pub fn new() -> Self {
         Self(tempfile::Builder::new().prefix("wärp check").tempdir().unwrap())
+    }
+
+    /// One in which `faults` leads to the faulty tools and files of the corpus.
+    pub fn with_faults() -> Self {
+        let folder = Self::new();
+        std::os::unix::fs::symlink(corpus("faults"), folder.path("faults")).unwrap();
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Writes a shell script that gets a module as `$1` and must write `$2`, and gives it as a target.
+    pub fn tool(&self, name: &str, script: &str) -> String {
+        self.write(name, script);
+        format!("cmd:sh~{name}~{{in}}~{{out}}")
+    }
+
+    /// The words of `line` are separated by spaces, and `~` is a space within a word.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warpcheck"));
+        command.args(line.split(' ').map(|word| word.replace('~', " ")));
+        command.current_dir(self.0.path());
+        command
+    }
+
+    pub fn start(&self, line: &str) -> Child {
+        self.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
@@ -40,13 +72,33 @@ impl Folder {
 
     #[track_caller]
     pub fn run_with(&self, status: i32, line: &str, env: &[(&str, &str)]) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_warpcheck"));
-        command.args(line.split(' ').map(|word| word.replace('~', " ")));
-        let output = command.envs(env.iter().copied()).current_dir(self.0.path()).output().unwrap();
+        let output = self.command(line).envs(env.iter().copied()).output().unwrap();
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert_eq!(output.status.code(), Some(status), "warpcheck {line}\n{printed}");
         printed
     }
+}
+
+pub fn corpus(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(name)
+}
+
+/// Waits for as long as even a loaded machine may need.
+#[track_caller]
+pub fn wait_until(mut is_ready: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_ready() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Sends `signal` unless the child has ended, and gives its exit status.
+pub fn stop(child: &mut Child, signal: Signal) -> Option<i32> {
+    if child.try_wait().unwrap().is_none() {
+        kill_process(Pid::from_child(child), signal).unwrap();
+    }
+    child.wait().unwrap().code()
 }
 
 #[track_caller]

@@ -107,8 +107,7 @@ impl Trial {
                 pairs(sample).into_iter().map(rarity).sum()
             })?,
             Strategy::PassActivity => self.select(|_, sample| {
-                let report =
-                    Pipeline::default().run_unverified(&mut sample.program.case.module.clone());
+                let report = Pipeline::default().run_unverified(&mut sample.case.module.clone());
                 report.map_or(0.0, |report| report.changed().count() as f64)
             })?,
             Strategy::MutateFindings if self.drawn % 2 == 1 && !self.finders.is_empty() => {

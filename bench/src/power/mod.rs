@@ -10,7 +10,7 @@ use rspirv::dr;
 use warpcheck_compiler::back::emit;
 use warpcheck_generator::entropy;
 use warpcheck_harness::property::pipeline::Checker;
-use warpcheck_harness::{IrProgram, Program, RunLimits, Target};
+use warpcheck_harness::{RunLimits, Target};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_ir::verify;
@@ -26,7 +26,7 @@ const ENOUGH: u32 = 10;
 
 /// A generated program, and its SPIR-V.
 struct Sample {
-    program: IrProgram,
+    case: warpcheck_ir::Case,
     module: dr::Module,
 }
 
@@ -37,12 +37,10 @@ fn checker() -> Result<Checker> {
 
 impl Sample {
     fn new(checker: &Checker, bytes: &[u8]) -> Result<Self> {
-        let Some((target, Program::Ir(program))) = checker.case(bytes) else {
-            anyhow::bail!("the generator failed");
-        };
-        let words = emit(verify(&program.case.module)?, &program.style, target.profile())?;
+        let drawn = checker.case(bytes).ok().context("the generator failed")?;
+        let words = emit(verify(&drawn.case().module)?, &drawn.style, drawn.route.device())?;
         let module = dr::load_words(words.words()).ok().context("rspirv cannot read a module")?;
-        Ok(Self { program: *program, module })
+        Ok(Self { case: drawn.case().clone(), module })
     }
 
     fn instructions(&self) -> usize {
@@ -62,7 +60,7 @@ impl Sample {
 
     /// The indexes of the bugs among the `wanted` that make this program go wrong.
     fn exposes(&self, wanted: impl Fn(usize) -> bool) -> Result<Vec<usize>> {
-        let (view, case) = (View::new(&self.module), &self.program.case);
+        let (view, case) = (View::new(&self.module), &self.case);
         let bugs = BUGS.iter().enumerate().filter(|&(index, _)| wanted(index));
         let mut triggered: Vec<_> =
             bugs.filter_map(|(index, bug)| Some((index, self.miscompiled(&view, bug)?))).collect();

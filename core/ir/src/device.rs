@@ -23,6 +23,7 @@ use crate::spirv::SpirvVersion;
     strum::EnumString,
     strum::EnumIter,
     strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]

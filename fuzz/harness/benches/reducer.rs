@@ -14,12 +14,12 @@ use std::process::{Command, ExitCode};
 
 use warpcheck_generator::{Profile, entropy};
 use warpcheck_harness::property::pipeline::Checker;
-use warpcheck_harness::{Existing, OutDir, Program, Reduction, Verdict, check};
+use warpcheck_harness::route::Form;
+use warpcheck_harness::{Artifact, Context, Existing, OutDir, Reduction, Route, Verdict, judge};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::ShaderId;
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_oracle::{Mode, Options, run_spirv};
-use warpcheck_reports::CpuSeconds;
 
 use self::planted::{SWAPS, miscompile};
 
@@ -39,11 +39,12 @@ fn main() -> ExitCode {
     let mut columns: [Vec<Row>; 3] = Default::default();
     println!("| Bug | Before | From IR | From SPIR-V | spirv-reduce |\n|---|---|---|---|---|");
     for (bug, (right, wrong)) in SWAPS.into_iter().enumerate() {
-        let (program, case) = failing_case(bug);
+        let (route, program, case) = failing_case(bug);
+        let direct = planted::target(&SWAPS[bug..=bug]).route(Form::Spirv, None);
         let before = case.shaders[ShaderId::FIRST].instructions().count();
         let rows = [
-            Some(ours(bug, program)),
-            Some(ours(bug, Program::Spirv(case.clone()))),
+            Some(ours(route, program)),
+            Some(ours(direct, case.clone().into())),
             (bug < with_peer).then(|| peer(bug, &case)),
         ];
         let cells = rows.map(|row| row.map(show).unwrap_or_default());
@@ -73,18 +74,18 @@ fn show((instructions, calls, defined): Row) -> String {
 }
 
 /// The first program of 850 to 1,300 instructions that shows the bug.
-fn failing_case(bug: usize) -> (Program, SpirvCase) {
+fn failing_case(bug: usize) -> (Route, Artifact, SpirvCase) {
     let mut checker = Checker::new(planted::target(&SWAPS[bug..=bug]));
     checker.source.config.size = Some(420);
     let failing = (0..).find_map(|index| {
         checker.source.config.profile =
             Some([Profile::Control, Profile::Int, Profile::Memory][(bug + index) % 3]);
-        let (target, program) = checker.case(&entropy(bug as u64, index as u64))?;
-        let checked = check(&target, &program, &mut CpuSeconds::default()).unwrap();
-        let case = checked.input.filter(|it| {
+        let drawn = checker.case(&entropy(bug as u64, index as u64)).ok()?;
+        let trial = judge(&drawn.route, drawn.program.clone(), &mut Context::default()).unwrap();
+        let case = trial.artifacts.get(1)?.as_spirv().cloned().filter(|it| {
             (850..=1300).contains(&it.shaders[ShaderId::FIRST].instructions().count())
         })?;
-        matches!(checked.verdict, Verdict::Failed(_)).then_some((program, case))
+        matches!(trial.verdict, Verdict::Failed(_)).then_some((drawn.route, drawn.program, case))
     });
     failing.unwrap()
 }
@@ -95,11 +96,10 @@ fn is_defined(case: &SpirvCase) -> bool {
         .is_ok_and(|run| run.poison().is_none())
 }
 
-fn ours(bug: usize, program: Program) -> Row {
+fn ours(route: Route, program: Artifact) -> Row {
     let folder = tempfile::tempdir().unwrap();
-    let out = OutDir::open(folder.path(), Existing::Refuse).unwrap();
-    let reduced =
-        Reduction::new(planted::target(&SWAPS[bug..=bug]), program).run(&out, &mut |_| {}).unwrap();
+    let out = OutDir::open(folder.path(), Existing::Refuse, &[]).unwrap();
+    let reduced = Reduction::new(route, program).run(&out, &mut |_| {}).unwrap();
     let finding = &reduced.summary.findings[0];
     let script =
         warpcheck_script::read(&folder.path().join(&finding.dir).join("repro.amber")).unwrap();

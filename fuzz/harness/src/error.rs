@@ -20,7 +20,7 @@ pub enum Error {
     /// A temporary file could not be made.
     #[error("cannot write to the temporary folder {}: {}", std::env::temp_dir().display(), .0)]
     Scratch(io::Error),
-    /// The user asked to stop.
+    /// The user asked to stop, or the time for the work is up.
     #[error("interrupted")]
     Interrupted,
 }

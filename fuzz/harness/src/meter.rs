@@ -1,10 +1,13 @@
-//! CPU time of the calling thread, and panics of code under test as values.
+//! CPU time of the calling thread, panics of code under test as values, and other small means.
 
+use std::hash::Hasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::time::{ClockId, clock_gettime};
 
-fn thread_seconds() -> f64 {
+/// The CPU time of this thread so far.
+pub(crate) fn thread_seconds() -> f64 {
     let now = clock_gettime(ClockId::ThreadCPUTime);
     now.tv_sec as f64 + now.tv_nsec as f64 * 1e-9
 }
@@ -25,8 +28,14 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     })
 }
 
-/// A hash that is the same in every build and on every machine (FNV-1a).
-pub(crate) fn stable_hash(bytes: impl IntoIterator<Item = u8>) -> u64 {
-    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
-    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, mix)
+/// A hash that is the same in every build and on every machine.
+pub fn stable_hash(bytes: impl AsRef<[u8]>) -> u64 {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(bytes.as_ref());
+    hasher.finish()
+}
+
+/// Locks `mutex`, whose data stays usable even if a thread has panicked with it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,40 +2,51 @@
 
 use std::path::Path;
 
-use warpcheck_reports::{CpuSeconds, Difference};
-
-use crate::check::check;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::folder::Record;
-use crate::target::{Target, TargetSpec};
-use crate::verdict::Verdict;
+use crate::judge::{Context, Failure, Reason, Symptom, Verdict, judge};
+use crate::route::{Choice, Target, TargetSpec};
+use crate::triage::SAMPLE;
 
-/// What a target makes of a finding.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Replayed {
-    /// The verdict.
-    pub verdict: Verdict,
-    /// The first values that differ.
-    pub differences: Vec<Difference>,
-}
-
-/// Checks the reproducer in `dir` on `target`. A `spirv-opt` with no flags takes the finding's.
+/// Judges the reproducer in `dir` on `target`, several times if it fails only now and then. A `spirv-opt`
+/// with no flags takes the finding's, and the target that it was found on starts at the faulty stage.
 pub fn replay_on(
     record: &Record,
     dir: &Path,
     target: &Target,
-    cpu: &mut CpuSeconds,
-) -> Result<Replayed> {
-    let recorded = record.target.parse::<TargetSpec>().ok().and_then(|spec| spec.flags());
-    let target = recorded
-        .filter(|_| target.draws_flags())
-        .map_or_else(|| target.clone(), |it| target.with_flags(it));
-    let program = record.program(dir)?;
-    let verdict = check(&target.without_loop_budget(), &program, cpu)?.verdict;
-    let differences = match &verdict {
-        Verdict::Failed(failure) => failure.first_differences(program.launch()),
-        Verdict::Agreed | Verdict::Discarded(_) => Vec::new(),
-    };
-    Ok(Replayed { verdict, differences })
+    cx: &mut Context,
+) -> Result<Verdict> {
+    let (program, lowering) = record.program(dir)?;
+    let mut route = target.route(program.form(), lowering.as_ref());
+    if let Ok(recorded) = record.target.parse::<TargetSpec>() {
+        let faulty = record.finding.stages.iter().position(|stage| stage.faulty);
+        if let Some(faulty) = faulty.filter(|_| target.info().name == record.finding.target)
+            && lowering.is_none()
+        {
+            let is_driver = faulty == route.compilers.len();
+            let before = (faulty + usize::from(!is_driver)).saturating_sub(recorded.tool_count());
+            route = route.tail(before.min(route.compilers.len()));
+        }
+        let is_open = route.tools().any(|tool| tool.settled(Choice::Seed(0)).is_some());
+        if let Some(flags) = recorded.flags().filter(|_| is_open) {
+            let refusal = |flag| {
+                Error::Invalid(format!("{}: `{flag}` is no pass of spirv-opt", dir.display()))
+            };
+            let flags = flags.map_err(refusal)?;
+            route = route.settled(|_| Some(Choice::Flags(flags)));
+        }
+    }
+    let mut verdict = judge(&route, program.clone(), cx)?.verdict;
+    for _ in 1..if record.finding.intermittent { SAMPLE } else { 1 } {
+        if matches!(verdict, Verdict::Agreed(_)) {
+            verdict = judge(&route, program.clone(), cx)?.verdict;
+        }
+    }
+    Ok(match verdict {
+        Verdict::NoVerdict(why) if why.reason == Reason::Refused && record.is_refusal => {
+            let symptom = Symptom::Refused(why.detail);
+            Verdict::Failed(Failure { stage: route.stage(0), index: 0, symptom })
+        }
+        other => other,
+    })
 }

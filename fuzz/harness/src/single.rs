@@ -1,24 +1,21 @@
 //! The reduction of one given program, from its first run to its finding.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use warpcheck_oracle::Options;
-use warpcheck_reports::{FileError, Summary, render, write_atomic};
+use warpcheck_process::interrupt;
+use warpcheck_reports::{Compared, Summary};
 
-use crate::campaign::Event;
+use crate::campaign::{Event, Reducing};
 use crate::error::{Error, Result};
 use crate::folder::{self, OutDir};
-use crate::interrupt;
-use crate::program::Program;
-use crate::reduce::judge::{Cost, Seen, Shown, observe};
-use crate::target::Target;
+use crate::judge::{Context, Reason, Verdict, judge};
+use crate::reduce::{Effort, Shown};
+use crate::route::{Artifact, Choice, Route, Target};
+use crate::triage::Suspect;
 use crate::triage::blame::Witnesses;
-use crate::triage::{self, confirm};
-use crate::verdict::Discard;
 
-/// Where the best case so far is kept, in case the process is killed.
-const BEST: &str = "best";
+/// The files of the best case so far, which are kept in case the process is killed.
+const BEST: [&str; 2] = ["repro.wir", "repro.amber"];
 const KEEP_EVERY: Duration = Duration::from_secs(1);
 
 /// One program to reduce.
@@ -26,9 +23,9 @@ const KEEP_EVERY: Duration = Duration::from_secs(1);
 #[non_exhaustive]
 pub struct Reduction {
     /// What fails on it.
-    pub target: Target,
+    pub route: Route,
     /// The program. Its own expectations play no part; the oracle says what is right.
-    pub program: Program,
+    pub program: Artifact,
     /// How many candidates are judged at once.
     pub jobs: usize,
     /// Asked about a wrong result, besides the installed drivers.
@@ -39,105 +36,103 @@ pub struct Reduction {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Reduced {
-    /// As it was written; it has a finding unless the program does not fail.
+    /// As it was written; it has a finding if the program fails.
     pub summary: Summary,
-    /// Why the program has no verdict.
-    pub discard: Option<Discard>,
+    /// The verdict on the program.
+    pub verdict: Verdict,
 }
 
 impl Reduction {
     /// With one job.
-    pub fn new(target: Target, program: Program) -> Self {
-        Self { target, program, jobs: 1, witnesses: Vec::new() }
+    pub fn new(route: Route, program: Artifact) -> Self {
+        Self { route, program: program.without_expectations(), jobs: 1, witnesses: Vec::new() }
     }
 
     /// Reduces the program, and writes the summary and the finding's folder to `out`.
-    pub fn run(mut self, out: &OutDir, tell: &mut dyn FnMut(Event<'_>)) -> Result<Reduced> {
-        let start = Instant::now();
-        self.program.launch_mut().expectations.clear();
-        let mut summary = Summary::new("reduce");
-        (summary.cases, summary.targets) = (1, vec![self.target.info().clone()]);
-        let (mut first, mut cost, mut discard) = (Cost::default(), Cost::default(), None);
-        match self.first_failure(&mut first)? {
-            Seen::Agreed => summary.checked = 1,
-            Seen::Nothing(why) if why.label == Discard::INVALID => {
-                return Err(Error::Invalid(why.detail));
+    pub fn run(self, out: &OutDir, tell: &mut dyn FnMut(Event<'_>)) -> Result<Reduced> {
+        let (start, mut summary, mut cx) =
+            (Instant::now(), Summary::new("reduce"), Context::default());
+        (summary.cases, summary.targets) = (1, vec![self.route.info().clone()]);
+        let (route, mut verdict, rounds) = self.first_verdict(&mut cx)?;
+        summary.cpu_seconds = cx.cpu;
+        let best = out.folder_for("best", &BEST, |_| false);
+        if let Verdict::Failed(failure) = verdict.clone() {
+            let suspect = Suspect { route, program: self.program, failure };
+            keep(out, &best, &suspect.recalled()?)?;
+            let mut effort = suspect.pace(&Effort::whole(self.jobs)?);
+            // The user chose a program that loops this long, so that may be the very point.
+            let budget = suspect.route.device().limits.loop_budget;
+            effort.heeds_loop_budget = budget.is_none_or(|budget| rounds <= u64::from(budget) / 2);
+            let mut kept = Instant::now();
+            let mut on_better = |shown: &Shown, calls| {
+                tell(Event::Reducing(Reducing { instructions: shown.instructions(), calls }));
+                if kept.elapsed() >= KEEP_EVERY {
+                    keep(out, &best, shown)?;
+                    kept = Instant::now();
+                }
+                Ok(())
+            };
+            match suspect.investigate(
+                &Witnesses::new(self.witnesses),
+                &effort,
+                Some(&mut on_better),
+            )? {
+                Ok(mut dossier) => {
+                    folder::write(out, &mut dossier, |_| false)?;
+                    tell(Event::Found(&dossier.finding));
+                    summary.instructions = dossier.finding.original_instructions;
+                    summary.findings.push(dossier.finding);
+                }
+                Err(second) => verdict = second,
             }
-            Seen::Nothing(why) => {
-                summary.discarded = [(discard.insert(why).label.into(), 1)].into()
-            }
-            Seen::Failing(shown) => {
-                (summary.checked, summary.instructions) = (1, shown.instructions());
-                let best = out.path().join(BEST);
-                keep(&best, &shown)?;
-                let mut kept = Instant::now();
-                let mut on_better = |shown: &Shown, calls| {
-                    tell(Event::Reducing { instructions: shown.instructions(), calls });
-                    if kept.elapsed() >= KEEP_EVERY {
-                        keep(&best, shown)?;
-                        kept = Instant::now();
-                    }
-                    Ok(())
-                };
-                let mut dossier = triage::reduced(
-                    *shown,
-                    self.program,
-                    self.jobs,
-                    Some(&mut on_better),
-                    &mut cost,
-                )?;
-                dossier.finding.original_instructions = summary.instructions;
-                dossier.complete(&Witnesses::new(self.witnesses), &mut cost)?;
-                folder::write(&out.path().join(&dossier.finding.dir), &dossier)?;
-                tell(Event::Found(&dossier.finding));
-                summary.findings.push(dossier.finding);
-            }
+            summary.cpu_seconds.reduce = effort.share.take_spent();
         }
-        summary.cpu_seconds = first.cpu;
-        summary.cpu_seconds.reduce = cost.cpu.total();
-        (summary.wall_seconds, summary.interrupted) =
-            (start.elapsed().as_secs_f64(), interrupt::requested());
-        summary.write(out.path())?;
-        render::write_all(&summary, None, out.path())?;
-        out.remove_where("", |name| name == BEST)?;
-        Ok(Reduced { summary, discard })
+        (summary.checked, summary.compared) = match &verdict {
+            Verdict::NoVerdict(why) if why.reason == Reason::Invalid => {
+                return Err(Error::Invalid(why.detail.clone()));
+            }
+            Verdict::NoVerdict(why) => {
+                summary.discarded.insert(why.reason.to_string(), 1);
+                (0, Compared::default())
+            }
+            Verdict::Agreed(compared) => (1, *compared),
+            Verdict::Failed(_) => (1, Compared::default()),
+        };
+        summary.wall_seconds = start.elapsed().as_secs_f64();
+        summary.interrupted = interrupt::requested();
+        out.publish(&summary, None)?;
+        out.remove(|name| BEST.iter().any(|file| name == format!("{best}/{file}")))?;
+        Ok(Reduced { summary, verdict })
     }
 
-    /// A confirmed failure. A `spirv-opt` with no flags is tried with `-O` and with `-Os`.
-    fn first_failure(&self, cost: &mut Cost) -> Result<Seen> {
-        let mut seen = Seen::Agreed;
-        let presets = if self.target.draws_flags() { &["-O", "-Os"][..] } else { &[""] };
-        for &preset in presets {
-            let mut target = if preset.is_empty() {
-                self.target.clone()
-            } else {
-                self.target.with_flags(vec![preset.into()])
-            };
-            seen = observe(&target, self.program.clone(), Options::DEFAULT_FUEL, cost)?;
-            if matches!(seen, Seen::Nothing(Discard { label: Discard::LOOP_BUDGET, .. })) {
-                // The user chose a program that loops this long, so that may be the very point.
-                target = target.without_loop_budget();
-                seen = observe(&target, self.program.clone(), Options::DEFAULT_FUEL, cost)?;
-            }
-            if let Seen::Failing(shown) = &seen {
-                let flaky = Seen::Nothing(Discard::new("flaky", "it failed once, and not again"));
-                let again = confirm(&target, &self.program, &shown.failure, cost)?;
-                return Ok(again.map_or(flaky, |shown| Seen::Failing(Box::new(shown))));
-            }
+    /// With the route that gives it, and the rounds of the program's loops. A `spirv-opt` with no flags is
+    /// tried with `-O` and with `-Os`.
+    fn first_verdict(&self, cx: &mut Context) -> Result<(Route, Verdict, u64)> {
+        let with = |preset: &str| {
+            let flags = [preset.into()];
+            self.route.clone().settled(|_| Some(Choice::Flags(&flags)))
+        };
+        let (first, second) = (with("-O"), with("-Os"));
+        let trial = judge(&first, self.program.clone(), cx)?;
+        if matches!(trial.verdict, Verdict::Failed(_)) || first.exact_name() == second.exact_name()
+        {
+            return Ok((first, trial.verdict, trial.loop_rounds));
         }
-        Ok(seen)
+        let verdict = judge(&second, self.program.clone(), cx)?.verdict;
+        Ok((second, verdict, trial.loop_rounds))
     }
 }
 
 /// Writes `shown` in a form that can be reduced further.
-fn keep(dir: &Path, shown: &Shown) -> Result<()> {
-    std::fs::create_dir_all(dir).map_err(FileError::writing(dir))?;
-    if let Some(program) = shown.program.as_ir() {
-        write_atomic(&dir.join("repro.wir"), folder::as_wir(program, shown.target.profile()))?;
+fn keep(out: &OutDir, folder: &str, shown: &Shown) -> Result<()> {
+    let [wir, amber] = BEST.map(|name| format!("{folder}/{name}"));
+    if let Some(case) = shown.program().as_ir() {
+        out.write(&wir, folder::as_wir(case, shown.route.device()))?;
     }
-    let Some(mut case) = shown.input.clone() else { return Ok(()) };
+    let first = shown.artifacts.iter().find_map(Artifact::as_spirv);
+    let Some(mut case) = first.cloned() else { return Ok(()) };
     case.launch.expectations = shown.reference.expectations();
     let script =
-        warpcheck_script::write_amber(&case, &format!("Fails on {}", shown.target.exact_name()));
-    Ok(script.map_or(Ok(()), |text| write_atomic(&dir.join("repro.amber"), text))?)
+        warpcheck_script::write_amber(&case, &format!("Fails on {}", shown.route.exact_name()));
+    script.map_or(Ok(()), |text| out.write(&amber, text))
 }

@@ -11,13 +11,13 @@ use spirv::{Capability, Decoration, Op};
 use tempfile::TempDir;
 use warpcheck_generator::{Profile, entropy};
 use warpcheck_harness::campaign::{self, Settings};
-use warpcheck_harness::property::pipeline::Checker;
+use warpcheck_harness::property::pipeline::{Checked, Checker};
 use warpcheck_harness::{
-    Existing, KnownBugs, OutDir, Program, Record, Reduction, RunLimits, Target, Verdict, check,
-    replay_on,
+    Artifact, Context, Existing, KnownBugs, OutDir, Record, Reduction, Route, RunLimits, Target,
+    Verdict, judge, replay_on,
 };
 use warpcheck_ir::spirv::Spirv;
-use warpcheck_reports::{CpuSeconds, Finding, Kind, Summary};
+use warpcheck_reports::{Finding, Kind, Summary};
 
 use self::planted::SWAPS;
 
@@ -47,42 +47,46 @@ fn fuzz(target: &Target, cases: u64, adjust: impl FnOnce(&mut Settings)) -> (Sum
     (campaign::run(&settings, &mut |_| {}).unwrap(), folder)
 }
 
-fn reduce(target: &Target, program: Program, jobs: usize) -> (Finding, TempDir) {
+fn reduce((route, program): (Route, Artifact), jobs: usize) -> (Finding, TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let mut reduction = Reduction::new(target.clone(), program);
+    let mut reduction = Reduction::new(route, program);
     reduction.jobs = jobs;
     let reduced =
-        reduction.run(&OutDir::open(folder.path(), Existing::Refuse).unwrap(), &mut |_| {});
+        reduction.run(&OutDir::open(folder.path(), Existing::Refuse, &[]).unwrap(), &mut |_| {});
     (reduced.unwrap().summary.findings.pop().expect("the program fails"), folder)
 }
 
 fn replay(dir: &Path, target: &Target) -> Verdict {
-    replay_on(&Record::read(dir).unwrap(), dir, target, &mut CpuSeconds::default()).unwrap().verdict
+    replay_on(&Record::read(dir).unwrap(), dir, target, &mut Context::default()).unwrap()
 }
 
 /// The first program of `profile` that `target` gets wrong, as IR and as SPIR-V.
-fn failing(target: &Target, profile: Profile) -> [Program; 2] {
+fn failing(target: &Target, profile: Profile) -> [(Route, Artifact); 2] {
     let mut checker = Checker::new(target.clone());
     (checker.source.config.profile, checker.source.config.size) = (Some(profile), Some(120));
     let found = (0..200).find_map(|index| {
-        let (target, program) = checker.case(&entropy(1, index))?;
-        let checked = check(&target, &program, &mut CpuSeconds::default()).unwrap();
-        matches!(checked.verdict, Verdict::Failed(_))
-            .then(|| [program, Program::Spirv(checked.input.unwrap())])
+        let drawn = checker.case(&entropy(1, index)).ok()?;
+        let trial = judge(&drawn.route, drawn.program.clone(), &mut Context::default()).unwrap();
+        matches!(trial.verdict, Verdict::Failed(_))
+            .then(|| [(drawn.route, drawn.program), on(target, trial.artifacts[1].clone())])
     });
     found.expect("the planted bug shows")
 }
 
-fn script(name: &str) -> Program {
+fn on(target: &Target, program: Artifact) -> (Route, Artifact) {
+    (target.route(program.form(), None), program)
+}
+
+fn script(name: &str) -> Artifact {
     let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../corpus/cases").join(name);
-    Program::Spirv(warpcheck_script::read(&path).unwrap().case)
+    warpcheck_script::read(&path).unwrap().case.into()
 }
 
 #[test]
 fn a_planted_bug_reduces_to_its_op_from_either_form() {
     let target = planted::target(&[(Op::ISub, Op::IAdd)]);
     for (program, most) in failing(&target, Profile::Control).into_iter().zip([40, 60]) {
-        let (finding, folder) = reduce(&target, program, 1);
+        let (finding, folder) = reduce(program, 1);
         assert_eq!(finding.shape, ["OpISub".to_owned()].into());
         assert!(finding.instructions <= most && !finding.ours, "{finding:#?}");
         let dir = folder.path().join(&finding.dir);
@@ -97,7 +101,7 @@ fn a_planted_bug_reduces_to_its_op_from_either_form() {
             assert!(dir.join(file).is_file(), "{file}");
         }
         assert!(matches!(replay(&dir, &target), Verdict::Failed(_)));
-        assert!(matches!(replay(&dir, &open("self")), Verdict::Agreed));
+        assert!(matches!(replay(&dir, &open("self")), Verdict::Agreed(_)));
     }
 }
 
@@ -105,7 +109,7 @@ fn a_planted_bug_reduces_to_its_op_from_either_form() {
 fn graph_bodies_reduce_to_the_same_result_on_any_number_of_jobs() {
     let target = planted::target(&[(Op::BitwiseXor, Op::BitwiseOr)]);
     let [program, _] = failing(&target, Profile::Graph);
-    let [one, three] = [1, 3].map(|jobs| reduce(&target, program.clone(), jobs).0);
+    let [one, three] = [1, 3].map(|jobs| reduce(program.clone(), jobs).0);
     assert!(one.instructions <= 40 && one.graph.is_empty(), "{one:#?}");
     assert_eq!(
         (&one.id, &one.program, one.instructions),
@@ -125,7 +129,7 @@ fn a_graph_reduces_although_its_failure_needs_a_latch_that_nothing_reaches() {
         Ok(module.words().to_vec())
     });
     let [program, _] = failing(&target, Profile::MarkedGraph);
-    let (finding, _folder) = reduce(&target, program, 1);
+    let (finding, _folder) = reduce(program, 1);
     assert!(finding.program.lines().count() < 30 && finding.reduce_calls < 300, "{finding:#?}");
 }
 
@@ -182,14 +186,16 @@ fn crashes_group_by_their_message() {
 }
 
 #[test]
-fn a_failure_that_does_not_repeat_is_no_finding() {
+fn a_failure_that_does_not_repeat_is_an_intermittent_finding() {
     let calls = AtomicU32::new(0);
     let target = function(move |module| {
         assert_ne!(calls.fetch_add(1, Ordering::Relaxed), 14);
         Ok(module.words().to_vec())
     });
     let (summary, _folder) = fuzz(&target, 6, |_| {});
-    assert_eq!((summary.findings.len(), summary.checked, summary.discarded["flaky"]), (0, 5, 1));
+    let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
+    assert!(finding.intermittent && !finding.reduced, "{finding:#?}");
+    assert_eq!((finding.repeats.failed, finding.repeats.runs, summary.checked), (1, 20, 6));
 }
 
 #[test]
@@ -220,11 +226,7 @@ fn a_tool_that_always_drops_aliased_gets_no_buffer_with_two_bindings() {
     let mut checker = Checker::new(target.clone());
     (checker.source.config.profile, checker.source.config.size) =
         (Some(Profile::Memory), Some(120));
-    let fails = |index| {
-        let (target, program) = checker.case(&entropy(1, index)).unwrap();
-        let checked = check(&target, &program, &mut CpuSeconds::default()).unwrap();
-        matches!(checked.verdict, Verdict::Failed(_))
-    };
+    let fails = |index| matches!(checker.check(&entropy(1, index)).unwrap(), Checked::Failed(_));
     let first = (0..200).find(|&index| fails(index)).expect("some program needs the decoration");
     let (summary, _folder) = fuzz(&target, 1, |settings| {
         (settings.first, settings.profile, settings.size) =
@@ -305,7 +307,7 @@ fn a_tool_that_runs_out_of_memory_is_reported_only_with_a_case_that_passes_the_w
              {{in}} {{out}}"
         );
         let target = Target::open(&command.parse().unwrap(), &limits).unwrap();
-        let (finding, _folder) = reduce(&target, script("negate-udiv.amber"), 1);
+        let (finding, _folder) = reduce(on(&target, script("negate-udiv.amber")), 1);
         assert!(finding.shape.contains("OpUDiv"), "{finding:#?}");
         assert!(finding.message.contains("300 MiB"), "{finding:#?}");
         assert_eq!(finding.reduced, is_reduced);
@@ -313,7 +315,7 @@ fn a_tool_that_runs_out_of_memory_is_reported_only_with_a_case_that_passes_the_w
 }
 
 #[test]
-fn a_tool_that_runs_away_into_one_limit_and_then_another_is_not_flaky() {
+fn a_tool_that_runs_away_into_one_limit_and_then_another_is_a_finding() {
     let mut limits = RunLimits::default();
     (limits.time, limits.memory, limits.output) = (Duration::from_secs(120), 64 << 20, 1 << 20);
     let folder = tempfile::tempdir().unwrap();
@@ -323,14 +325,14 @@ fn a_tool_that_runs_away_into_one_limit_and_then_another_is_not_flaky() {
         folder.path().display()
     );
     let target = Target::open(&command.parse().unwrap(), &limits).unwrap();
-    let (finding, _folder) = reduce(&target, script("negate-udiv.amber"), 1);
+    let (finding, _folder) = reduce(on(&target, script("negate-udiv.amber")), 1);
     assert!(finding.message.contains("64 MiB of memory"), "{finding:#?}");
 }
 
 #[test]
 fn a_users_test_stands_in_for_the_target() {
     let target = open("test:grep -q OpUDiv {in.amber}");
-    let (finding, _folder) = reduce(&target, script("negate-udiv.amber"), 2);
+    let (finding, _folder) = reduce(on(&target, script("negate-udiv.amber")), 2);
     assert!(finding.shape.contains("OpUDiv") && finding.instructions <= 30, "{finding:#?}");
 }
 
@@ -346,13 +348,12 @@ fn spirv_opt_is_blamed_by_pass_where_it_is_old_enough_to_fail() {
     ] {
         let target = open(flags);
         if target.info().version.ends_with("v2023.1") {
-            let (finding, _folder) = reduce(&target, script(file), 2);
+            let (finding, _folder) = reduce(on(&target, script(file)), 2);
             assert!(finding.blame.ends_with(pass), "{finding:#?}");
             assert!(finding.instructions < finding.original_instructions * 3 / 4, "{finding:#?}");
         } else {
-            let verdict =
-                check(&target, &script(file), &mut CpuSeconds::default()).unwrap().verdict;
-            assert!(!matches!(verdict, Verdict::Discarded(_)), "{verdict:?}");
+            let checked = Checker::new(target).check_program(script(file)).unwrap();
+            assert!(!matches!(checked, Checked::Discarded(_)), "{checked:?}");
         }
     }
 }

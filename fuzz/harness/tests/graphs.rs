@@ -7,11 +7,11 @@ use warpcheck_compiler::graph::structurize;
 use warpcheck_generator::graph::SMALL_GRAPHS;
 use warpcheck_generator::{Config, Profile, entropy, generate, generate_nth};
 use warpcheck_harness::property::graphs::{is_structured_form, structurize_keeps_behaviour};
-use warpcheck_harness::{IrProgram, Program, RunLimits, Target, Verdict, check};
+use warpcheck_harness::route::Form;
+use warpcheck_harness::{Artifact, Context, Lowering, RunLimits, Target, Verdict, judge};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::{Body, Case, Func, Op, Type, text, verify};
 use warpcheck_oracle::{Options, run_ir};
-use warpcheck_reports::CpuSeconds;
 
 const RANDOM: [Profile; 3] = [Profile::Graph, Profile::Irreducible, Profile::MarkedGraph];
 
@@ -177,13 +177,13 @@ fn agrees_on(target: &str, profile: Profile, count: u64) {
     for index in 0..count {
         let mut case = generate(&mut Unstructured::new(&entropy(6, index)), &config).case;
         assert!(matches!(kernel(&mut case).body, Body::Cfg(_)));
-        let mut program = IrProgram::new(case.clone());
-        program.style.keep_graphs = profile == Profile::MarkedGraph;
-        let verdict = check(&target, &Program::Ir(program.into()), &mut CpuSeconds::default())
-            .unwrap()
-            .verdict;
+        let mut lowering = Lowering::default();
+        lowering.style.keep_graphs = profile == Profile::MarkedGraph;
+        let route = target.route(Form::Ir, Some(&lowering));
+        let program = Artifact::from(case.clone());
+        let verdict = judge(&route, program, &mut Context::default()).unwrap().verdict;
         assert!(
-            matches!(verdict, Verdict::Agreed),
+            matches!(verdict, Verdict::Agreed(_)),
             "{verdict:?}\n{}",
             text::print_module(&case.module)
         );

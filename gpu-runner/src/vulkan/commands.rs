@@ -14,7 +14,13 @@ use super::{Result, failed};
 use crate::device::DeviceInfo;
 use crate::protocol::Job;
 
-pub(super) fn run(gpu: &mut Gpu, info: &DeviceInfo, job: &Job, bytes: &mut [u8]) -> Result {
+pub(super) fn run(
+    gpu: &mut Gpu,
+    info: &DeviceInfo,
+    job: &Job,
+    bytes: &mut [u8],
+    submitting: impl FnOnce(),
+) -> Result {
     let buffers = create_buffers(gpu, job)?;
     let mut pipelines = BTreeMap::new();
     // The staging buffer holds the buffers end to end, and then the data of each write.
@@ -39,6 +45,7 @@ pub(super) fn run(gpu: &mut Gpu, info: &DeviceInfo, job: &Job, bytes: &mut [u8])
         rest
     });
 
+    submitting();
     let Gpu { ref device, queue, pool, commands, fence, .. } = *gpu;
     let begin =
         vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);

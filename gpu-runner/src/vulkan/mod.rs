@@ -103,8 +103,8 @@ impl Runner {
     }
 
     /// Runs `job` on `bytes`, which are its buffers end to end.
-    pub fn run(&mut self, job: &Job, bytes: &mut [u8]) -> Result {
+    pub fn run(&mut self, job: &Job, bytes: &mut [u8], submitting: impl FnOnce()) -> Result {
         let index = self.gpu(job.extras.clone())?;
-        commands::run(&mut self.gpus[index].1, &self.adapter.info, job, bytes)
+        commands::run(&mut self.gpus[index].1, &self.adapter.info, job, bytes, submitting)
     }
 }

@@ -6,19 +6,19 @@ mod print;
 mod setup;
 mod suite;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use warpcheck_harness::interrupt;
+use warpcheck_harness::{interrupt, stable_hash};
 use warpcheck_reports::{Baseline, Shard, Status as TestStatus, Summary, TargetInfo, add_counts};
 
 use self::discover::File;
 use self::suite::{Done, Suite};
 use super::fuzz::options::jobs;
-use super::fuzz::progress::{say, stop_on_signals};
+use super::fuzz::progress::stop_on_signals;
 use crate::exit::Status;
+use crate::output::say;
 use crate::results::Results;
 use crate::testing::Settings;
 
@@ -111,7 +111,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 /// Shards take turns through the list of tests, so shards of two lists leave tests out.
 fn fingerprint(files: &[File]) -> String {
     let names: Vec<_> = files.iter().map(|file| file.path.file_name()).collect();
-    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(names);
+    let hash = stable_hash(format!("{names:?}"));
     format!("{} files, {hash:016x}", files.len())
 }
 

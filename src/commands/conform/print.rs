@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use warpcheck_reports::{Standing, Status, Summary, TestResult};
 
-use crate::commands::fuzz::progress::say;
+use crate::output::say;
 
 /// Prints `result` if it is news. New skips are not while they are being recorded.
 pub fn result(result: &TestResult, updating: bool) {

@@ -110,13 +110,16 @@ impl Suite {
 
     fn once(&self, done: &mut Done<'_>) -> anyhow::Result<TestResult> {
         let tested = self.tester.test(&done.file.path)?;
-        (done.tried, done.dispatched) = (true, !tested.launch.pipelines.is_empty());
-        done.passes = tested.passes.changed().map(|pass| (pass.name().into(), 1)).collect();
-        done.cpu += tested.cpu;
+        (done.tried, done.dispatched) =
+            (true, tested.launch().is_some_and(|it| !it.pipelines.is_empty()));
+        done.passes = tested.context.changed.iter().map(|pass| (pass.name().into(), 1)).collect();
+        done.cpu += tested.context.cpu;
         let judgement = tested.judgement;
         let notes = judgement.notes.iter().filter(|_| judgement.status != Status::Pass);
         let reason = notes.fold(judgement.reason, |all, note| format!("{all}\n{note}"));
-        Ok(self.result(done.file, done.key, judgement.status, &reason))
+        let mut result = self.result(done.file, done.key, judgement.status, &reason);
+        result.compared = judgement.compared;
+        Ok(result)
     }
 
     fn result(&self, file: &File, key: &str, status: Status, reason: &str) -> TestResult {

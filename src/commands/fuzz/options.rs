@@ -4,12 +4,12 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use serde::Deserialize;
 use warpcheck_generator::Profile;
 use warpcheck_harness::campaign::Settings;
-use warpcheck_harness::{Existing, KnownBugs, OutDir, RunLimits, Target};
-use warpcheck_reports::Shard;
+use warpcheck_harness::{Avoid, Existing, KnownBugs, OutDir, RunLimits, Target, TargetSpec};
+use warpcheck_reports::{Shard, read_text};
 
 const MOST_JOBS: usize = 1024;
 const MOST_SIZE: u32 = 100_000;
@@ -19,8 +19,8 @@ const MOST_INVOCATIONS: u32 = 1 << 17;
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Options {
-    /// What to test: oracle, self, vulkan[:INDEX|NAME|ICD.json], spirv-opt[:FLAGS] or cmd:TEMPLATE;
-    /// may be repeated [default: vulkan]
+    /// What to test: oracle, self, vulkan[:INDEX|NAME|ICD.json], spirv-opt[:FLAGS], cmd:TEMPLATE,
+    /// or a chain such as 'A => B => vulkan'; may be repeated [default: vulkan]
     #[arg(long, value_name = "T")]
     #[serde(deserialize_with = "one_or_many")]
     target: Vec<String>,
@@ -40,9 +40,14 @@ pub struct Options {
     /// The index of the first case
     #[arg(long, value_name = "N")]
     first: Option<u64>,
-    /// How long to search, such as 90s, 5m or 8h; reduction may run on
+    /// How long to search, such as 90s, 5m or 8h
     #[arg(long, value_name = "TIME")]
+    #[serde(deserialize_with = "time")]
     time: Option<String>,
+    /// How long confirming and reducing may run on after that [default: a minute, or a tenth of --time]
+    #[arg(long, value_name = "TIME")]
+    #[serde(deserialize_with = "time")]
+    reduce_time: Option<String>,
     /// Cases checked at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -78,6 +83,7 @@ pub struct Options {
     witness: Vec<String>,
     /// How long one run of a target may take [default: 10s]
     #[arg(long, value_name = "TIME")]
+    #[serde(deserialize_with = "time")]
     timeout: Option<String>,
     /// How much memory one run of a command may use [default: 2048]
     #[arg(long, value_name = "MIB")]
@@ -115,6 +121,20 @@ fn one_or_many<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     })
 }
 
+/// A time as the command line would give it.
+fn time<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a time such as \"90s\", or a number of seconds")]
+    enum Either {
+        Text(String),
+        Seconds(f64),
+    }
+    Ok(Some(match Either::deserialize(from)? {
+        Either::Text(text) => text,
+        Either::Seconds(seconds) => seconds.to_string(),
+    }))
+}
+
 /// A length of time. A bare number is seconds.
 fn duration(flag: &str, text: &str) -> anyhow::Result<Duration> {
     const LONGEST: Duration = Duration::from_secs(1 << 32);
@@ -129,7 +149,15 @@ fn duration(flag: &str, text: &str) -> anyhow::Result<Duration> {
 
 /// The limits that `--timeout` and `--memory-limit` ask for.
 pub fn limits(timeout: Option<&str>, mebibytes: Option<NonZeroU32>) -> anyhow::Result<RunLimits> {
-    let mut limits = RunLimits::default();
+    limits_from(RunLimits::default(), timeout, mebibytes)
+}
+
+/// The same, with other defaults.
+pub fn limits_from(
+    mut limits: RunLimits,
+    timeout: Option<&str>,
+    mebibytes: Option<NonZeroU32>,
+) -> anyhow::Result<RunLimits> {
     limits.time = timeout.map_or(Ok(limits.time), |text| duration("--timeout", text))?;
     ensure!(!limits.time.is_zero(), "--timeout must be more than zero");
     limits.memory = mebibytes.map_or(limits.memory, |size| u64::from(size.get()) << 20);
@@ -160,12 +188,16 @@ pub fn profile(name: &str) -> anyhow::Result<Profile> {
 impl Options {
     /// Reads a settings file. Paths in it are relative to its folder.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let text = std::fs::read_to_string(path)
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let mut options: Self = toml::from_str(text.trim_start_matches('\u{feff}'))
+        let mut options: Self = toml::from_str(&read_text(path)?)
             .map_err(|error| anyhow!("{}: {error}", path.display()))?;
         let folder = path.parent().unwrap_or(Path::new(""));
         options.known.iter_mut().chain(&mut options.out).for_each(|it| *it = folder.join(&*it));
+        for target in options.target.iter_mut().chain(&mut options.witness) {
+            let spec = target
+                .parse::<TargetSpec>()
+                .map_err(|error| anyhow!("{}: {error}", path.display()))?;
+            *target = spec.relative_to(folder).to_string();
+        }
         Ok(options)
     }
 
@@ -182,6 +214,7 @@ impl Options {
             cases: self.cases.or(file.cases),
             first: self.first.or(file.first),
             time: self.time.or(file.time),
+            reduce_time: self.reduce_time.or(file.reduce_time),
             jobs: self.jobs.or(file.jobs),
             shard: self.shard.or(file.shard),
             stop_after: self.stop_after.or(file.stop_after),
@@ -201,18 +234,13 @@ impl Options {
 
     /// Checks the options, and then opens the targets.
     pub fn into_settings(mut self, existing: Existing) -> anyhow::Result<Settings> {
-        let default_out = || {
-            if existing == Existing::Refuse {
-                OutDir::unused_name()
-            } else {
-                "warpcheck-out".into()
-            }
-        };
-        let mut settings = Settings::new(Vec::new(), self.out.unwrap_or_else(default_out));
+        let mut settings = Settings::new(Vec::new(), "");
         settings.existing = existing;
         settings.profile = self.profile.as_deref().map(profile).transpose()?;
         settings.passes = self.passes.map(|list| list.parse()).transpose()?;
         settings.time = self.time.map(|text| duration("--time", &text)).transpose()?;
+        settings.reduce_time =
+            self.reduce_time.map(|text| duration("--reduce-time", &text)).transpose()?;
         settings.size = self.size.map(NonZeroU32::get);
         ensure!(settings.size <= Some(MOST_SIZE), "--size may be at most {MOST_SIZE}");
         settings.invocations = self.invocations.map(NonZeroU32::get);
@@ -223,7 +251,9 @@ impl Options {
         (settings.seed, settings.cases, settings.first) =
             (self.seed, self.cases, self.first.unwrap_or(0));
         (settings.jobs, settings.shard) = (jobs(self.jobs)?, self.shard.unwrap_or_default());
-        (settings.stop_after, settings.avoid) = (self.stop_after.map(NonZeroU64::get), self.avoid);
+        settings.stop_after = self.stop_after.map(NonZeroU64::get);
+        let names = self.avoid.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+        settings.avoid = names.map(str::parse::<Avoid>).collect::<Result<_, _>>()?;
         (settings.reduce, settings.validate_all) = (!self.no_reduce, self.validate_all);
         for path in &self.known {
             settings.known.extend(KnownBugs::read(path)?);
@@ -235,6 +265,11 @@ impl Options {
         }
         settings.targets = open_targets(&self.target, &limits)?;
         settings.witnesses = open_targets(&self.witness, &limits)?;
+        settings.out = match self.out {
+            Some(out) => out,
+            None if existing == Existing::Refuse => OutDir::create_unused()?,
+            None => "warpcheck-out".into(),
+        };
         Ok(settings)
     }
 }

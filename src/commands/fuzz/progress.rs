@@ -5,20 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use warpcheck_harness::campaign::Event;
+use warpcheck_harness::campaign::{Event, Reducing};
 use warpcheck_harness::interrupt;
 use warpcheck_reports::{Difference, Finding, Summary};
+
+use crate::output::say;
 
 /// How often a log gets a line at first. The pause then grows, so that a long run's log stays short.
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-
-/// Prints a line of results. A reader that has gone away does not stop the run.
-pub fn say(line: impl std::fmt::Display) {
-    let text: String =
-        line.to_string().chars().filter(|&it| !it.is_control() || it == '\n').collect();
-    let _ = writeln!(std::io::stdout(), "{text}");
-}
 
 fn note(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
@@ -38,7 +33,6 @@ pub fn stop_on_signals() {
 pub struct Display {
     out: PathBuf,
     line: Option<ProgressBar>,
-    totals: String,
     logged: Instant,
     pause: Duration,
 }
@@ -53,30 +47,29 @@ impl Display {
             line.enable_steady_tick(Duration::from_millis(200));
             line.with_message("starting")
         });
-        Self {
-            out: out.into(),
-            line,
-            totals: String::new(),
-            logged: Instant::now(),
-            pause: FIRST_PAUSE,
-        }
+        Self { out: out.into(), line, logged: Instant::now(), pause: FIRST_PAUSE }
     }
 
     /// Shows one event.
     pub fn show(&mut self, event: Event<'_>) {
         match event {
             Event::Started(summary) => self.above(|| describe_start(summary)),
-            Event::Progress(summary) => {
-                self.totals = totals(summary);
-                self.status(self.totals.clone());
-            }
-            Event::Reducing { instructions, calls } => {
-                let gap = if self.totals.is_empty() { "" } else { "; " };
+            Event::ProbesCutShort(target) => self.above(|| {
+                say(format_args!(
+                    "warning: --time was too short to learn all that {target} refuses"
+                ));
+            }),
+            Event::Progress { summary, suspects, reducing } => {
+                let waiting = (suspects > 0).then(|| format!("; triage: {suspects} to look into"));
+                let reducing: String =
+                    reducing.iter().map(|it| format!(", {}", progress(*it))).collect();
                 self.status(format!(
-                    "{}{gap}reducing: {instructions} instructions after {calls} runs",
-                    self.totals
+                    "{}{}{reducing}",
+                    totals(summary),
+                    waiting.unwrap_or_default()
                 ));
             }
+            Event::Reducing(reducing) => self.status(progress(reducing)),
             Event::Found(finding) => self.above(|| describe_finding(finding, &self.out)),
             _ => {}
         }
@@ -104,6 +97,10 @@ impl Drop for Display {
     fn drop(&mut self) {
         self.line.iter().for_each(ProgressBar::finish_and_clear);
     }
+}
+
+fn progress(Reducing { instructions, calls }: Reducing) -> String {
+    format!("reducing: {instructions} instructions after {calls} runs")
 }
 
 fn describe_start(summary: &Summary) {
@@ -136,8 +133,13 @@ fn describe_finding(finding: &Finding, out: &Path) {
     let known = finding.known.as_ref().map(|name| format!(" (known as {name})"));
     say(format_args!("found{}: {}", known.unwrap_or_default(), finding.title));
     describe_failure(&finding.differences, &finding.message);
+    let state = match (finding.intermittent, finding.reduced) {
+        (true, _) => format!(", {}", finding.repeats),
+        (false, false) => ", not fully reduced".into(),
+        (false, true) => String::new(),
+    };
     say(format_args!(
-        "  {} instructions, in {}",
+        "  {} instructions{state}, in {}",
         finding.instructions,
         out.join(&finding.dir).display()
     ));
@@ -157,7 +159,8 @@ pub fn describe_failure(differences: &[Difference], message: &str) {
 /// The state of a campaign in one line.
 pub fn totals(summary: &Summary) -> String {
     let time = humantime::format_duration(Duration::from_secs(summary.wall_seconds as u64));
-    let rate = summary.cases as f64 / summary.wall_seconds.max(0.001);
+    let searched = summary.search_seconds.unwrap_or(summary.wall_seconds);
+    let rate = summary.checked as f64 / searched.max(0.001);
     let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();
     let groups = summary.findings.len();
     let findings = match groups {
@@ -165,7 +168,7 @@ pub fn totals(summary: &Summary) -> String {
         _ => format!("{groups} finding{} in {failed} of them", if groups == 1 { "" } else { "s" }),
     };
     format!(
-        "{time}: {} cases ({rate:.1}/s), {} checked, {findings}",
+        "{time}: {} cases, {} checked ({rate:.1}/s), {findings}",
         summary.cases, summary.checked
     )
 }

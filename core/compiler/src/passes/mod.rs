@@ -39,7 +39,7 @@ fn whole(module: &mut Module, session: &mut Session<'_>, pass: fn(&mut Module, &
 macro_rules! passes {
     ($(#[doc = $doc:literal] $pass:ident $name:literal $scope:ident $run:path;)*) => {
         /// A transformation that keeps what a program computes.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum Pass {
             $(#[doc = $doc] #[serde(rename = $name)] $pass,)*

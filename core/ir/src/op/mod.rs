@@ -277,6 +277,46 @@ impl Op {
         self
     }
 
+    /// The names of all that are neither a [`Prim`] nor a [`Builtin`].
+    pub const OWN_NAMES: [&str; 36] = [
+        "spec",
+        "construct",
+        "extract",
+        "insert",
+        "shuffle",
+        "reduce",
+        "inclusive",
+        "exclusive",
+        "clustered",
+        "load",
+        "store",
+        "atomic",
+        "len",
+        "address",
+        "offset",
+        "barrier",
+        "fence",
+        "async_copy",
+        "async_wait",
+        "call",
+        "ext",
+        "foreign",
+        "if",
+        "switch",
+        "loop",
+        "for",
+        "resume",
+        "yield",
+        "break",
+        "continue",
+        "return",
+        "trap",
+        "unreachable",
+        "jump",
+        "branch",
+        "branch_table",
+    ];
+
     /// The kind of op, without what it refers to: for messages and statistics.
     pub fn name(self) -> &'static str {
         match self {

@@ -6,11 +6,11 @@
 
 mod glslang;
 mod installed;
+#[cfg_attr(feature = "bundled-tools", path = "bundled.rs")]
+#[cfg_attr(not(feature = "bundled-tools"), path = "programs.rs")]
+mod spirv_tools;
 mod version;
 
-use spirv_tools::TargetEnv;
-use spirv_tools::assembler::{self, Assembler, AssemblerOptions, DisassembleOptions};
-use spirv_tools::val::{self, Validator, ValidatorOptions};
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::spirv::{Spirv, SpirvVersion};
 
@@ -20,21 +20,12 @@ use self::installed::Tool;
 pub(crate) use self::version::{least_version, stated_version, with_version};
 use crate::error::{Error, ErrorKind, Result};
 
-const BUNDLED: bool = cfg!(feature = "bundled-tools");
-
 /// Assembles `text` as a module of `version`. An error has its line in `text`.
 pub fn assemble(text: &str, version: SpirvVersion) -> Result<Spirv> {
     // The assembler knows every instruction only at the newest version.
-    let options = AssemblerOptions { preserve_numeric_ids: false };
-    match assembler::create(Some(TargetEnv::Universal_1_6)).assemble(text, options) {
-        Ok(binary) => Ok(with_version(&module(binary.as_bytes())?, version)),
-        Err(error) if BUNDLED => {
-            let line = error.diagnostic.as_ref().map_or(0, |it| it.line) as u32 + 1;
-            Err(assembler_error(&diagnostic(error)).at(line))
-        }
-        Err(error) => {
-            let said = Tool::AS.complaint(&["--target-env", "spv1.6"], text.as_bytes())?;
-            let said = said.unwrap_or_else(|| diagnostic(error));
+    match spirv_tools::assemble(text)? {
+        Ok(bytes) => Ok(with_version(&module(&bytes)?, version)),
+        Err(said) => {
             // "error: LINE: COLUMN: cause"
             let parts: Vec<_> = said.splitn(4, ": ").collect();
             match (parts.get(1).and_then(|line| line.parse().ok()), parts.get(3)) {
@@ -67,48 +58,12 @@ fn too_old(what: &str) -> Error {
 
 /// The assembly text of `module`, with its version in a header comment.
 pub fn disassemble(module: &Spirv) -> Result<String> {
-    let options = DisassembleOptions {
-        print: false,
-        color: false,
-        indent: true,
-        show_byte_offset: false,
-        no_header: false,
-        use_friendly_names: true,
-        comment: false,
-    };
-    match assembler::create(Some(TargetEnv::Universal_1_6)).disassemble(module.words(), options) {
-        Ok(text) => Ok(text.unwrap_or_default()),
-        Err(error) if BUNDLED => Err(validator_error(module, &diagnostic(error))),
-        Err(error) => {
-            let said = Tool::DIS.complaint(&[], &module.to_bytes())?;
-            Err(validator_error(module, &said.unwrap_or_else(|| diagnostic(error))))
-        }
-    }
+    spirv_tools::disassemble(module)?.map_err(|said| validator_error(module, &said))
 }
 
 /// Validates `module` for Vulkan, with the block layouts that `device` allows.
 pub fn validate(module: &Spirv, device: &DeviceProfile) -> Result {
-    let options = ValidatorOptions {
-        relax_block_layout: Some(device.spirv >= SpirvVersion::V1_3),
-        uniform_buffer_standard_layout: device.has(Feature::UniformBufferStandardLayout),
-        scalar_block_layout: device.has(Feature::ScalarBlockLayout),
-        ..ValidatorOptions::default()
-    };
-    let env = module.version().vulkan_env().parse().ok();
-    match val::create(env).validate(module.words(), Some(options)) {
-        Ok(()) => Ok(()),
-        Err(error) if BUNDLED => {
-            let instruction = error.diagnostic.as_ref().map(|it| it.index);
-            Err(Error { instruction, ..validator_error(module, &diagnostic(error)) })
-        }
-        // The crate can pass only some of the flags, and keeps only part of the message.
-        Err(_) => {
-            match Tool::VAL.complaint(&validator_flags(module, device), &module.to_bytes())? {
-                Some(said) => Err(validator_error(module, &said)),
-                None => Ok(()),
-            }
-        }
-    }
+    spirv_tools::validate(module, device)?.map_err(|said| validator_error(module, &said))
 }
 
 /// The arguments with which `spirv-val` validates `module` for `device`.
@@ -167,16 +122,9 @@ pub(crate) fn optimize(input: &Spirv, flags: &[String]) -> Result<Spirv> {
 
 /// The name and version of the SPIRV-Tools in use, such as `SPIRV-Tools v2023.1`.
 pub fn version() -> Result<String> {
-    if BUNDLED {
-        return Ok("the bundled SPIRV-Tools".into());
-    }
-    Ok(Tool::VAL.ask("--version")?.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
+    spirv_tools::version()
 }
 
 fn module(bytes: &[u8]) -> Result<Spirv> {
     Spirv::from_bytes(bytes).map_err(|error| Error::new(ErrorKind::Tool, error.to_string()))
-}
-
-fn diagnostic(error: spirv_tools::Error) -> String {
-    error.diagnostic.map_or(error.inner.to_string(), |it| format!("{}\n{}", it.message, it.notes))
 }

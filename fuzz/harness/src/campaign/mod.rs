@@ -1,36 +1,52 @@
-//! Campaigns: many cases on many jobs, with results that depend on neither the jobs nor the timing.
+//! Campaigns: a search that only judges and spools, and triage beside it.
 //!
-//! Jobs check cases in any order. One thread records them in order of index, and it alone reduces and
-//! groups failures. So the state after a given number of cases is always the same, and a run that is
-//! resumed from its last saved state ends like one that was left alone.
+//! Jobs judge cases in any order, and the ledger counts them in order of position. A failure goes to the
+//! spool at once and waits in its lane. Triage has a quarter of the machine while the search runs, and all of
+//! it afterwards. A run of so many cases ends with the same groups whatever the jobs and the timing, and
+//! however often it was stopped.
 
+mod conductor;
+mod lanes;
 mod ledger;
-mod queue;
+mod search;
 mod settings;
+mod spool;
+mod stalls;
 mod state;
-mod trial;
+mod task;
+mod tickets;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use warpcheck_process::Cancel;
 use warpcheck_reports::{Finding, Summary, add_counts};
 
+use self::conductor::Conductor;
 use self::ledger::Ledger;
-use self::queue::{Next, Queue};
+use self::search::{Bench, Subject};
 pub use self::settings::Settings;
+use self::stalls::Stalls;
 use self::state::State;
-use self::trial::{Bench, Causes, Subject, Trial};
-use crate::backoff::back_off;
-use crate::error::{Error, Result};
+use crate::case::{Source, probe};
+use crate::error::Result;
 use crate::folder::{Existing, OutDir};
-use crate::interrupt;
-use crate::meter::caught;
-use crate::source::Source;
+use crate::judge::{Context, Deadline};
+use crate::known::KnownBugs;
+use crate::reduce::Share;
+use crate::triage::blame::Witnesses;
 
-/// How often the state is saved, besides after each new finding.
-const SAVE_EVERY: Duration = Duration::from_secs(2);
-/// How often progress is reported.
-const TICK: Duration = Duration::from_millis(100);
+/// Probes may take this part of `--time`.
+const PROBING: f64 = 0.3;
+
+/// How far a reduction is.
+#[derive(Clone, Copy, Debug)]
+pub struct Reducing {
+    /// The SPIR-V instructions of its best case.
+    pub instructions: u64,
+    /// Runs of the target so far.
+    pub calls: u64,
+}
 
 /// Something that a user may want to see while a run goes on.
 #[derive(Clone, Copy, Debug)]
@@ -38,80 +54,62 @@ const TICK: Duration = Duration::from_millis(100);
 pub enum Event<'a> {
     /// The search begins, or goes on from these totals.
     Started(&'a Summary),
-    /// The totals so far.
-    Progress(&'a Summary),
-    /// A reduction has found a smaller case.
-    Reducing {
-        /// Its SPIR-V instructions.
-        instructions: u64,
-        /// Runs of the target so far.
-        calls: u64,
+    /// The time for probing this target ran out while it still refused programs.
+    ProbesCutShort(&'a str),
+    /// How things stand.
+    Progress {
+        /// The totals so far.
+        summary: &'a Summary,
+        /// The failures that are in no group yet.
+        suspects: usize,
+        /// The reductions that are under way.
+        reducing: &'a [Reducing],
     },
-    /// A new group of findings has been written.
+    /// The reduction of a single program has found a smaller case.
+    Reducing(Reducing),
+    /// A group of findings has been written.
     Found(&'a Finding),
 }
 
-/// Runs a campaign to its end, or until [`interrupt::request`] is called, and writes its results.
+/// Runs a campaign to its end, or until an [`interrupt`](crate::interrupt), and writes its results.
 pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summary> {
+    let (start, share) = (Instant::now(), Share::new(settings.jobs.max(1))?);
     let existing =
         if settings.existing == Existing::Overwrite { Existing::Overwrite } else { Existing::Keep };
-    let out = OutDir::open(&settings.out, existing)?;
+    let inputs = [settings.known.inputs(), settings.inputs.clone()].concat();
+    let out = OutDir::open(&settings.out, existing, &inputs)?;
     let mut state = State::open(&out, settings)?;
-    let mut known = settings.known.clone();
-    let summary = &mut state.summary;
-    summary.known = known.drop_stale(&settings.targets, &mut summary.cpu_seconds)?;
-    let subjects = subjects(settings, &known, summary)?;
-    let seed = summary.seed.unwrap_or_default();
-    let bench = Bench {
-        subjects,
-        seed,
-        reduce: settings.reduce,
-        validate_all: settings.validate_all,
-        first_discards: Mutex::default(),
-    };
+    let (summary, mut known, mut cx) =
+        (&mut state.summary, settings.known.clone(), Context::default());
+    let spent =
+        Duration::try_from_secs_f64(summary.search_seconds.unwrap_or_default()).unwrap_or_default();
+    let left = settings.time.map(|time| time.saturating_sub(spent));
+    summary.known = known.drop_stale(&settings.targets, &mut cx)?;
+    summary.cpu_seconds += cx.cpu;
+    let subjects = subjects(settings, &known, &share, left, summary, tell)?;
     tell(Event::Started(summary));
 
-    let left = settings.time.map(|time| {
-        time.saturating_sub(Duration::try_from_secs_f64(summary.wall_seconds).unwrap_or_default())
-    });
-    let deadline = left.and_then(|left| Instant::now().checked_add(left));
-    let end = settings.cases.map_or(u64::MAX, |cases| settings.shard.share(cases));
-    let jobs = threads(settings);
-    let queue = Queue::new(summary.cases, end, jobs, deadline);
-    let causes = Mutex::new(Causes::from(&state.causes[..]));
-    let mut ledger = Ledger::new(settings, &out, state, known, &causes);
-    ledger.save()?;
-    let recorded = std::thread::scope(|scope| {
-        for job in 0..jobs {
-            let (queue, bench, causes) = (&queue, &bench, &causes);
-            scope.spawn(move || {
-                while let Some(position) = queue.take(job) {
-                    let index = settings.first.wrapping_add(settings.shard.item(position));
-                    let snapshot = || causes.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                    let broken =
-                        |panic| Err(Error::Setup(format!("warpcheck {panic} (case {index})")));
-                    let trial = caught(|| bench.trial(index, snapshot)).unwrap_or_else(broken);
-                    let fails = trial.as_ref().map_or(true, Trial::fails);
-                    queue.give(position, trial, fails);
-                }
-            });
-        }
-        let recorded = caught(|| record(&queue, &mut ledger, tell));
-        queue.close();
-        recorded.unwrap_or_else(|panic| Err(Error::Setup(format!("warpcheck {panic}"))))
-    });
-    match recorded {
-        Ok(()) | Err(Error::Interrupted) => ledger.finish(interrupt::requested()),
-        // The first error is the one to report; what was done before it is saved if that can be.
-        Err(error) => {
-            let _ = ledger.save();
-            Err(error)
-        }
-    }
+    // However long it took to get ready, the search gets half of its time.
+    let end = left.and_then(|left| Some(start.checked_add(left)?.max(Instant::now() + left / 2)));
+    let bench = Bench {
+        seed: summary.seed.unwrap_or_default(),
+        earlier_seconds: summary.wall_seconds,
+        causes: Mutex::new(state.causes[..].into()),
+        witnesses: Witnesses::new([&settings.targets[..], &settings.witnesses].concat()),
+        first_discards: Mutex::default(),
+        cancel: Cancel::default().part(None),
+        settings: settings.clone(),
+        out,
+        subjects,
+        known,
+        start,
+    };
+    Conductor::new(Ledger::new(Arc::new(bench), state), share, end, tell)?
+        .run(threads(settings), end)
 }
 
-/// How many threads check cases. A GPU's workers spend much of their time waiting for it, so further
-/// threads prepare the next cases meanwhile, and no worker stands idle.
+/// How many threads search. A GPU's workers spend much of their time waiting for it, so further threads
+/// prepare the next cases meanwhile, and no worker stands idle.
 fn threads(settings: &Settings) -> usize {
     let jobs = settings.jobs.max(1);
     let gpus = settings.targets.iter().filter(|target| target.limit_gpu_workers(jobs)).count();
@@ -121,49 +119,39 @@ fn threads(settings: &Settings) -> usize {
 /// Each target with its programs, which do without known bugs' triggers and what it refuses.
 fn subjects(
     settings: &Settings,
-    known: &crate::KnownBugs,
+    known: &KnownBugs,
+    share: &Share,
+    time: Option<Duration>,
     summary: &mut Summary,
+    tell: &mut dyn FnMut(Event<'_>),
 ) -> Result<Vec<Subject>> {
-    let resumed = !std::mem::take(&mut summary.targets).is_empty();
+    let earlier = std::mem::take(&mut summary.targets);
+    let each = time.map(|time| time.mul_f64(PROBING / settings.targets.len().max(1) as f64));
     let mut subjects = Vec::new();
-    for target in &settings.targets {
-        let mut source = Source::new(target);
+    for (place, target) in settings.targets.iter().enumerate() {
+        let (mut source, deadline) = (Source::new(target.clone()), Deadline::default());
         (source.config.profile, source.config.size) = (settings.profile, settings.size);
         source.config.invocations = settings.invocations.unwrap_or(source.config.invocations);
-        source.config.avoid.extend(settings.avoid.iter().cloned().chain(known.avoided(target)));
+        source.config.avoid.extend(known.avoided(target));
+        source.avoid(settings.avoid.iter().cloned());
         source.passes = settings.passes.clone().unwrap_or(source.passes);
-        let lessons = back_off(target, &mut source, &mut summary.cpu_seconds)?;
-        if !resumed {
-            add_counts(&mut summary.refusals, &lessons.refusals);
+        let cancel = Cancel::default().part(each.and_then(|time| Instant::now().checked_add(time)));
+        let lessons = share.pool.install(|| probe::learn(&mut source, &deadline, &cancel))?;
+        if lessons.was_cut_short {
+            tell(Event::ProbesCutShort(&target.info().name));
         }
         let mut info = target.info().clone();
         info.avoided = lessons.avoided;
+        match earlier.get(place) {
+            None => add_counts(&mut summary.refusals, &lessons.refusals),
+            Some(before) => {
+                let dropped = before.avoided.iter().filter(|it| !info.avoided.contains(it));
+                info.avoided.extend(dropped.cloned().collect::<Vec<_>>());
+            }
+        }
+        summary.cpu_seconds += lessons.cpu;
         summary.targets.push(info);
-        subjects.push(Subject { target: target.clone(), source });
+        subjects.push(Subject { source, deadline, stalls: Stalls::since(Instant::now()) });
     }
     Ok(subjects)
-}
-
-fn record(
-    queue: &Queue<Result<Trial>>,
-    ledger: &mut Ledger<'_>,
-    tell: &mut dyn FnMut(Event<'_>),
-) -> Result<()> {
-    let (mut told, mut saved) = (Instant::now(), Instant::now());
-    while !ledger.has_enough() {
-        match queue.next(TICK) {
-            Next::Ready(trial) => ledger.record(trial?, &|jobs| queue.rest(jobs), tell)?,
-            Next::NotYet => {}
-            Next::End => break,
-        }
-        if told.elapsed() >= TICK {
-            told = Instant::now();
-            tell(Event::Progress(ledger.progress()));
-        }
-        if saved.elapsed() >= SAVE_EVERY {
-            ledger.save()?;
-            saved = Instant::now();
-        }
-    }
-    Ok(())
 }

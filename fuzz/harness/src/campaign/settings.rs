@@ -1,16 +1,18 @@
 //! What a campaign is asked to do.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use warpcheck_compiler::passes::Pipeline;
 use warpcheck_generator::Profile;
-use warpcheck_reports::Shard;
+use warpcheck_reports::{Shard, Summary};
 
+use crate::case::Avoid;
 use crate::folder::Existing;
 use crate::known::KnownBugs;
-use crate::target::Target;
+use crate::route::Target;
 
 /// The settings of a campaign.
 #[derive(Clone)]
@@ -27,7 +29,7 @@ pub struct Settings {
     /// The least invocations of a program; `None` leaves that to the target.
     pub invocations: Option<u32>,
     /// Names of ops, types, shapes and styles to leave out.
-    pub avoid: Vec<String>,
+    pub avoid: Vec<Avoid>,
     /// Our passes; `None` is random ones for `self` and none for other targets.
     pub passes: Option<Pipeline>,
     /// `None` takes that of the run being resumed, or else one from the clock.
@@ -38,6 +40,9 @@ pub struct Settings {
     pub cases: Option<u64>,
     /// How long the search may take, over all resumptions.
     pub time: Option<Duration>,
+    /// How long triage may run on after the search. `None` is a minute or a tenth of `time`, whichever is
+    /// more, and without a `time` as long as it takes.
+    pub reduce_time: Option<Duration>,
     /// How many cases are checked at once.
     pub jobs: usize,
     /// This run's part of the cases.
@@ -52,6 +57,8 @@ pub struct Settings {
     pub known: KnownBugs,
     /// The folder for results.
     pub out: PathBuf,
+    /// Files that the settings were read from, which must survive even in that folder.
+    pub inputs: Vec<PathBuf>,
     /// With [`Existing::Refuse`], an unfinished run of the same cases is still resumed.
     pub existing: Existing,
 }
@@ -71,6 +78,7 @@ impl Settings {
             first: 0,
             cases: None,
             time: None,
+            reduce_time: None,
             jobs: 1,
             shard: Shard::WHOLE,
             stop_after: None,
@@ -78,8 +86,13 @@ impl Settings {
             validate_all: false,
             known: KnownBugs::default(),
             out: out.into(),
+            inputs: Vec::new(),
             existing: Existing::Refuse,
         }
+    }
+
+    pub(super) fn time_to_reduce(&self) -> Option<Duration> {
+        self.reduce_time.or(self.time.map(|time| (time / 10).max(Duration::from_secs(60))))
     }
 
     pub(super) fn identity(&self, seed: u64) -> Identity {
@@ -87,14 +100,17 @@ impl Settings {
             self.targets.iter().map(|it| format!("{} ({})", it.info().name, it.info().version));
         Identity(vec![
             (VERSION.into(), env!("CARGO_PKG_VERSION").into()),
-            ("--target".into(), targets.collect::<Vec<_>>().join(", ")),
+            (TARGET.into(), targets.collect::<Vec<_>>().join(", ")),
             ("--seed".into(), seed.to_string()),
             ("--shard".into(), self.shard.to_string()),
             ("--first".into(), self.first.to_string()),
             ("--profile".into(), self.profile.map(|it| it.to_string()).unwrap_or_default()),
             ("--size".into(), self.size.map(|it| it.to_string()).unwrap_or_default()),
             ("--invocations".into(), self.invocations.map(|it| it.to_string()).unwrap_or_default()),
-            ("--avoid".into(), self.avoid.join(",")),
+            (
+                "--avoid".into(),
+                self.avoid.iter().map(Avoid::to_string).collect::<Vec<_>>().join(","),
+            ),
             (
                 "--passes".into(),
                 self.passes.clone().map(|it| it.with_seed(0).to_string()).unwrap_or_default(),
@@ -110,6 +126,7 @@ impl Settings {
 pub(super) struct Identity(Vec<(String, String)>);
 
 const VERSION: &str = "warpcheck version";
+const TARGET: &str = "--target";
 
 impl Identity {
     /// A setting's value, which is empty if its version of warpcheck did not have it.
@@ -117,18 +134,29 @@ impl Identity {
         self.0.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
     }
 
-    /// The version of warpcheck that last worked on the run.
-    fn version(&self) -> &str {
-        self.get(VERSION)
+    /// Those that decide the cases, and that all shards of a run must have alike.
+    pub fn shared_by_shards(&self) -> BTreeMap<String, String> {
+        let own = [VERSION, TARGET, "--seed", "--shard", "--no-reduce", "--known"];
+        self.0.iter().filter(|(name, _)| !own.contains(&name.as_str())).cloned().collect()
     }
 
-    /// How `self` differs from the `earlier` run, other than in the version of warpcheck.
-    pub fn difference(&self, earlier: &Self) -> Option<String> {
-        // The targets `self` and `oracle` have that version too.
-        let [old, new] = [earlier, self].map(|it| format!("(warpcheck {})", it.version()));
-        self.0.iter().filter(|(name, _)| name != VERSION).find_map(|(name, now)| {
-            let then = earlier.get(name).replace(&old, &new);
-            (then != *now).then(|| format!("{name} was `{then}` and is now `{now}`"))
+    /// How `self`, which is that of `settings`, differs from an `earlier` run with this `summary`, other than
+    /// in the version of warpcheck.
+    pub fn difference(
+        &self,
+        earlier: &Self,
+        summary: &Summary,
+        settings: &Settings,
+    ) -> Option<String> {
+        // Another version of warpcheck may describe the same target otherwise.
+        let names = settings.targets.iter().map(|target| &target.info().name);
+        let is_upgrade = earlier.get(VERSION) != self.get(VERSION)
+            && names.eq(summary.targets.iter().map(|target| &target.name));
+        let mut compared =
+            self.0.iter().filter(|(name, _)| name != VERSION && !(is_upgrade && name == TARGET));
+        compared.find_map(|(name, now)| {
+            let then = earlier.get(name);
+            (then != now).then(|| format!("{name} was `{then}` and is now `{now}`"))
         })
     }
 }

@@ -1,12 +1,16 @@
-//! `campaign.json`: all that a campaign has done, which is always its first so many cases.
+//! `campaign.json`: the counts of a campaign's first so many cases, and its groups of findings.
 //!
-//! It is replaced atomically, and only after the folders that it names are complete. Whatever else a
-//! killed run left is removed on resuming and done again, so nothing is lost or counted twice.
+//! It is replaced atomically, and only after the folders that it names are complete. Together with the spool
+//! it holds every failure that was seen, once.
+
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use warpcheck_reports::{FileError, Sample, Summary, read_json, write_atomic, write_json};
+use warpcheck_reports::{FileError, Finding, Sample, Summary, read_json};
 
 use super::settings::{Identity, Settings};
+use super::spool::{self, Key};
 use crate::error::{Error, Result};
 use crate::folder::{Existing, OutDir};
 use crate::known::KnownBugs;
@@ -14,6 +18,8 @@ use crate::triage::screen::Cause;
 
 const FILE: &str = "campaign.json";
 const FORMAT: u32 = 1;
+/// Where the list of known bugs goes once the user has edited `known.toml`.
+const OTHER_LIST: &str = "known.generated.toml";
 /// The timeline is thinned to half when it grows to this many samples.
 const MOST_SAMPLES: usize = 240;
 
@@ -22,56 +28,72 @@ pub(super) struct State {
     format: u32,
     identity: Identity,
     pub finished: bool,
+    /// Its findings are those whose triage is complete.
     pub summary: Summary,
-    /// One for each of the summary's findings.
+    /// One for each of them.
     pub causes: Vec<Cause>,
     sample_seconds: f64,
+    /// The findings that were written for suspects whose triage was cut short.
+    #[serde(default)]
+    pub unfinished: Vec<(Key, Finding)>,
+    /// Suspects that are counted, and whose files may still be there.
+    #[serde(default)]
+    pub settled: Vec<Key>,
+    /// Suspects whose target has no verdict on the case until they are confirmed.
+    #[serde(default)]
+    pub unconfirmed: BTreeSet<Key>,
+    /// The positions of cases that have no verdict on any target until then.
+    #[serde(default)]
+    pub undecided: BTreeSet<u64>,
 }
 
 impl State {
     /// The state to go on from: that in `out` if it may be resumed, or else a fresh one.
     pub fn open(out: &OutDir, settings: &Settings) -> Result<Self> {
-        let path = out.path().join(FILE);
+        let (path, shown) = (out.path().join(FILE), out.path().display());
+        let refusal = |what: &str, advice: &str| {
+            Err(Error::Setup(format!(
+                "{shown} {what}; give another --out, {advice}or --overwrite to replace it"
+            )))
+        };
         if !path.exists() {
-            out.require_unused()?;
-            return Ok(Self::fresh(settings));
+            let is_used = out.path().join(Summary::FILE).exists();
+            return if is_used {
+                refusal("already holds results", "")
+            } else {
+                Ok(Self::fresh(settings))
+            };
         }
         let mut state: Self = read_json(&path)?;
         if state.format != FORMAT || state.causes.len() != state.summary.findings.len() {
             return Err(FileError::invalid(&path, "this warpcheck cannot resume it").into());
         }
-        let seed = settings.seed.or(state.summary.seed).unwrap_or_default();
-        let shown = out.path().display();
-        if let Some(difference) = settings.identity(seed).difference(&state.identity) {
-            return Err(Error::Setup(format!(
-                "{shown} holds another campaign ({difference}); give another --out, or --overwrite to replace it"
-            )));
+        let identity = settings.identity(settings.seed.or(state.summary.seed).unwrap_or_default());
+        if let Some(difference) = identity.difference(&state.identity, &state.summary, settings) {
+            return refusal(&format!("holds another campaign ({difference})"), "");
+        } else if state.finished && settings.existing != Existing::Keep {
+            return refusal("holds a finished campaign", "--resume to go on with it, ");
         }
-        if state.finished && settings.existing != Existing::Keep {
-            return Err(Error::Setup(format!(
-                "{shown} holds a finished campaign; give another --out, --resume to extend it, or --overwrite to replace it"
-            )));
-        }
-        let findings = &state.summary.findings;
-        out.remove_where("findings", |name| findings.iter().all(|finding| finding.id != name))?;
+        spool::remove(out, &std::mem::take(&mut state.settled))?;
+        // A killed run may have written a finding that it did not get to count. Its suspect is still there.
+        let is_counted =
+            |name: &str| state.findings().any(|it| Path::new(name).starts_with(&it.dir));
+        out.remove(|name| name.starts_with("findings/") && !is_counted(name))?;
         (state.finished, state.summary.interrupted) = (false, false);
-        state.identity = settings.identity(seed);
+        (state.summary.settings, state.identity) = (identity.shared_by_shards(), identity);
+        state.summary.search_seconds.get_or_insert(state.summary.wall_seconds);
         state.summary.take_over();
         Ok(state)
     }
 
     fn fresh(settings: &Settings) -> Self {
-        let clock = || {
-            std::time::UNIX_EPOCH
-                .elapsed()
-                .map_or(0, |time| time.as_micros() as u64 % 1_000_000_000)
-        };
+        let now = std::time::UNIX_EPOCH.elapsed();
+        let clock = now.map_or(0, |time| time.as_micros() as u64 % 1_000_000_000);
         // Shards that were given no seed must still agree on one.
-        let seed =
-            settings.seed.unwrap_or_else(|| if settings.shard.count() > 1 { 0 } else { clock() });
-        let mut summary = Summary::new("fuzz");
+        let seed = settings.seed.unwrap_or(if settings.shard.count() > 1 { 0 } else { clock });
+        let (mut summary, identity) = (Summary::new("fuzz"), settings.identity(seed));
         (summary.seed, summary.shard) = (Some(seed), settings.shard);
-        let identity = settings.identity(seed);
+        summary.settings = identity.shared_by_shards();
         Self {
             format: FORMAT,
             identity,
@@ -79,20 +101,29 @@ impl State {
             summary,
             causes: Vec::new(),
             sample_seconds: 0.25,
+            unfinished: Vec::new(),
+            settled: Vec::new(),
+            unconfirmed: BTreeSet::new(),
+            undecided: BTreeSet::new(),
         }
+    }
+
+    /// All that have a folder.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.summary.findings.iter().chain(self.unfinished.iter().map(|(_, finding)| finding))
     }
 
     /// Adds a sample to the timeline if one is due, or if this is the `last`.
     pub fn sample(&mut self, last: bool) {
         let summary = &mut self.summary;
-        let due =
-            summary.timeline.last().map_or(0.0, |sample| sample.seconds + self.sample_seconds);
-        if summary.wall_seconds >= due || last {
-            let findings = summary.findings.len() as u64;
+        let (seconds, cases) = (summary.wall_seconds, summary.cases);
+        if last
+            || summary.timeline.last().is_none_or(|it| seconds >= it.seconds + self.sample_seconds)
+        {
             summary.timeline.push(Sample {
-                seconds: summary.wall_seconds,
-                cases: summary.cases,
-                findings,
+                seconds,
+                cases,
+                findings: summary.findings.len() as u64,
             });
         }
         if summary.timeline.len() >= MOST_SAMPLES {
@@ -101,23 +132,25 @@ impl State {
         }
     }
 
-    /// Writes the state, with `summary` as what others get to see of it.
-    pub fn save(&self, out: &OutDir, summary: &Summary) -> Result<()> {
-        let state = || write_json(&out.path().join(FILE), self);
+    /// Writes the state, with `summary` as what others get to see of it, and perhaps with its reports.
+    pub fn save(&mut self, out: &OutDir, summary: &Summary, with_reports: bool) -> Result<()> {
         // A folder without a state is not resumed, and a finished state promises a complete summary.
         if !self.finished {
-            state()?;
+            out.write_json(FILE, self)?;
         }
-        summary.write(out.path())?;
-        if !summary.findings.is_empty() {
-            write_atomic(
-                &out.path().join("known.toml"),
-                KnownBugs::of(&summary.findings).to_toml(),
-            )?;
+        match with_reports {
+            true => out.publish(summary, None)?,
+            false => out.write_json(Summary::FILE, summary)?,
+        }
+        let list = [KnownBugs::FILE, OTHER_LIST].into_iter().find(|name| out.is_free(name));
+        if let Some(list) = list.filter(|_| !self.summary.findings.is_empty()) {
+            let mut findings = self.summary.findings.clone();
+            findings.sort_by_key(|finding| finding.first_case);
+            out.write(list, KnownBugs::of(&findings).to_toml())?;
         }
         if self.finished {
-            state()?;
+            out.write_json(FILE, self)?;
         }
-        Ok(())
+        spool::remove(out, &std::mem::take(&mut self.settled))
     }
 }

@@ -1,93 +1,27 @@
-//! A finding's folder, which needs nothing of warpcheck to reproduce, and reading it back.
+//! A finding's folder, which needs nothing of warpcheck to reproduce, and the output folder around it.
 
+mod journal;
 mod out_dir;
 mod readme;
+mod record;
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use warpcheck_compiler::back::{self, Style};
-use warpcheck_compiler::passes::Pipeline;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::Expectation;
-use warpcheck_ir::spirv::{Spirv, SpirvCase};
-use warpcheck_ir::{text, verify};
+use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_ir::{Case, text};
 use warpcheck_oracle::Options;
-use warpcheck_reports::{FileError, Finding, read_json};
+use warpcheck_reports::FileError;
 use warpcheck_script::{tools, write_amber, write_vkscript};
 
 pub use self::out_dir::{Existing, OutDir};
-use crate::error::{Error, Result};
-use crate::meter::caught;
-use crate::program::{IrProgram, Program};
+pub(crate) use self::record::Recipe;
+pub use self::record::Record;
+use crate::error::Result;
+use crate::judge::{Stage, interpret};
+use crate::route::{Artifact, Form};
 use crate::triage::Dossier;
-use crate::verdict::Stage;
-
-const RECORD: &str = "finding.json";
-const FORMAT: u32 = 1;
-const NO_VKSCRIPT: &str = "# VkScript cannot express this case";
-
-/// `finding.json`: what `replay` needs besides the case.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Record {
-    format: u32,
-    /// The finding, as it stood when it was first written.
-    pub finding: Finding,
-    /// The target, with the very flags under which the reproducer fails.
-    pub target: String,
-    /// The target's version.
-    pub version: String,
-    /// How `repro.wir` is compiled, if the failure needs our compiler.
-    recipe: Option<Recipe>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Recipe {
-    passes: String,
-    style: Style,
-}
-
-impl Record {
-    /// Reads the record in a finding's folder.
-    pub fn read(dir: &Path) -> Result<Self> {
-        let path = dir.join(RECORD);
-        let record: Self = read_json(&path)?;
-        if record.format != FORMAT {
-            let why = format!(
-                "it has format {}, and this warpcheck reads format {FORMAT}",
-                record.format
-            );
-            return Err(FileError::invalid(&path, why).into());
-        }
-        Ok(record)
-    }
-
-    /// The reproducer in the folder `dir`.
-    pub fn program(&self, dir: &Path) -> Result<Program> {
-        let Some(recipe) = &self.recipe else {
-            let path = dir.join("repro.amber");
-            let mut case =
-                warpcheck_script::read(&path).map_err(|it| FileError::invalid(&path, it))?.case;
-            case.launch.expectations.clear();
-            // The binary has the very ids and header that failed, which assembling may change.
-            let binary = std::fs::read(dir.join("repro.spv"))
-                .ok()
-                .and_then(|it| Spirv::from_bytes(&it).ok());
-            if let (Some(binary), Some(first)) = (binary, case.shaders.values_mut().next()) {
-                *first = binary;
-            }
-            return Ok(Program::Spirv(case));
-        };
-        let path = dir.join("repro.wir");
-        let source = std::fs::read_to_string(&path).map_err(FileError::reading(&path))?;
-        let mut case = text::parse(&source).map_err(|error| FileError::invalid(&path, error))?;
-        case.launch.expectations.clear();
-        let passes =
-            recipe.passes.parse().map_err(|error| FileError::invalid(&dir.join(RECORD), error))?;
-        Ok(IrProgram { case, passes, style: recipe.style.clone() }.into())
-    }
-}
 
 /// The files of a folder. What a format cannot express is left out, and the README says so.
 #[derive(Default)]
@@ -99,13 +33,29 @@ struct Files {
 impl Files {
     fn add(&mut self, name: &str, content: Result<impl Into<Vec<u8>>, impl ToString>) {
         match content {
-            Ok(content) => self.made.push((name.into(), content.into())),
+            Ok(content) => self.put(name, content),
             Err(why) => self.missing.push((name.into(), why.to_string())),
         }
     }
 
     fn put(&mut self, name: &str, content: impl Into<Vec<u8>>) {
         self.made.push((name.into(), content.into()));
+    }
+
+    /// The first module of `artifact` as `STEM.EXT`, the second as `STEM2.EXT`, and so on.
+    fn put_each(&mut self, stem: &str, artifact: &Artifact) {
+        let gap = if stem.ends_with(|it: char| it.is_ascii_digit()) { "-" } else { "" };
+        let name = |index: usize, extension: &str| match index {
+            0 => format!("{stem}.{extension}"),
+            _ => format!("{stem}{gap}{}.{extension}", index + 1),
+        };
+        for (index, content) in artifact.files().into_iter().enumerate() {
+            self.put(&name(index, artifact.form().extension()), content);
+        }
+        let modules = artifact.as_spirv().into_iter().flat_map(|case| case.shaders.values());
+        for (index, module) in modules.enumerate() {
+            self.add(&name(index, "spvasm"), tools::disassemble(module));
+        }
     }
 
     fn text(&self, name: &str) -> Option<&str> {
@@ -119,21 +69,10 @@ fn expecting(case: &SpirvCase, expectations: &[Expectation]) -> SpirvCase {
     case
 }
 
-/// What our compiler makes of `program` with only the first `count` passes.
-fn compiled(program: &IrProgram, count: usize, device: &DeviceProfile) -> Option<SpirvCase> {
-    let mut module = program.case.module.clone();
-    let passes = if count == 0 { Pipeline::none() } else { program.passes.prefix(count) };
-    let words = caught(|| {
-        (count == 0 || passes.run(&mut module).is_ok()).then_some(())?;
-        back::emit(verify(&module).ok()?, &program.style, device).ok()
-    });
-    Some(SpirvCase::new(words.ok()??, program.case.launch.clone()))
-}
-
-/// `program` as a test in our own text form, with the right values expected.
-pub(crate) fn as_wir(program: &IrProgram, device: &DeviceProfile) -> String {
-    let mut case = program.case.clone();
-    if let Ok(reference) = crate::program::reference(&case, &Options::new(device)) {
+/// `case` as a test in our own text form, with the right values expected.
+pub(crate) fn as_wir(case: &Case, device: &DeviceProfile) -> String {
+    let mut case = case.clone();
+    if let Ok(reference) = interpret(&case, &Options::new(device)) {
         case.launch.expectations = reference.expectations();
     }
     text::print(&case)
@@ -141,114 +80,93 @@ pub(crate) fn as_wir(program: &IrProgram, device: &DeviceProfile) -> String {
 
 /// The SPIR-V form of what the faulty stage was given.
 fn faulty_input(dossier: &Dossier) -> Option<SpirvCase> {
-    let shown = &dossier.shown;
-    match (shown.failure.stage, shown.program.as_ir()) {
-        (Stage::Pass(pass), Some(program)) => {
-            let before =
-                program.passes.passes().iter().rposition(|&it| Some(it) == pass).unwrap_or(0);
-            compiled(program, before, shown.target.profile())
-        }
-        (Stage::Driver, _) => shown.output.clone(),
-        _ => shown.input.clone(),
-    }
+    let (shown, mut lowering) = (&dossier.shown, dossier.shown.route.lowering());
+    let (Stage::Pass(pass), Some(case)) = (shown.failure.stage, shown.program().as_ir()) else {
+        return shown.spirv().cloned();
+    };
+    let before = lowering.passes.passes().iter().rposition(|&it| Some(it) == pass);
+    lowering.passes = lowering.passes.prefix(before.unwrap_or(0));
+    lowering.emit(case, shown.route.device())
 }
 
-fn files(dossier: &Dossier) -> Result<Files> {
-    let (shown, finding) = (&dossier.shown, &dossier.finding);
-    let (device, right) = (shown.target.profile(), shown.reference.expectations());
+/// All but the record, which names the folder.
+fn files(dossier: &Dossier) -> Files {
+    let (shown, title) = (&dossier.shown, &dossier.finding.title);
+    let (device, right) = (shown.route.device(), shown.reference.expectations());
     let mut files = Files::default();
     let input = faulty_input(dossier).map(|case| expecting(&case, &right));
     if let Some(case) = &input {
-        files.add("repro.amber", write_amber(case, &finding.title));
-        let vkscript = write_vkscript(case, &finding.title);
-        files.put(
-            "repro.shader_test",
-            vkscript.unwrap_or_else(|why| format!("{NO_VKSCRIPT} ({why}). See repro.amber.\n")),
-        );
-        for (index, module) in case.shaders.values().enumerate() {
-            let stem = if index == 0 { "repro".into() } else { format!("repro{}", index + 1) };
-            files.put(&format!("{stem}.spv"), module.to_bytes());
-            files.add(&format!("{stem}.spvasm"), tools::disassemble(module));
-        }
+        files.add("repro.amber", write_amber(case, title));
+        files.add("repro.shader_test", write_vkscript(case, title));
+        files.put_each("repro", &case.clone().into());
     }
-    if let (Stage::Target, Some(output)) = (shown.failure.stage, &shown.output) {
-        files.add(
-            "output.amber",
-            write_amber(&expecting(output, &right), "What the tool made of repro.amber"),
-        );
+    let given = shown.given().0.last().filter(|given| matches!(given.form(), Form::Text(_)));
+    given.iter().for_each(|text| files.put_each("repro", text));
+    if let (Stage::Tool(_), Some(Artifact::Spirv(output))) = (shown.failure.stage, shown.made()) {
+        let script = write_amber(&expecting(output, &right), "What the tool made of repro.amber");
+        files.add("output.amber", script);
     }
-    if let Some(program) = &dossier.in_ir {
-        files.put("repro.wir", as_wir(program, device));
-        if let Some(air) =
-            verify(&program.case.module).ok().and_then(|it| shown.target.air(it).transpose())
-        {
-            files.add("repro.ll", air);
-        }
+    let whole = &dossier.earlier.whole;
+    if let Some(first) =
+        whole.artifacts.get(whole.route.first_of_target()).filter(|_| dossier.is_chain())
+    {
+        files.put_each("stage0", first);
     }
-    let original = match &dossier.original {
-        Program::Spirv(case) => Some(case.clone()),
-        Program::Ir(program) => {
-            files.put("original.wir", text::print(&program.case));
-            compiled(program, program.passes.passes().len(), device)
-        }
-    };
-    if let Some(case) = original {
-        let right = dossier.original.reference(&Options::new(device)).map(|it| it.expectations());
-        files.add(
-            "original.amber",
-            write_amber(&expecting(&case, &right.unwrap_or_default()), "Before reduction"),
-        );
+    for (name, made) in
+        dossier.original.route.tools().filter_map(|it| dossier.output_of(it.stage()))
+    {
+        files.put_each(name.split('.').next().unwrap_or_default(), made);
     }
-    let recipe = shown.program.as_ir().filter(|_| {
-        finding.ours || shown.target.reads_air() || shown.failure.stage == Stage::Driver
-    });
-    let record = Record {
-        format: FORMAT,
-        finding: finding.clone(),
-        target: shown.target.exact_name(),
-        version: shown.target.info().version.clone(),
-        recipe: recipe.map(|it| Recipe { passes: it.passes.to_string(), style: it.style.clone() }),
-    };
-    let json =
-        serde_json::to_string_pretty(&record).map_err(|error| Error::Setup(error.to_string()))?;
-    files.put(RECORD, json + "\n");
+    if let Some((case, _)) = &dossier.earlier.in_ir {
+        files.put("repro.wir", as_wir(case, device));
+    }
+    let (original, lowering) = (&dossier.original.program, dossier.original.route.lowering());
+    original.as_ir().iter().for_each(|case| files.put("original.wir", text::print(case)));
+    let compiled = original.as_ir().and_then(|case| lowering.emit(case, device));
+    if let Some(case) = compiled.as_ref().or(original.as_spirv()) {
+        let right = interpret(original, &Options::new(device)).map(|it| it.expectations());
+        let script = write_amber(&expecting(case, &right.unwrap_or_default()), "Before reduction");
+        files.add("original.amber", script);
+    }
     let readme = readme::write(dossier, input.as_ref(), &files);
     files.put("README.md", readme);
-    Ok(files)
+    files
 }
 
 /// The README of a finding, for a caller that writes no folder.
-pub(crate) fn report(dossier: &Dossier) -> Result<String> {
-    Ok(files(dossier)?.text("README.md").unwrap_or_default().into())
+pub(crate) fn report(dossier: &Dossier) -> String {
+    files(dossier).text("README.md").unwrap_or_default().into()
 }
 
-/// Writes the folder of a finding at `dir`, whole or not at all, in place of any that is there.
-pub(crate) fn write(dir: &Path, dossier: &Dossier) -> Result<()> {
-    let files = files(dossier)?;
-    let parent = dir.parent().unwrap_or(Path::new("."));
-    let write = || -> std::io::Result<()> {
-        std::fs::create_dir_all(parent)?;
-        let staging = tempfile::Builder::new().prefix(".partial-").tempdir_in(parent)?;
-        let fresh = staging.path().join("new");
-        std::fs::create_dir(&fresh)?;
-        files
-            .made
-            .iter()
-            .try_for_each(|(name, content)| std::fs::write(fresh.join(name), content))?;
-        if dir.exists() {
-            return rustix::fs::renameat_with(
-                rustix::fs::CWD,
-                &fresh,
-                rustix::fs::CWD,
-                dir,
-                rustix::fs::RenameFlags::EXCHANGE,
-            )
-            .or_else(|_| {
-                std::fs::rename(dir, staging.path().join("old"))
-                    .and_then(|()| std::fs::rename(&fresh, dir))
-            });
-        }
-        std::fs::rename(fresh, dir)
-    };
-    Ok(write().map_err(FileError::writing(dir))?)
+/// Writes the folder of a finding into `out`. It gets another name if its own is `taken`, or holds
+/// somebody else's files under the names that it needs. The record comes last.
+pub(crate) fn write(
+    out: &OutDir,
+    dossier: &mut Dossier,
+    taken: impl Fn(&str) -> bool,
+) -> Result<()> {
+    let files = files(dossier);
+    let names: Vec<&str> =
+        files.made.iter().map(|file| &file.0[..]).chain([record::FILE]).collect();
+    dossier.finding.dir = out.folder_for(&dossier.finding.dir, &names, taken);
+    let dir = &dossier.finding.dir;
+    out.remove(|name| Path::new(name).starts_with(dir))?;
+    files
+        .made
+        .iter()
+        .try_for_each(|(name, content)| out.write(&format!("{dir}/{name}"), content))?;
+    out.write_json(&format!("{dir}/{}", record::FILE), &Record::of(dossier))
+}
+
+/// Writes the folder of a finding at `dir`, which must not exist.
+pub(crate) fn write_new(dir: &Path, dossier: &Dossier) -> Result<()> {
+    let made = dir
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::create_dir(dir));
+    made.map_err(FileError::writing(dir))?;
+    for (name, content) in files(dossier).made {
+        warpcheck_reports::write_atomic(&dir.join(name), content)?;
+    }
+    Ok(warpcheck_reports::write_json(&dir.join(record::FILE), &Record::of(dossier))?)
 }

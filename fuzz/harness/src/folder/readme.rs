@@ -5,9 +5,8 @@ use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_reports::Kind;
 
 use super::Files;
-use crate::target::Engine;
+use crate::route::{Executor, Form};
 use crate::triage::Dossier;
-use crate::verdict::Stage;
 
 /// Longer listings stay in their files.
 const MOST_LINES: usize = 250;
@@ -57,7 +56,12 @@ pub(super) fn write(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files)
             "## Expected and actual".into(),
             table(["Buffer", "Byte", "Expected", "Actual"], rows),
         ]);
-        let more = dossier.shown.failure.differences.len() - finding.differences.len();
+        let more = dossier
+            .shown
+            .failure
+            .symptom
+            .mismatch()
+            .map_or(0, |it| it.count - finding.differences.len());
         parts.extend((more > 0).then(|| format!("{more} more values differ.")));
     }
     if !finding.message.is_empty() {
@@ -70,10 +74,37 @@ pub(super) fn write(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files)
         ]);
     }
     parts.extend(["## Versions and features".into(), table(["", ""], facts(dossier, input))]);
+    if dossier.is_chain() {
+        let rows = (1..).zip(&finding.stages).map(|(number, it)| {
+            let fault = if it.faulty { "at fault" } else { "" }.into();
+            [
+                format!("{number}"),
+                it.name.clone(),
+                it.version.clone(),
+                it.output.clone().unwrap_or_default(),
+                fault,
+            ]
+        });
+        parts.extend([
+            "## The chain".into(),
+            format!(
+                "It was found with {}. `stage0` is what the first stage got.",
+                escaped(&finding.target)
+            ),
+            table(["Stage", "Name", "Version", "Wrote", ""], rows),
+        ]);
+    }
     parts.push("## The program".into());
+    if let Some(Form::Text(language)) = dossier.shown.given().0.last().map(|it| it.form()) {
+        let name = format!("repro.{}", <&str>::from(language));
+        let source = files.text(&name).filter(|text| text.lines().count() <= MOST_LINES);
+        parts.extend(source.map(|text| {
+            format!("What the faulty stage read (`{name}`):\n\n{}", fenced("text", text))
+        }));
+    }
     let listing = |name: &str| files.text(name).filter(|text| text.lines().count() <= MOST_LINES);
-    if dossier.in_ir.is_some() && finding.program.lines().count() <= MOST_LINES {
-        let is_source = dossier.shown.program.as_ir().is_some();
+    if dossier.earlier.in_ir.is_some() && finding.program.lines().count() <= MOST_LINES {
+        let is_source = dossier.shown.program().as_ir().is_some();
         let relation =
             if is_source { "In warpcheck's IR" } else { "The SPIR-V below was reduced from this" };
         parts.extend([format!("{relation} (`repro.wir`):"), fenced("text", &finding.program)]);
@@ -100,20 +131,23 @@ fn reproduce(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files) -> Vec
     let env = input
         .and_then(|case| case.shaders.values().next())
         .map_or("vulkan1.1", |it| it.version().vulkan_env());
-    let Some(command) =
-        shown.target.command_line(env).filter(|_| shown.failure.stage != Stage::Driver)
-    else {
-        if matches!(shown.target.engine, Engine::Tool(_, None)) {
+    let template = match (shown.route.compilers.get(shown.failure.index), &shown.route.executor) {
+        (Some(tool), _) => tool.template(),
+        (None, Executor::Test(test)) => Some(test.template.clone()),
+        (None, _) => None,
+    };
+    let Some(command) = template.map(|it| shell_words::join(it.fill("repro", "out", env))) else {
+        if shown.failure.index < shown.route.compilers.len() {
             return vec!["Compile `repro.spv`. `repro.amber` holds it with its inputs and the right results.".into()];
         }
-        let also = files
-            .text("repro.shader_test")
-            .filter(|text| !text.starts_with(super::NO_VKSCRIPT))
-            .map(|_| "`vkrunner repro.shader_test` does the same.".into());
+        let also = files.text("repro.shader_test");
+        let also = also.map(|_| "`vkrunner repro.shader_test` does the same.".into());
         return [fenced("sh", "amber -d -v 1.3 repro.amber")].into_iter().chain(also).collect();
     };
     let (command, then) = match dossier.finding.kind {
-        Kind::InvalidOutput => (format!("{command} && spirv-val --target-env {env} out.spv"), None),
+        Kind::InvalidOutput if command.contains("out.spv") => {
+            (format!("{command} && spirv-val --target-env {env} out.spv"), None)
+        }
         Kind::WrongResult if files.text("output.amber").is_some() => (
             command,
             Some(
@@ -128,8 +162,8 @@ fn reproduce(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files) -> Vec
 fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
     let (finding, shown) = (&dossier.finding, &dossier.shown);
     let mut rows = vec![
-        ("Target", shown.target.exact_name()),
-        ("Version", shown.target.info().version.clone()),
+        ("Target", super::Record::of(dossier).target),
+        ("Version", shown.route.identity(shown.failure.index).1),
     ];
     rows.push(("Blame", finding.blame.clone()));
     for module in input.iter().flat_map(|case| case.shaders.values()) {
@@ -145,9 +179,10 @@ fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
         rows.push(("Capabilities", names.collect::<Vec<_>>().join(", ")));
     }
     let required: Vec<String> =
-        shown.program.launch().requires.iter().map(ToString::to_string).collect();
+        shown.program().launch().requires.iter().map(ToString::to_string).collect();
     rows.extend((!required.is_empty()).then(|| ("Also requires", required.join(", "))));
-    if let Some(program) = shown.program.as_ir().filter(|_| finding.ours) {
+    if finding.ours {
+        let program = shown.route.lowering();
         rows.extend([("Passes", program.passes.to_string()), ("Style", program.style.to_string())]);
     }
     rows.push(("Repeats", format!("{} of {} runs", finding.repeats.failed, finding.repeats.runs)));
@@ -165,7 +200,7 @@ fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
 }
 
 fn definedness(dossier: &Dossier) -> String {
-    let validator = crate::validate::version().ok().filter(|_| !dossier.finding.ours);
+    let validator = crate::route::validate::version().ok().filter(|_| !dossier.finding.ours);
     let valid =
         validator.map(|version| format!("The module passes `spirv-val` ({}). ", escaped(version)));
     format!(

@@ -1,14 +1,11 @@
 //! The programs behind the bytes that the fuzz targets of single stages are given.
 
 use arbitrary::Unstructured;
-use warpcheck_reports::CpuSeconds;
 
 use super::{backend, graphs, passes};
-use crate::check::check;
 use crate::error::Result;
-use crate::program::{IrProgram, Program};
-use crate::target::Target;
-use crate::verdict::Verdict;
+use crate::judge::{Context, Verdict, judge};
+use crate::route::{Artifact, Form, Lowering, Route, Target, Trail, import_one};
 
 /// A fuzz target that checks one stage of our compiler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
@@ -26,28 +23,33 @@ pub enum Stage {
 }
 
 impl Stage {
-    /// The program that this fuzz target makes of `bytes`. For a round trip, that is the program as it
+    /// The program that this fuzz target makes of `bytes`, with its route. For a round trip, that is the program as it
     /// was read back, unless `target` fails on it before.
-    pub fn program(self, bytes: &[u8], target: &Target) -> Result<Program> {
+    pub fn case(self, bytes: &[u8], target: &Target) -> Result<(Route, Artifact)> {
         let entropy = &mut Unstructured::new(bytes);
+        let on_target = |lowering: Lowering| target.route(Form::Ir, Some(&lowering));
+        let styled = |style| on_target(Lowering { style, ..Lowering::default() });
         Ok(match self {
             Self::Passes => {
                 let (case, passes) = passes::draw(passes::draw_pass(entropy), entropy);
-                IrProgram { passes, ..IrProgram::new(case) }.into()
+                (on_target(Lowering::with(passes)), case.into())
             }
-            Self::Structurizer => IrProgram::new(graphs::draw(entropy)).into(),
+            Self::Structurizer => (on_target(Lowering::default()), graphs::draw(entropy).into()),
             Self::Pointers => {
                 let (_, style, case) = backend::draw_pointers(entropy);
-                IrProgram { style, ..IrProgram::new(case) }.into()
+                (styled(style), case.into())
             }
             Self::RoundTrip => {
-                let (_, [style, second], case) = backend::draw_round_trip(entropy);
-                let first = IrProgram { style, ..IrProgram::new(case) }.into();
-                let checked = check(target, &first, &mut CpuSeconds::default())?;
-                let (Verdict::Agreed, Some(emitted)) = (checked.verdict, checked.input) else {
-                    return Ok(first);
-                };
-                IrProgram { style: second, ..IrProgram::import(emitted)? }.into()
+                let (_, [first, second], case) = backend::draw_round_trip(entropy);
+                let route = styled(first);
+                let trial = judge(&route, case.clone(), &mut Context::default())?;
+                let ours = trial.artifacts.get(..=route.first_of_target()).unwrap_or_default();
+                match (&trial.verdict, Trail(ours).spirv()) {
+                    (Verdict::Agreed(_), Some(emitted)) => {
+                        (styled(second), import_one(emitted)?.0.into())
+                    }
+                    _ => (route, case.into()),
+                }
             }
         })
     }

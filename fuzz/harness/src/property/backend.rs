@@ -1,6 +1,6 @@
 //! Properties of the back end, the pointer lowering and the SPIR-V reader.
 //!
-//! Each compares a run of the oracle before a stage with one after it.
+//! Each has the judge hold what a stage made to the oracle's run of what it was given.
 
 use arbitrary::Unstructured;
 use warpcheck_compiler::back::{Style, emit};
@@ -10,7 +10,10 @@ use warpcheck_generator::{Config, generate};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_ir::{Case, Module, text, verify};
-use warpcheck_oracle::{Execution, Mode, Options, Outcome, Reason, run_ir, run_spirv};
+use warpcheck_oracle::{Execution, Options};
+
+use crate::judge::{Context, Discard, Reason, Trial, Validation, Verdict, interpret, judge};
+use crate::route::{Artifact, Lowering, Target};
 
 /// A case with the results that every translation of it must have.
 #[derive(Debug)]
@@ -22,18 +25,18 @@ pub struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     /// Runs `case`. The outer error means that it is invalid or undefined; the inner one, no verdict.
-    pub fn new(case: &'a Case, device: &'a DeviceProfile) -> Result<Result<Self, Reason>, String> {
-        let failure = |problem: &dyn std::fmt::Display| {
-            format!("{problem}\n{}", text::print_module(&case.module))
-        };
-        match run_ir(
-            verify(&case.module).map_err(|errors| failure(&errors))?,
-            &case.launch,
-            &Options::new(device),
-        ) {
-            Outcome::Finished(execution) => Ok(Ok(Self { case, device, execution })),
-            Outcome::Undefined(fault) => Err(failure(&fault)),
-            Outcome::Inconclusive(reason) => Ok(Err(reason)),
+    pub fn new(case: &'a Case, device: &'a DeviceProfile) -> Result<Result<Self, Discard>, String> {
+        match interpret(case, &Options::new(device)) {
+            Ok(execution) => Ok(Ok(Self { case, device, execution })),
+            Err(why)
+                if matches!(
+                    why.reason,
+                    Reason::Invalid | Reason::Undefined | Reason::InternalError
+                ) =>
+            {
+                Err(format!("{}\n{}", why.detail, text::print_module(&case.module)))
+            }
+            Err(why) => Ok(Err(why)),
         }
     }
 
@@ -44,36 +47,43 @@ impl<'a> Reference<'a> {
 
     /// Checks that `module` is valid and has the same results.
     pub fn check_module(&self, module: &Module) -> Result<(), String> {
-        let module = verify(module).map_err(|errors| self.failure(&errors))?;
-        self.compare(run_ir(module, &self.case.launch, &self.options()))
+        self.check(self.with(module), None).map(drop)
     }
 
     /// Checks that `spirv` has the same results.
     pub fn check_spirv(&self, spirv: &Spirv) -> Result<(), String> {
-        self.compare(run_spirv(
-            &SpirvCase::new(spirv.clone(), self.case.launch.clone()),
-            &self.options(),
-        ))
+        self.check(SpirvCase::new(spirv.clone(), self.case.launch.clone()).into(), None).map(drop)
     }
 
     /// Emits `module`, checks that the SPIR-V has the same results, and gives it.
     pub fn check_emitted(&self, module: &Module, style: &Style) -> Result<Spirv, String> {
-        let module = verify(module).map_err(|errors| self.failure(&errors))?;
-        let spirv = emit(module, style, self.device).map_err(|error| self.failure(&error))?;
-        self.check_spirv(&spirv).map_err(|problem| format!("with {style}: {problem}"))?;
-        Ok(spirv)
+        let lowering = Lowering { style: style.clone(), ..Lowering::default() };
+        let trial = self.check(self.with(module), Some(&lowering));
+        let trial = trial.map_err(|problem| format!("with {style}: {problem}"))?;
+        let emitted = trial.artifacts.last().and_then(Artifact::as_spirv);
+        Ok(emitted
+            .and_then(|case| case.shaders.values().next())
+            .expect("every stage agreed")
+            .clone())
     }
 
-    fn options(&self) -> Options {
-        Options::new(self.device).mode(Mode::Conforming).fuel(4 * Options::DEFAULT_FUEL)
+    fn with(&self, module: &Module) -> Artifact {
+        Case { module: module.clone(), launch: self.case.launch.clone() }.into()
     }
 
-    fn compare(&self, outcome: Outcome) -> Result<(), String> {
-        let execution = outcome.finished().map_err(|stop| self.failure(&stop))?;
-        self.execution
-            .compare_execution(&execution)
-            .first()
-            .map_or(Ok(()), |difference| Err(self.failure(difference)))
+    fn check(&self, made: Artifact, lowering: Option<&Lowering>) -> Result<Trial, String> {
+        let program = Artifact::from(self.case.clone()).without_expectations();
+        let case = crate::Case { program, reference: Some(self.execution.clone()) };
+        let mut cx = Context { validation: Validation::OnFailure, ..Context::default() };
+        let trial =
+            Target::after(made, lowering, self.device).and_then(|it| judge(&it, case, &mut cx));
+        let trial = trial.map_err(|error| self.failure(&error))?;
+        match &trial.verdict {
+            Verdict::Agreed(_)
+            | Verdict::NoVerdict(Discard { reason: Reason::NothingCompared, .. }) => Ok(trial),
+            Verdict::NoVerdict(discard) => Err(self.failure(discard)),
+            Verdict::Failed(failure) => Err(self.failure(failure)),
+        }
     }
 
     fn failure(&self, problem: &dyn std::fmt::Display) -> String {

@@ -4,11 +4,9 @@ use arbitrary::Unstructured;
 use warpcheck_compiler::graph::structurize;
 use warpcheck_generator::{Config, Profile, generate};
 use warpcheck_ir::device::DeviceProfile;
-use warpcheck_ir::{Body, Case, Dominators, Inst, Module, text, verify};
-use warpcheck_oracle::{Mode, Options, run_ir};
+use warpcheck_ir::{Body, Case, Dominators, Inst, Module, text};
 
-/// How many times the fuel of the graph its structured form may take before it counts as endless.
-const SLOWDOWN: u64 = 50;
+use super::backend::Reference;
 
 /// A random graph of any kind, for a device that has everything.
 pub fn draw(entropy: &mut Unstructured<'_>) -> Case {
@@ -32,22 +30,10 @@ pub fn is_structured_form(
     structured: &Module,
     device: &DeviceProfile,
 ) -> Result<(), String> {
-    let options = Options::new(device);
-    let run = |module: &Module, options: &Options| {
-        let module = verify(module).map_err(|errors| errors.to_string())?;
-        run_ir(module, &case.launch, options).finished().map_err(|stop| stop.to_string())
-    };
-    let checked = || {
-        let before = run(&case.module, &options).map_err(|why| format!("before: {why}"))?;
-        let fuel = before.stats().fuel * SLOWDOWN;
-        let after = run(structured, &options.clone().mode(Mode::Conforming).fuel(fuel))
-            .map_err(|why| format!("after: {why}"))?;
-        match before.compare_execution(&after).first() {
-            Some(difference) => Err(difference.to_string()),
-            None => has_each_block_once(&case.module, structured),
-        }
-    };
-    checked().map_err(|why| format!("{why}\n{}", text::print(case)))
+    let reference = Reference::new(case, device)?.map_err(|why| why.to_string());
+    let checked = reference.and_then(|reference| reference.check_module(structured));
+    let checked = checked.and_then(|()| has_each_block_once(&case.module, structured));
+    checked.map_err(|why| format!("{why}\n{}", text::print(case)))
 }
 
 /// The verifier has shown that no instruction has two places, so it is enough that each has one.

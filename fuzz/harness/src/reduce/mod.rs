@@ -1,70 +1,101 @@
-//! Shrinks a failing program, its launch, and the list of passes that it goes through.
+//! Shrinks a failing program, its launch, and the route that it takes.
 //!
 //! IR is reduced first, where structure is plain to see; then the SPIR-V itself, so that the shape
 //! which triggers the bug survives. Every step is valid, defined, and fails in the same way.
 
+mod effort;
 pub(crate) mod ir;
-pub(crate) mod judge;
+mod keeper;
 mod launch;
 mod search;
 mod settings;
+mod shown;
 mod spirv;
 
-use self::judge::{Judge, Seen};
+use warpcheck_ir::Case;
+
+pub(crate) use self::effort::{Effort, Share};
+pub(crate) use self::keeper::{Keeper, OnBetter};
+pub(crate) use self::shown::{Seen, Shown};
 pub(crate) use self::spirv::workgroup_size;
 use crate::error::Result;
-use crate::program::{IrProgram, Program};
-use crate::verdict::Stage;
+use crate::route::{Form, Lowering};
 
-/// Reduces the judge's program. Gives its last form in our IR, which the SPIR-V may have shrunk past.
-pub(crate) fn reduce(judge: &mut Judge<'_>) -> Result<Option<IrProgram>> {
-    settings::skip_our_passes(judge)?;
-    settings::fewer_passes(judge)?;
-    ir::reduce(judge)?;
-    if settings::plainer_style(judge)? | settings::fewer_passes(judge)? {
-        ir::reduce(judge)?;
-    }
-    let in_ir = judge.best().program.as_ir().cloned();
-    if !judge.best().failure.stage.is_ours() {
-        hand_on(judge)?;
-        if let Some(input) = judge.best().input.clone().filter(|_| !judge.best().target.reads_air())
-            && (judge.best().program.as_ir().is_none() || judge.adopt(Program::Spirv(input))?)
-        {
-            spirv::reduce(judge)?;
-        }
-        narrow_flags(judge)?;
-    }
-    Ok(in_ir)
+/// Earlier states of a reduction, which its result has shrunk past.
+#[derive(Clone)]
+pub(crate) struct Milestones {
+    /// The last form of the case in our IR, and how it was compiled.
+    pub in_ir: Option<(Case, Lowering)>,
+    /// The last case that went through all of the target's stages up to the faulty one.
+    pub whole: Shown,
 }
 
-/// Cuts `spirv-opt`'s flags down, if it can to one pass and the very module that this pass gets wrong.
+impl Milestones {
+    pub fn at(shown: &Shown) -> Self {
+        let in_ir = shown.program().as_ir().map(|case| (case.clone(), shown.route.lowering()));
+        Self { in_ir, whole: shown.clone() }
+    }
+}
+
+/// Reduces the keeper's case.
+pub(crate) fn reduce(keeper: &mut Keeper<'_>) -> Result<Milestones> {
+    if keeper.is_dear() {
+        ir::reduce(keeper)?;
+        return Ok(Milestones::at(keeper.best()));
+    }
+    let is_ours = keeper.best().failure.stage.is_ours();
+    settings::cut_tail(keeper)?;
+    if !is_ours {
+        settings::skip_ahead(keeper, Form::Ir)?;
+    }
+    let ours = 0..keeper.best().route.first_of_target();
+    // Until the program is small, only dropping passes pays.
+    settings::simplify(
+        keeper,
+        0..usize::from(!keeper.best().route.lowering().passes.passes().is_empty()),
+    )?;
+    ir::reduce(keeper)?;
+    if settings::simplify(keeper, ours.clone())? && has_settings(keeper.best()) {
+        ir::reduce(keeper)?;
+    }
+    let mut milestones = Milestones::at(keeper.best());
+    if is_ours {
+        return Ok(milestones);
+    }
+    if keeper.best().artifacts[ours.end].form() == Form::Spirv
+        && settings::skip_to(keeper, ours.end)?
+    {
+        spirv::reduce(keeper)?;
+    }
+    milestones.whole = keeper.best().clone();
+    if keeper.best().failure.index > 0 && settings::skip_ahead(keeper, Form::Spirv)? {
+        spirv::reduce(keeper)?;
+    }
+    narrow_flags(keeper)?;
+    Ok(milestones)
+}
+
+/// Whether the failure needs any of our passes, or any style but the default.
+fn has_settings(shown: &Shown) -> bool {
+    let Lowering { passes, style } = shown.route.lowering();
+    !passes.passes().is_empty() || style != Lowering::default().style
+}
+
+/// Cuts the faulty tool's flags down, if it can to one pass and the very module that this pass gets wrong.
 /// The result still fails under the flags that a user would name: those given, `-O` or `-Os`.
-fn narrow_flags(judge: &mut Judge<'_>) -> Result<()> {
-    let given = judge.best().target.clone();
-    settings::fewer_flags(judge)?;
-    let (listed, program) = (judge.best().target.clone(), judge.best().program.clone());
-    settings::last_flag_only(judge)?;
-    if judge.best().target.flags() == given.flags() {
+fn narrow_flags(keeper: &mut Keeper<'_>) -> Result<()> {
+    let (given, index) = (keeper.best().route.clone(), keeper.best().failure.index);
+    let Some(tool) = given.compilers.get(index) else { return Ok(()) };
+    let is_narrower = settings::simplify(keeper, index..index + 1)?;
+    let listed = keeper.best().clone();
+    settings::last_part_only(keeper)?;
+    if !is_narrower && keeper.best().route.exact_name() == given.exact_name() {
         return Ok(());
     }
-    spirv::reduce(judge)?;
-    if !given.has_random_flags()
-        && !matches!(judge.ask(&given, judge.best().program.clone())?, Seen::Failing(_))
-        && let Seen::Failing(shown) = judge.ask(&listed, program)?
-    {
-        judge.replace(*shown)?;
-    }
-    Ok(())
-}
-
-/// If a driver fails on a tool's output, goes on with that output and that driver alone.
-fn hand_on(judge: &mut Judge<'_>) -> Result<()> {
-    let best = judge.best();
-    if let (Stage::Driver, Some(driver), Some(output)) =
-        (best.failure.stage, best.target.next().cloned(), best.output.clone())
-        && let Seen::Failing(shown) = judge.ask(&driver, Program::Spirv(output))?
-    {
-        judge.replace(*shown)?;
+    spirv::reduce(keeper)?;
+    let program = keeper.best().program().clone();
+    if !tool.is_random() && keeper.ask(&given.tail(index), program)?.is_err() {
+        keeper.replace(listed)?;
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! The greedy driver: it keeps the smallest failing program so far, and tries edits of it.
 //!
-//! A candidate reaches the [`Judge`] only if it is smaller, so every search ends. Several candidates
+//! A candidate reaches the [`Keeper`] only if it is smaller, so every search ends. Several candidates
 //! are judged at once, and the first in order wins: the result does not depend on the number of jobs.
 
-use super::judge::{Judge, Shown};
+use super::{Keeper, Shown};
 use crate::error::Result;
-use crate::program::Program;
+use crate::route::Artifact;
 
 /// Invocations, code, data and the magnitude of numbers, in order of importance.
 pub(super) type Size = [u64; 4];
@@ -20,7 +20,7 @@ pub(super) trait Form: Sized {
     /// no longer matters goes too. The result need not be valid.
     fn edited(&self, edits: &[Self::Edit], sweep: bool) -> Option<Self>;
 
-    fn to_program(&self) -> Option<Program>;
+    fn to_program(&self) -> Option<Artifact>;
 }
 
 /// A list of edits for a program, given what its run showed.
@@ -30,20 +30,20 @@ impl<F: Form, L: Fn(&F, &Shown) -> Vec<F::Edit>> Lister<F> for L {}
 
 /// A reduction in progress.
 pub(super) struct Search<'a, 'j, F> {
-    pub judge: &'a mut Judge<'j>,
+    pub keeper: &'a mut Keeper<'j>,
     pub best: F,
     /// Whether candidates lose their dead code. False while the failure needs some of it.
     sweep: bool,
 }
 
 impl<'a, 'j, F: Form> Search<'a, 'j, F> {
-    /// Starts from `best`, which must be the program that `judge` holds.
-    pub fn new(judge: &'a mut Judge<'j>, best: F) -> Self {
-        Self { judge, best, sweep: true }
+    /// Starts from `best`, which must be the program that `keeper` holds.
+    pub fn new(keeper: &'a mut Keeper<'j>, best: F) -> Self {
+        Self { keeper, best, sweep: true }
     }
 
     pub fn shown(&self) -> &Shown {
-        self.judge.best()
+        self.keeper.best()
     }
 
     pub fn candidate(&self, edits: &[F::Edit]) -> Option<F> {
@@ -55,7 +55,7 @@ impl<'a, 'j, F: Form> Search<'a, 'j, F> {
         loop {
             let before = self.best.size();
             round(self)?;
-            if self.best.size() == before || self.judge.is_spent() {
+            if self.best.size() == before || self.keeper.is_spent() {
                 return Ok(());
             }
         }
@@ -76,11 +76,11 @@ impl<'a, 'j, F: Form> Search<'a, 'j, F> {
     /// Takes the first of `candidates` that is smaller and fails in the same way, and gives its index.
     fn first(&mut self, mut candidates: Vec<Option<F>>) -> Result<Option<usize>> {
         let size = self.best.size();
-        let programs: Vec<Option<Program>> = candidates
+        let programs: Vec<Option<Artifact>> = candidates
             .iter()
             .map(|form| form.as_ref().filter(|form| form.size() < size)?.to_program())
             .collect();
-        let winner = self.judge.adopt_first(programs)?;
+        let winner = self.keeper.adopt_first_program(programs)?;
         if let Some(form) = winner.and_then(|index| candidates.swap_remove(index)) {
             self.best = form;
         }
@@ -108,8 +108,8 @@ impl<'a, 'j, F: Form> Search<'a, 'j, F> {
     fn scan(&mut self, list: &impl Lister<F>, chunk: usize) -> Result<()> {
         let mut edits = list(&self.best, self.shown());
         let mut start = 0;
-        while start < edits.len() && !self.judge.is_spent() {
-            let runs = edits[start..].chunks(chunk).take(self.judge.jobs());
+        while start < edits.len() && !self.keeper.is_spent() {
+            let runs = edits[start..].chunks(chunk).take(self.keeper.width());
             let candidates: Vec<_> = runs.map(|run| self.candidate(run)).collect();
             let tried = candidates.len();
             match self.first(candidates)? {

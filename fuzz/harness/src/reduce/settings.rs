@@ -1,111 +1,73 @@
-//! Reduces what is not the program: our pass list, the back end's style, and `spirv-opt`'s flags.
+//! Reduces what is not the program: the route that it takes, and the settings of its stages.
 
-use warpcheck_compiler::back::Style;
-use warpcheck_compiler::passes::Pipeline;
+use std::ops::Range;
 
-use super::judge::Judge;
+use super::Keeper;
 use crate::error::Result;
-use crate::program::{IrProgram, Program};
-use crate::target::{Target, spirv_opt};
+use crate::route::Form;
 
-/// Drops ever shorter runs of `items` while `candidate` for the rest still fails. Gives what is left.
-fn minimise<T: Clone>(
-    judge: &mut Judge<'_>,
-    mut items: Vec<T>,
-    candidate: impl Fn(&Judge<'_>, Vec<T>) -> Option<(Target, Program)>,
-) -> Result<Vec<T>> {
-    let mut chunk = items.len();
-    while chunk > 0 {
-        // From the end, since what follows the faulty pass is the likeliest to be idle.
-        let mut end = items.len();
-        while end > 0 {
-            let mut rest = items.clone();
-            rest.drain(end.saturating_sub(chunk)..end);
-            if judge.adopt_first_on(vec![candidate(judge, rest.clone())])?.is_some() {
-                items = rest;
+/// Takes ever simpler settings for the compilers at these `indices`, and says whether any changed.
+pub(super) fn simplify(keeper: &mut Keeper<'_>, indices: Range<usize>) -> Result<bool> {
+    let mut any = false;
+    for index in indices {
+        // After a success the list is made anew, and the pass goes on at the same place.
+        let (mut next, mut has_gained) = (0, false);
+        while !keeper.is_spent() {
+            let best = keeper.best();
+            match best.route.compilers[index].simpler().into_iter().nth(next) {
+                Some(step) => {
+                    let taken =
+                        keeper.adopt_on(best.route.with(index, [step]), best.program().clone())?;
+                    (next, has_gained) = (next + usize::from(!taken), has_gained || taken);
+                }
+                None if std::mem::take(&mut has_gained) => (next, any) = (0, true),
+                None => break,
             }
-            end = end.saturating_sub(chunk);
         }
-        chunk = if chunk == 1 { 0 } else { chunk.min(items.len()).div_ceil(2) };
     }
-    Ok(items)
+    Ok(any)
 }
 
-/// When a target is at fault, goes on from what our passes made of the program.
-pub(super) fn skip_our_passes(judge: &mut Judge<'_>) -> Result<()> {
-    let best = judge.best();
-    let Some(mut program) = best.program.as_ir().filter(|_| !best.failure.stage.is_ours()).cloned()
-    else {
-        return Ok(());
-    };
-    let passes = std::mem::replace(&mut program.passes, Pipeline::none());
-    if !passes.passes().is_empty() && passes.run(&mut program.case.module).is_ok() {
-        judge.adopt(program)?;
+/// Goes on from the latest artifact in `form` that the faulty stage or one before it was given, without the
+/// stages that made it.
+pub(super) fn skip_ahead(keeper: &mut Keeper<'_>, form: Form) -> Result<bool> {
+    let index = keeper.best().given().0.iter().rposition(|artifact| artifact.form() == form);
+    index.map_or(Ok(false), |index| skip_to(keeper, index))
+}
+
+/// Goes on from the artifact at `index`. Says whether that is now the case.
+pub(super) fn skip_to(keeper: &mut Keeper<'_>, index: usize) -> Result<bool> {
+    let best = keeper.best();
+    match best.artifacts.get(index) {
+        Some(artifact) if index > 0 => keeper.adopt_on(best.route.tail(index), artifact.clone()),
+        other => Ok(other.is_some()),
+    }
+}
+
+/// Drops the stages after the faulty one. They never ran, but would on every candidate that passes.
+pub(super) fn cut_tail(keeper: &mut Keeper<'_>) -> Result<()> {
+    let best = keeper.best();
+    let count = best.failure.index + 1;
+    let writes_text =
+        best.route.compilers.get(count).is_some_and(|next| next.reads() != [Form::Spirv]);
+    if !best.failure.stage.is_ours() && count <= best.route.compilers.len() && !writes_text {
+        keeper.replace(super::Shown { route: best.route.head(count), ..best.clone() })?;
     }
     Ok(())
 }
 
-/// Shortens the list of our passes, and says whether it could.
-pub(super) fn fewer_passes(judge: &mut Judge<'_>) -> Result<bool> {
-    let Some(program) = judge.best().program.as_ir().cloned() else { return Ok(false) };
-    let passes = program.passes.passes();
-    let count = passes.len();
-    let left = minimise(judge, passes, |judge, passes| {
-        let program = IrProgram { passes: passes.into_iter().collect(), ..program.clone() };
-        Some((judge.best().target.clone(), program.into()))
-    })?;
-    Ok(left.len() < count)
-}
-
-/// Puts the back end's choices back to their defaults. Says whether any that mattered remain.
-pub(super) fn plainer_style(judge: &mut Judge<'_>) -> Result<bool> {
-    let restyled = |judge: &Judge<'_>, style| {
-        judge.best().program.as_ir().map(|it| IrProgram { style, ..it.clone() })
-    };
-    let style = |judge: &Judge<'_>| judge.best().program.as_ir().map(|it| it.style.clone());
-    let Some(first) = style(judge).filter(|style| *style != Style::default()) else {
-        return Ok(false);
-    };
-    if judge.adopt_first(vec![restyled(judge, Style::default()).map(Program::from)])?.is_some() {
-        return Ok(false);
-    }
-    let mut next = 0;
-    while let Some(plainer) =
-        style(judge).and_then(|style| style.simplifications().into_iter().nth(next))
+/// Goes on with the last pass of the faulty tool alone, and with what its other passes made of the case.
+pub(super) fn last_part_only(keeper: &mut Keeper<'_>) -> Result<()> {
+    let best = keeper.best().clone();
+    let Some(tool) = best.route.compilers.get(best.failure.index) else { return Ok(()) };
+    let parts = Vec::from_iter(0..tool.parts().len());
+    if let Some((last, before @ [_, ..])) = parts.split_last()
+        && let (Some(before), Some(last)) = (tool.select(before), tool.select(&[*last]))
+        && keeper
+            .adopt_on(best.route.with(best.failure.index, [before, last]), best.program().clone())?
+        && !(keeper.best().failure.index > best.failure.index && skip_ahead(keeper, Form::Spirv)?)
     {
-        let taken = judge.adopt_first(vec![restyled(judge, plainer).map(Program::from)])?;
-        next += usize::from(taken.is_none());
-    }
-    Ok(style(judge) != Some(first))
-}
-
-/// Finds the shortest list of `spirv-opt` passes that fails.
-pub(super) fn fewer_flags(judge: &mut Judge<'_>) -> Result<()> {
-    let whole = judge.best().target.clone();
-    let Some(given) = whole.flags() else { return Ok(()) };
-    let on = |judge: &Judge<'_>, flags: Vec<String>| {
-        (!flags.is_empty()).then(|| (whole.with_flags(flags), judge.best().program.clone()))
-    };
-    let listed = spirv_opt::expand(given);
-    // The help may list a pass that has no flag.
-    let is_usable =
-        listed != given && judge.adopt_first_on(vec![on(judge, listed.clone())])?.is_some();
-    minimise(judge, if is_usable { listed } else { given.to_vec() }, on).map(drop)
-}
-
-/// Goes on with the last `spirv-opt` pass alone, and with what the others made of the program.
-pub(super) fn last_flag_only(judge: &mut Judge<'_>) -> Result<()> {
-    let (target, input) = (judge.best().target.clone(), judge.best().input.clone());
-    if let (Some((last, before @ [_, ..])), Some(input)) =
-        (target.flags().and_then(<[_]>::split_last), input)
-        && !judge.is_spent()
-        && let Ok(Ok(prepared)) =
-            target.with_flags(before.to_vec()).transform(&input, None, &mut judge.cost.cpu)
-    {
-        judge.adopt_first_on(vec![Some((
-            target.with_flags(vec![last.clone()]),
-            Program::Spirv(prepared),
-        ))])?;
+        keeper.replace(best)?;
     }
     Ok(())
 }

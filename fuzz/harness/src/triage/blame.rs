@@ -2,50 +2,41 @@
 
 use std::sync::OnceLock;
 
-use warpcheck_oracle::Options;
-use warpcheck_reports::{Kind, Verdict, Witness};
+use warpcheck_reports::{self as reports, Kind, Witness};
 
 use crate::error::Result;
-use crate::process::RunLimits;
-use crate::program::Program;
-use crate::reduce::judge::{Cost, Seen, Shown, observe};
-use crate::target::{Engine, Target};
-use crate::verdict::Stage;
+use crate::judge::{Stage, Verdict};
+use crate::reduce::{Effort, Shown};
+use crate::route::{Executor, Form, Route, RunLimits, Target};
 
-/// The name of one of our own stages.
-pub(crate) fn of_stage(stage: Stage) -> String {
-    match stage {
-        Stage::Pass(Some(pass)) => pass.name(),
-        Stage::Pass(None) => "passes",
-        Stage::BackEnd => "back-end",
-        Stage::Target | Stage::Driver => "target",
-    }
-    .into()
-}
-
-/// The stage at fault, as far as it is known without another run.
-pub(crate) fn plain(shown: &Shown) -> String {
-    match (shown.failure.stage, shown.target.flags(), shown.target.next()) {
-        (stage, ..) if stage.is_ours() => of_stage(stage),
-        (Stage::Driver, _, Some(driver)) => driver.short_name(),
-        (_, Some(flags), _) => flags.join(" "),
-        _ => shown.target.short_name(),
-    }
-}
-
-/// The stage at fault. For lavapipe, that includes whether LLVM's optimiser plays a part.
-pub(crate) fn find(shown: &Shown, cost: &mut Cost) -> Result<String> {
-    let stage = plain(shown);
-    let is_drivers = shown.failure.stage == Stage::Target && shown.failure.kind != Kind::Hang;
-    let Some(unoptimised) =
-        is_drivers.then(|| shown.target.without_llvm_optimiser()).transpose()?.flatten()
-    else {
-        return Ok(stage);
+/// The stage at fault, as far as it is known without another run. Flags that a case drew say something
+/// only once they are `reduced`.
+pub(super) fn plain(shown: &Shown, whole: &Route, reduced: bool) -> String {
+    let (route, failure) = (&shown.route, &shown.failure);
+    let tool = route.compilers.get(failure.index);
+    let telling = tool.filter(|tool| reduced || route.info().name.contains(&tool.exact()));
+    let name = match telling.and_then(|tool| tool.flags()) {
+        _ if failure.stage.is_ours() => failure.stage.to_string(),
+        Some(flags) => flags.join(" "),
+        None => route.identity(failure.index).0,
     };
-    Ok(match observe(&unoptimised, shown.program.clone(), Options::DEFAULT_FUEL, cost)? {
-        Seen::Agreed => format!("{stage}, only with LLVM's optimiser on"),
-        Seen::Failing(_) => format!("{stage}, also with LLVM's optimiser off"),
-        Seen::Nothing(_) => stage,
+    match failure.stage {
+        Stage::Tool(position) if whole.tools().count() > 1 => {
+            format!("{name} (stage {})", position + 1)
+        }
+        _ => name,
+    }
+}
+
+/// For lavapipe, whether LLVM's optimiser plays a part.
+pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
+    let is_drivers = shown.failure.stage == Stage::Executor && shown.failure.kind() != Kind::Hang;
+    let unoptimised = is_drivers.then(|| shown.route.without_llvm_optimiser()).transpose()?;
+    let Some(route) = unoptimised.flatten() else { return Ok("") };
+    Ok(match Shown::observe(&route, shown.program().clone(), effort)? {
+        Err(Verdict::Agreed(_)) => ", only with LLVM's optimiser on",
+        Ok(_) => ", also with LLVM's optimiser off",
+        Err(_) => "",
     })
 }
 
@@ -78,26 +69,24 @@ impl Witnesses {
     }
 
     /// What each other target makes of the module that the faulty one got.
-    pub fn ask(&self, shown: &Shown, cost: &mut Cost) -> Result<Vec<Witness>> {
+    pub(super) fn ask(&self, shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
         let mut heard = Vec::new();
-        let wanted = !shown.failure.stage.is_ours() && shown.failure.kind == Kind::WrongResult;
-        let Some(input) = shown.input.as_ref().filter(|_| wanted) else { return Ok(heard) };
-        let mut versions = vec![&shown.target.info().version];
-        for witness in
-            self.all().filter(|it| matches!(it.engine, Engine::Driver(_) | Engine::Tool(..)))
-        {
-            let version = &witness.info().version;
-            if versions.contains(&version) {
+        let wanted = !shown.failure.stage.is_ours() && shown.failure.kind() == Kind::WrongResult;
+        let Some(input) = shown.spirv().filter(|_| wanted) else { return Ok(heard) };
+        let faulty = shown.route.identity(shown.failure.index).1;
+        let mut versions = vec![&shown.route.info().version, &faulty];
+        for witness in self.all() {
+            let (route, version) = (witness.route(Form::Spirv, None), &witness.info().version);
+            let has_no_opinion = route.is_ours() || matches!(route.executor, Executor::Test(_));
+            if has_no_opinion || versions.contains(&version) {
                 continue;
             }
             versions.push(version);
-            let verdict =
-                match observe(witness, Program::Spirv(input.clone()), Options::DEFAULT_FUEL, cost)?
-                {
-                    Seen::Agreed => Verdict::Agrees,
-                    Seen::Failing(_) => Verdict::Fails,
-                    Seen::Nothing(_) => Verdict::NoVerdict,
-                };
+            let verdict = match Shown::observe(&route, input.clone().into(), effort)? {
+                Ok(_) => reports::Verdict::Fails,
+                Err(Verdict::Agreed(_)) => reports::Verdict::Agrees,
+                Err(_) => reports::Verdict::NoVerdict,
+            };
             heard.push(Witness { target: version.clone(), verdict });
         }
         Ok(heard)

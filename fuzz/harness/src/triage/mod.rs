@@ -1,208 +1,169 @@
-//! From a failure to a finding: confirmed, reduced, blamed, and described.
+//! From a suspect and an effort to a finding: confirmed, reduced, blamed, and described.
 
 pub(crate) mod blame;
+mod confirm;
+mod dossier;
 mod pace;
 pub(crate) mod screen;
 pub(crate) mod shape;
 
-use warpcheck_ir::{Body, EntityRef, text};
-use warpcheck_oracle::Options;
-use warpcheck_reports::{Finding, Kind, Repeats};
-use warpcheck_script::tools::disassemble;
+use warpcheck_reports::Repeats;
 
 use self::blame::Witnesses;
+pub(crate) use self::confirm::Confirmed;
+pub(crate) use self::dossier::Dossier;
 use self::pace::Wait;
 use crate::error::{Error, Result};
-use crate::interrupt;
-use crate::meter::{stable_hash, timed};
-use crate::program::{IrProgram, Program};
-use crate::reduce::judge::{Cost, Judge, OnBetter, Seen, Shown, observe};
-use crate::reduce::reduce;
-use crate::target::{Engine, Target};
-use crate::verdict::Failure;
+use crate::judge::{Failure, Verdict};
+use crate::reduce::{Effort, Keeper, Milestones, OnBetter, Shown, reduce};
+use crate::route::{Artifact, Route};
 
-/// A finding, with all that its folder is made from.
-pub(crate) struct Dossier {
-    pub finding: Finding,
+/// The runs from which the rate of an intermittent failure is told.
+pub(crate) const SAMPLE: u32 = 20;
+/// How often a reduced case is run again.
+const REPEATS: u32 = 4;
+
+/// A case that has failed once.
+#[derive(Clone)]
+pub(crate) struct Suspect {
+    /// With the deadline that it had.
+    pub route: Route,
+    pub program: Artifact,
+    pub failure: Failure,
+}
+
+/// A suspect after its second run.
+pub(crate) struct Lead {
+    pub suspect: Suspect,
     pub shown: Shown,
-    /// The last form of the case in our IR.
-    pub in_ir: Option<IrProgram>,
-    pub original: Program,
+    /// It did not fail in that run.
+    pub was_missed: bool,
 }
 
-/// Runs a failing program again, and gives the run in which it fails as before. A hang must outlast a
-/// longer time limit, so that a slow run is not taken for one. A run that never ends may meet either limit first.
-pub(crate) fn confirm(
-    target: &Target,
-    program: &Program,
-    failure: &Failure,
-    cost: &mut Cost,
-) -> Result<Option<Shown>> {
-    let ran_away = Wait::of(failure).is_for_a_limit();
-    let patient = if ran_away { target.patient() } else { target.clone() };
-    let tries = if failure.kind == Kind::Hang { 1 } else { 3 };
-    for _ in 0..tries {
-        if let Seen::Failing(shown) =
-            observe(&patient, program.clone(), Options::DEFAULT_FUEL, cost)?
-            && shown.failure.stage == failure.stage
-            && (shown.failure.kind == failure.kind
-                || ran_away && Wait::of(&shown.failure).is_for_a_limit())
-        {
-            return Ok(Some(Shown { target: target.clone(), ..*shown }));
-        }
+impl Suspect {
+    /// `effort`, as one that is spent on this.
+    pub fn pace(&self, effort: &Effort) -> Effort {
+        Effort { may_stall: Wait::of(&self.failure.symptom) == Wait::Device, ..effort.clone() }
     }
-    Ok(None)
+
+    /// All of triage. The error inside is the verdict on a case that failed only by chance.
+    pub fn investigate<'a>(
+        mut self,
+        witnesses: &Witnesses,
+        effort: &'a Effort,
+        on_better: Option<&'a mut OnBetter<'a>>,
+    ) -> Result<Result<Dossier, Verdict>> {
+        let lead = loop {
+            let (shown, was_missed) = match self.confirm(effort)? {
+                Confirmed::Fails(shown) => (*shown, false),
+                Confirmed::Missed(shown) => (*shown, true),
+                Confirmed::Cleared(verdict) => return Ok(Err(verdict)),
+                Confirmed::Changed(failure) => {
+                    self.failure = failure;
+                    continue;
+                }
+            };
+            break Lead { suspect: self, shown, was_missed };
+        };
+        let instructions = lead.shown.instructions();
+        let mut dossier = lead.follow(true, effort, on_better)?;
+        dossier.finding.original_instructions = instructions;
+        dossier.complete(witnesses, effort)?;
+        Ok(Ok(dossier))
+    }
 }
 
-/// Reduces a confirmed failure of `original`. If interrupted, it gives the best case so far.
-pub(crate) fn reduced<'a>(
-    shown: Shown,
-    original: Program,
-    jobs: usize,
-    on_better: Option<&'a mut OnBetter<'a>>,
-    cost: &mut Cost,
-) -> Result<Dossier> {
-    let (wait, limits) = (Wait::of(&shown.failure), shown.target.limits());
-    let step_limits = wait.step_limits(limits);
-    let unreduced = (step_limits != limits).then(|| shown.clone());
-    let start = Shown { target: shown.target.with_limits(step_limits), ..shown };
-    let mut judge = Judge::new(start, jobs, wait.allowance(), on_better);
-    let mut own_time = 0.0;
-    let mut in_ir = timed(&mut own_time, || reduce(&mut judge))?;
-    let (spent, mut finished) = (judge.cost, !judge.is_spent());
-    *cost += spent;
-    cost.cpu.reduce += (own_time - spent.cpu.oracle - spent.cpu.compile).max(0.0);
-    let mut shown = judge.into_best();
-    if let Some(whole) = unreduced.filter(|_| !interrupt::requested()) {
-        let target = shown.target.with_limits(limits);
-        match confirm(&target, &shown.program, &whole.failure, cost)? {
-            Some(confirmed) => shown = confirmed,
-            None => (in_ir, finished, shown) = (whole.program.as_ir().cloned(), false, whole),
-        }
-    }
-    let mut dossier = Dossier::new(shown, in_ir, original, true);
-    (dossier.finding.reduced, dossier.finding.reduce_calls) = (finished, spent.calls);
-    if let Some(blame) = unless_interrupted(blame::find(&dossier.shown, cost))? {
-        dossier.finding.blame = blame;
-        dossier.name();
-    }
-    Ok(dossier)
-}
-
-fn unless_interrupted<T>(result: Result<T>) -> Result<Option<T>> {
+fn unless_stopped<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::Interrupted) => Ok(None),
         other => other.map(Some),
     }
 }
 
-impl Dossier {
-    /// Describes a failure as it is. Its shape counts towards its cause only if it is `small`.
-    pub fn new(shown: Shown, in_ir: Option<IrProgram>, original: Program, small: bool) -> Self {
-        let mut finding = Finding::default();
-        let failure = &shown.failure;
-        (finding.kind, finding.ours, finding.count) = (failure.kind, failure.stage.is_ours(), 1);
-        finding.target.clone_from(&shown.target.info().name);
-        finding.blame = blame::plain(&shown);
-        finding.instructions = shown.instructions();
-        (finding.message, finding.signature) = (failure.message.clone(), failure.signature());
-        finding.differences = failure.first_differences(shown.program.launch());
-        finding.repeats = Repeats { failed: 1, runs: 1 };
-        if small {
-            finding.ops =
-                in_ir.as_ref().map(|it| shape::of_ir(&it.case.module)).unwrap_or_default();
-            finding.shape = match &shown.program {
-                Program::Spirv(case) => shape::of_spirv(case),
-                Program::Ir(_) => finding.ops.clone(),
-            };
-        } else if shown.target.draws_flags()
-            || shown.target.info().name.split(' ').next() == Some("spirv-opt")
-        {
-            finding.blame = shown.target.short_name();
+impl Lead {
+    /// Learns how well it repeats, and reduces it if it `may` and that can work. If the effort is cancelled,
+    /// this gives the best case so far.
+    pub fn follow<'a>(
+        self,
+        may_reduce: bool,
+        effort: &'a Effort,
+        on_better: Option<&'a mut OnBetter<'a>>,
+    ) -> Result<Dossier> {
+        let Self { suspect, mut shown, was_missed } = self;
+        let mut repeats = Repeats { failed: 2 - u32::from(was_missed), runs: 2 };
+        if Wait::of(&shown.failure.symptom) == Wait::Nothing {
+            unless_stopped(confirm::repeat(&mut shown, 1, &mut repeats, effort))?;
+            let more = if repeats.failed < repeats.runs { SAMPLE - repeats.runs } else { 0 };
+            unless_stopped(confirm::repeat(&mut shown, more, &mut repeats, effort))?;
         }
-        let mut dossier = Self { finding, shown, in_ir, original };
-        dossier.name();
-        dossier
+        // A reducer learns nothing from runs that mostly pass by chance.
+        let mut dossier = match may_reduce && 2 * repeats.failed >= repeats.runs {
+            true => reduced(shown, suspect, effort, on_better)?,
+            false => Dossier::unreduced(shown, suspect),
+        };
+        if !dossier.finding.reduced || repeats.failed < repeats.runs {
+            dossier.note(repeats);
+        }
+        Ok(dossier)
+    }
+}
+
+fn reduced<'a>(
+    shown: Shown,
+    suspect: Suspect,
+    effort: &'a Effort,
+    on_better: Option<&'a mut OnBetter<'a>>,
+) -> Result<Dossier> {
+    let wait = Wait::of(&shown.failure.symptom);
+    let quicker = wait.quicker(&shown.route, &suspect.route);
+    let unreduced = quicker.is_some().then(|| shown.clone());
+    let start = Shown { route: quicker.unwrap_or(shown.route), ..shown };
+    let mut keeper = Keeper::new(start, effort, wait.allowance(), on_better);
+    let mut earlier = reduce(&mut keeper)?;
+    let (calls, mut is_finished) = (keeper.calls, !keeper.is_spent());
+    let mut shown = keeper.into_best();
+    // What fails under lower limits must fail under the user's.
+    if let Some(whole) = unreduced {
+        shown.route.limits = whole.route.limits;
+        shown.route = shown.route.unhurried();
+        let Shown { route, failure, .. } = shown.clone();
+        let small = Suspect { route, program: shown.program().clone(), failure };
+        match unless_stopped(small.confirm(effort))? {
+            Some(Confirmed::Fails(confirmed)) => shown = *confirmed,
+            None => is_finished = false,
+            Some(_) => (earlier, shown, is_finished) = (Milestones::at(&whole), whole, false),
+        }
+    }
+    let detail = unless_stopped(blame::detail(&shown, effort))?;
+    let mut dossier = Dossier::new(earlier, shown, suspect, true);
+    (dossier.finding.reduced, dossier.finding.reduce_calls) = (is_finished, calls);
+    dossier.finding.blame += detail.unwrap_or_default();
+    dossier.name();
+    Ok(dossier)
+}
+
+impl Dossier {
+    fn note(&mut self, repeats: Repeats) {
+        (self.finding.repeats, self.finding.intermittent) =
+            (repeats, repeats.failed < repeats.runs);
+        self.name();
     }
 
-    /// Derives the id, folder and title from the cause.
-    fn name(&mut self) {
-        let finding = &mut self.finding;
-        let shape = finding.shape.iter().cloned().collect::<Vec<_>>().join(", ");
-        let cause = if finding.signature.is_empty() {
-            format!("{} {shape}", finding.blame)
-        } else {
-            finding.signature.clone()
-        };
-        let hash = stable_hash(format!("{} {} {cause}", finding.target, finding.ours).into_bytes());
-        finding.id = format!("{}-{:06x}", finding.kind, (hash ^ hash >> 32) & 0xff_ffff);
-        finding.dir = format!("findings/{}", finding.id);
-        let subject = match (finding.ours, self.shown.target.flags()) {
-            (true, _) => format!("warpcheck's {}", finding.blame),
-            (false, Some(flags)) => format!("spirv-opt {}", flags.join(" ")),
-            (false, None) => {
-                self.shown.target.scripted_tool().unwrap_or_else(|| blame::plain(&self.shown))
-            }
-        };
-        let what = match finding.kind {
-            _ if matches!(self.shown.target.engine, Engine::Test(_)) => "an interesting case",
-            Kind::WrongResult if finding.differences.is_empty() => {
-                "a defined program becomes undefined"
-            }
-            Kind::WrongResult => "wrong result",
-            Kind::InvalidOutput => "invalid output",
-            Kind::Crash => "crash",
-            Kind::Hang => "hang",
-        };
-        let detail = match (finding.signature.as_str(), shape.as_str()) {
-            ("", "") => String::new(),
-            ("", shape) => format!(" with {shape}"),
-            (signature, _) => format!(": {signature}"),
-        };
-        finding.title = format!("{subject}: {what}{detail}").chars().take(160).collect();
-    }
-
-    /// Adds what only a new group needs: its text, how often it repeats, and second opinions.
-    pub fn complete(&mut self, witnesses: &Witnesses, cost: &mut Cost) -> Result<()> {
-        self.describe_program();
-        for _ in 0..Wait::of(&self.shown.failure).repeats() {
-            let run = observe(
-                &self.shown.target,
-                self.shown.program.clone(),
-                Options::DEFAULT_FUEL,
-                cost,
-            );
-            let Some(seen) = unless_interrupted(run)? else { return Ok(()) };
-            let failed = matches!(seen, Seen::Failing(it) if it.failure.kind == self.finding.kind);
-            self.finding.repeats.runs += 1;
-            self.finding.repeats.failed += u32::from(failed);
+    /// Adds what only a new group needs: how often a reduced case repeats, second opinions, and its text.
+    pub fn complete(&mut self, witnesses: &Witnesses, effort: &Effort) -> Result<()> {
+        let mut repeats = self.finding.repeats;
+        if repeats.runs == 1 && Wait::of(&self.shown.failure.symptom) == Wait::Nothing {
+            unless_stopped(confirm::repeat(
+                &mut self.shown.clone(),
+                REPEATS,
+                &mut repeats,
+                effort,
+            ))?;
+            self.note(repeats);
         }
         self.finding.witnesses =
-            unless_interrupted(witnesses.ask(&self.shown, cost))?.unwrap_or_default();
+            unless_stopped(witnesses.ask(&self.shown, effort))?.unwrap_or_default();
+        self.describe();
         Ok(())
-    }
-
-    pub fn describe_program(&mut self) {
-        const LONGEST: usize = 32 << 10;
-        let first_module = self.shown.input.iter().flat_map(|case| case.shaders.values()).next();
-        let text = match &self.in_ir {
-            Some(program) => text::print_module(&program.case.module),
-            None => first_module.and_then(|module| disassemble(module).ok()).unwrap_or_default(),
-        };
-        self.finding.program = text.chars().take(LONGEST).collect();
-        let funcs = self.in_ir.iter().flat_map(|program| program.case.module.funcs.values());
-        if let Some(func) = funcs.into_iter().find(|func| matches!(func.body, Body::Cfg(_))) {
-            let blocks = func.top_blocks();
-            let name = |block| {
-                format!(
-                    "b{}",
-                    blocks.iter().position(|&it| it == block).unwrap_or(EntityRef::index(block))
-                )
-            };
-            let edges = blocks
-                .iter()
-                .flat_map(|&from| func.successors(from).iter().map(move |&to| (from, to)));
-            self.finding.graph = edges.map(|(from, to)| (name(from), name(to))).collect();
-        }
     }
 }

@@ -1,12 +1,9 @@
-//! What a reduction may spend. Some failures take seconds to show, and no case is recorded meanwhile.
+//! What a reduction may spend, since some failures take seconds to show.
 //!
 //! Runs are counted, not timed, so that the result does not depend on the machine.
 
-use warpcheck_reports::Kind;
-
-use crate::process::RunLimits;
-use crate::target::{DEVICE_LOST, OUT_OF_MEMORY};
-use crate::verdict::Failure;
+use crate::judge::Symptom;
+use crate::route::Route;
 
 /// The least memory limit for the steps of a reduction, which leaves room for a tool's ordinary needs.
 const LEAST_MEMORY: u64 = 128 << 20;
@@ -17,50 +14,42 @@ pub(super) enum Wait {
     Nothing,
     TimeLimit,
     MemoryLimit,
-    /// A device is lost after its own timeout, and then needs seconds to come back.
+    /// A GPU takes seconds to give a shader up, and runs nothing else meanwhile.
     Device,
 }
 
 impl Wait {
-    pub fn of(failure: &Failure) -> Self {
-        match failure.kind {
-            Kind::Hang => Self::TimeLimit,
-            Kind::Crash if failure.message.starts_with(OUT_OF_MEMORY) => Self::MemoryLimit,
-            Kind::Crash if failure.message == DEVICE_LOST => Self::Device,
-            Kind::Crash | Kind::InvalidOutput | Kind::WrongResult => Self::Nothing,
+    pub fn of(symptom: &Symptom) -> Self {
+        match symptom {
+            Symptom::OutOfTime | Symptom::DriverSilent | Symptom::Flooded { .. } => Self::TimeLimit,
+            Symptom::OutOfMemory { .. } => Self::MemoryLimit,
+            Symptom::Stalled => Self::Device,
+            _ => Self::Nothing,
         }
-    }
-
-    pub fn is_for_a_limit(self) -> bool {
-        matches!(self, Self::TimeLimit | Self::MemoryLimit)
     }
 
     /// How many candidates may be run on the target.
     pub fn allowance(self) -> u64 {
         match self {
-            Self::Nothing => 3000,
+            Self::Nothing | Self::Device => 3000,
             Self::MemoryLimit => 400,
-            Self::TimeLimit | Self::Device => 120,
+            Self::TimeLimit => 120,
         }
     }
 
-    /// The limits for those runs. What fails under lower ones is confirmed under the `whole` ones.
-    pub fn step_limits(self, whole: RunLimits) -> RunLimits {
+    /// `route` with lower limits for those runs, if that saves time. `hurried` has a first deadline.
+    pub fn quicker(self, route: &Route, hurried: &Route) -> Option<Route> {
+        let (mut route, limits) = (route.clone(), route.limits);
         match self {
-            Self::TimeLimit => RunLimits { time: whole.time / 4, ..whole },
-            Self::MemoryLimit => RunLimits {
-                memory: (whole.memory / 16).max(LEAST_MEMORY).min(whole.memory),
-                ..whole
-            },
-            Self::Nothing | Self::Device => whole,
+            Self::TimeLimit => {
+                route.times.compiling = hurried.times.compiling.min(limits.time / 4);
+                route.times.running = hurried.times.running.min(limits.time / 4);
+            }
+            Self::MemoryLimit => {
+                route.limits.memory = (limits.memory / 16).max(LEAST_MEMORY).min(limits.memory);
+            }
+            Self::Nothing | Self::Device => return None,
         }
-    }
-
-    /// How often a new finding is run again, to tell how well it repeats.
-    pub fn repeats(self) -> u32 {
-        match self {
-            Self::TimeLimit | Self::MemoryLimit => 0,
-            Self::Nothing | Self::Device => 4,
-        }
+        Some(route)
     }
 }

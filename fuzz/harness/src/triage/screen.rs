@@ -10,11 +10,10 @@ use serde::{Deserialize, Serialize};
 use warpcheck_reports::{Finding, Kind};
 
 use super::shape;
+use crate::case::op_counts;
 use crate::error::Result;
-use crate::reduce::ir;
-use crate::reduce::judge::{Cost, Judge, Seen, Shown};
-use crate::target::{Target, spirv_opt};
-use crate::verdict::Failure;
+use crate::judge::{Failure, Stage, Verdict};
+use crate::reduce::{Effort, Keeper, Shown, ir};
 
 /// What a campaign remembers of a group of findings, to recognise more of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,14 +27,21 @@ pub(crate) struct Cause {
     triggers: BTreeSet<BTreeSet<String>>,
     /// Reductions that ended at a trigger which was known already.
     relapses: u32,
+    /// The faulty stage; unknown for a group that an earlier release made.
+    #[serde(default)]
+    stage: Option<Stage>,
+    #[serde(default)]
+    intermittent: bool,
 }
 
 /// After this many relapses, holding the trigger's ops is enough to count as the same bug.
 const RELAPSES: u32 = 3;
 
 impl Cause {
-    pub fn of(finding: &Finding) -> Self {
+    pub fn of(finding: &Finding, stage: Stage) -> Self {
         Self {
+            stage: Some(stage),
+            intermittent: finding.intermittent,
             target: finding.target.clone(),
             kind: finding.kind,
             ours: finding.ours,
@@ -59,26 +65,30 @@ impl Cause {
         let vague = self.relapses == RELAPSES
             || self.triggers.iter().flatten().all(|op| shape::is_common(op));
         self.signature.is_empty()
+            && !self.intermittent
             && count.is_power_of_two()
             && (vague || count.ilog2().is_multiple_of(3))
     }
 
-    fn concerns(&self, target: &Target, failure: &Failure) -> bool {
-        (&self.target, self.kind, self.ours)
-            == (&target.info().name, failure.kind, failure.stage.is_ours())
-            && self.signature == failure.signature()
-            && (!self.ours || self.blame == super::blame::of_stage(failure.stage))
+    /// Whether a failure on the target of this name cannot be told from it without reducing it.
+    pub fn concerns(&self, target: &str, failure: &Failure) -> bool {
+        (&self.target[..], self.kind, self.ours)
+            == (target, failure.kind(), failure.stage.is_ours())
+            && self.signature == failure.symptom.signature()
+            && self.stage.map_or(!self.ours || self.blame == failure.stage.to_string(), |stage| {
+                stage == failure.stage
+            })
     }
 }
 
 /// The first of `causes` whose message is that of this failure.
-pub(crate) fn by_message(target: &Target, failure: &Failure, causes: &[Cause]) -> Option<usize> {
+pub(crate) fn by_message(target: &str, failure: &Failure, causes: &[Cause]) -> Option<usize> {
     causes.iter().position(|cause| !cause.signature.is_empty() && cause.concerns(target, failure))
 }
 
-/// The first of `causes` that this failure cannot be told from without reducing it.
-pub(crate) fn by_kind(shown: &Shown, causes: &[Cause]) -> Option<usize> {
-    causes.iter().position(|cause| cause.concerns(&shown.target, &shown.failure))
+/// The first of `causes` that comes and goes, and that this failure cannot be told from.
+pub(crate) fn by_intermittence(target: &str, failure: &Failure, causes: &[Cause]) -> Option<usize> {
+    causes.iter().position(|cause| cause.intermittent && cause.concerns(target, failure))
 }
 
 /// What screening made of a failure.
@@ -90,15 +100,11 @@ pub(crate) enum Screened {
 }
 
 /// Compares a failure with the causes found so far.
-pub(crate) fn screen(shown: Shown, causes: &[Cause], cost: &mut Cost) -> Result<Screened> {
-    if let Some(index) = by_message(&shown.target, &shown.failure, causes) {
-        return Ok(Screened::Duplicate(index));
-    }
-    let counts = shown.program.op_counts();
+pub(crate) fn screen(shown: Shown, causes: &[Cause], effort: &Effort) -> Result<Screened> {
+    let (target, counts) = (&shown.route.info().name, op_counts(shown.program()));
     let mut suspects = Vec::new();
-    for (index, cause) in
-        causes.iter().enumerate().filter(|(_, cause)| cause.concerns(&shown.target, &shown.failure))
-    {
+    let concerned = |cause: &Cause| !cause.intermittent && cause.concerns(target, &shown.failure);
+    for (index, cause) in causes.iter().enumerate().filter(|(_, cause)| concerned(cause)) {
         let held = cause
             .triggers
             .iter()
@@ -115,34 +121,34 @@ pub(crate) fn screen(shown: Shown, causes: &[Cause], cost: &mut Cost) -> Result<
         (std::cmp::Reverse(op.as_deref().map(shape::rarity)), *index, op.clone())
     });
     suspects.dedup();
-    let mut judge = Judge::new(shown, 1, u64::MAX, None);
-    let found = rule_out(&mut judge, &suspects, causes);
-    *cost += judge.cost;
-    Ok(found?.map_or_else(|| Screened::Fresh(Box::new(judge.into_best())), Screened::Duplicate))
+    let mut keeper = Keeper::new(shown, effort, u64::MAX, None);
+    let found = rule_out(&mut keeper, &suspects, causes)?;
+    Ok(found.map_or_else(|| Screened::Fresh(Box::new(keeper.into_best())), Screened::Duplicate))
 }
 
-/// The cause whose removal makes the judge's program pass.
+/// The cause whose removal makes the keeper's program pass.
 fn rule_out(
-    judge: &mut Judge<'_>,
+    keeper: &mut Keeper<'_>,
     suspects: &[(usize, Option<String>)],
     causes: &[Cause],
 ) -> Result<Option<usize>> {
     if suspects.iter().any(|(_, op)| op.is_some()) {
-        ir::pin(judge)?;
+        ir::pin(keeper)?;
     }
     let mut untested = None;
     for (index, op) in suspects {
-        if !needs_blamed_pass(judge, &causes[*index].blame)? {
+        if !needs_blamed_pass(keeper, &causes[*index].blame)? {
             continue;
         }
         let Some(op) = op else { return Ok(Some(*index)) };
-        let target = judge.best().target.clone();
-        let seen =
-            ir::without_op(judge, op).map(|program| judge.ask(&target, program)).transpose()?;
-        match seen {
-            Some(Seen::Agreed) => return Ok(Some(*index)),
-            Some(Seen::Failing(shown)) if shown.failure.kind == judge.best().failure.kind => {
-                judge.replace(*shown)?
+        let (route, failure) = (keeper.best().route.clone(), keeper.best().failure.clone());
+        match ir::without_op(keeper, op).map(|program| keeper.ask(&route, program)).transpose()? {
+            Some(Err(Verdict::Agreed(_))) => return Ok(Some(*index)),
+            Some(Ok(shown))
+                if (shown.failure.kind(), shown.failure.stage)
+                    == (failure.kind(), failure.stage) =>
+            {
+                keeper.replace(*shown)?;
             }
             _ => {}
         }
@@ -151,19 +157,14 @@ fn rule_out(
     Ok(untested)
 }
 
-/// False if the target is `spirv-opt` and fails without the pass that `blame` ends in.
-fn needs_blamed_pass(judge: &mut Judge<'_>, blame: &str) -> Result<bool> {
-    let target = judge.best().target.clone();
-    let Some(flags) = target.flags().filter(|_| blame.starts_with("--")) else { return Ok(true) };
-    let all = spirv_opt::expand(flags);
-    let rest: Vec<String> = all
-        .iter()
-        .filter(|flag| Some(flag.as_str()) != blame.rsplit(' ').next())
-        .cloned()
-        .collect();
-    if rest.len() == all.len() || rest.is_empty() {
-        return Ok(rest.is_empty());
-    }
-    let seen = judge.ask(&target.with_flags(rest), judge.best().program.clone())?;
-    Ok(!matches!(seen, Seen::Failing(_)))
+/// False if the faulty tool has passes, and fails without the last one that `blame` names.
+fn needs_blamed_pass(keeper: &mut Keeper<'_>, blame: &str) -> Result<bool> {
+    let (route, index) = (keeper.best().route.clone(), keeper.best().failure.index);
+    let blamed = blame.split(' ').rfind(|word| word.starts_with("--"));
+    let (Some(tool), Some(blamed)) = (route.compilers.get(index), blamed) else { return Ok(true) };
+    let parts = tool.parts();
+    let rest = Vec::from_iter((0..parts.len()).filter(|&part| parts[part] != blamed));
+    let Some(without) = tool.select(&rest) else { return Ok(true) };
+    let program = keeper.best().program().clone();
+    Ok(rest.len() < parts.len() && keeper.ask(&route.with(index, [without]), program)?.is_err())
 }

@@ -6,11 +6,11 @@ use std::process::Command;
 use warpcheck_compiler::back::{Style, emit};
 use warpcheck_compiler::front::llvm::{Options, import};
 use warpcheck_generator::entropy;
-use warpcheck_harness::{Response, RunLimits, Target};
+use warpcheck_harness::route::Form;
+use warpcheck_harness::{Context, RunLimits, Target, judge};
 use warpcheck_ir::launch::Contents;
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{Case, GlobalKind, verify};
-use warpcheck_reports::CpuSeconds;
 
 use crate::{executed, first_difference, launch, output_of};
 
@@ -86,10 +86,8 @@ fn check(
         .finished()
         .map_err(|stop| format!("as SPIR-V: {stop}"))?;
     compare(emitted.contents(), "the oracle, as SPIR-V")?;
-    match lavapipe.run(&spirv, &mut CpuSeconds::default()).unwrap() {
-        Response::Finished(output) => compare(output.contents(), "lavapipe"),
-        other => Err(format!("{other:?}").chars().take(300).collect()),
-    }
+    let trial = judge(&lavapipe.route(Form::Spirv, None), spirv, &mut Context::default()).unwrap();
+    compare(trial.contents().ok_or_else(|| format!("{:?}", trial.verdict))?, "lavapipe")
 }
 
 /// Checks each kernel in `count` builds, which differ from one kernel to the next.

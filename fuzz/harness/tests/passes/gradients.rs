@@ -7,11 +7,11 @@ use warpcheck_generator::entropy;
 use warpcheck_harness::property::gradients::{
     Device, Problem, gradient_matches_differences, on_oracle,
 };
-use warpcheck_harness::{Response, RunLimits, Target};
-use warpcheck_ir::launch::Launch;
+use warpcheck_harness::route::Form;
+use warpcheck_harness::{Context, RunLimits, Target, judge};
+use warpcheck_ir::launch::{Check, Expectation, Launch};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{Case, Module, Scalar, verify};
-use warpcheck_reports::CpuSeconds;
 
 fn case(body: &str) -> Case {
     Problem::new(Scalar::F32, "", body, INPUTS).unwrap().case
@@ -48,13 +48,14 @@ fn random_gradients_match_finite_differences_on_lavapipe() {
     let target = Target::open(&"vulkan:llvmpipe".parse().unwrap(), &RunLimits::default()).unwrap();
     let lavapipe = |module: &Module, launch: &Launch| {
         let spirv = emit(verify(module).unwrap(), &Style::default(), target.profile()).unwrap();
-        match target
-            .run(&SpirvCase::new(spirv, launch.clone()), &mut CpuSeconds::default())
-            .unwrap()
-        {
-            Response::Finished(output) => Ok(output.contents().clone()),
-            other => Err(format!("{other:?}")),
-        }
+        let mut case = SpirvCase::new(spirv, launch.clone());
+        // The oracle promises nothing of a loop of compare-and-swaps. With an expectation, here that the
+        // input stays as it is, the driver gets the case all the same.
+        let (actual, input) = case.launch.buffers.iter().next().unwrap();
+        let expected = case.launch.buffers.push(input.clone());
+        case.launch.expectations.push(Expectation::new(Check::Same { actual, expected }));
+        let trial = judge(&target.route(Form::Spirv, None), case, &mut Context::default()).unwrap();
+        trial.contents().cloned().ok_or_else(|| format!("{:?}", trial.verdict))
     };
     check_random(&lavapipe, 30);
 }

@@ -1,4 +1,4 @@
-//! Edits of IR code. Each may leave a program that is invalid or undefined; the judge rejects those.
+//! Edits of IR code. Each may leave a program that is invalid or undefined; the keeper rejects those.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -8,14 +8,14 @@ use warpcheck_ir::{Block, Body, Flags, Func, FuncId, Inst, Module, Op, Root, Val
 
 use super::edit::{Change, Edit, Fill, Sample};
 use super::{Draft, is_input, retype, sweep};
-use crate::reduce::judge::Shown;
+use crate::reduce::Shown;
 
 /// The changes that `list` gives for each instruction.
 fn for_insts<I: IntoIterator<Item = Change>>(
     draft: &Draft,
     mut list: impl FnMut(&Module, FuncId, &Func, Inst) -> I,
 ) -> Vec<Edit> {
-    let module = &draft.0.case.module;
+    let module = &draft.0.module;
     let mut edits = Vec::new();
     for (id, func) in &module.funcs {
         for inst in func.all_insts() {
@@ -92,7 +92,7 @@ pub(super) fn to_constants(draft: &Draft, shown: &Shown) -> Vec<Edit> {
         [_] => vec![remove(id, func, inst, shown, Fill::Constant)],
         ref several => several.iter().map(|&it| Change::Fix(it, sample(shown, id, it))).collect(),
     });
-    for (id, func) in &draft.0.case.module.funcs {
+    for (id, func) in &draft.0.module.funcs {
         let params = func.all_blocks().flat_map(|block| &func[block].params);
         edits.extend(params.map(|&it| Edit::Code(id, Change::Fix(it, sample(shown, id, it)))));
     }
@@ -120,7 +120,7 @@ pub(super) fn control(draft: &Draft, shown: &Shown) -> Vec<Edit> {
 /// Removes the blocks of a graph that no path reaches.
 pub(super) fn unreachable(draft: &Draft, _: &Shown) -> Vec<Edit> {
     let mut edits = Vec::new();
-    for (id, func) in &draft.0.case.module.funcs {
+    for (id, func) in &draft.0.module.funcs {
         let dead = sweep::unreachable(func);
         let blocks = func.top_blocks().iter().filter(|block| dead.contains(block));
         edits.extend(blocks.map(|&block| Edit::Code(id, Change::Bury(block))));
@@ -131,7 +131,7 @@ pub(super) fn unreachable(draft: &Draft, _: &Shown) -> Vec<Edit> {
 /// Removes the blocks of a graph that only lead on.
 pub(super) fn straighten(draft: &Draft, _: &Shown) -> Vec<Edit> {
     let mut edits = Vec::new();
-    for (id, func) in &draft.0.case.module.funcs {
+    for (id, func) in &draft.0.module.funcs {
         let Body::Cfg(blocks) = &func.body else { continue };
         for &block in blocks {
             if let [target] = *func.successors(block) {
@@ -205,11 +205,11 @@ pub(super) fn marks(draft: &Draft, _: &Shown) -> Vec<Edit> {
     let mut edits = for_insts(draft, |_, _, func, inst| {
         (func[inst].flags != Flags::NONE).then_some(Change::Unflag(inst))
     });
-    let entries = &draft.0.case.module.entry_points;
+    let entries = &draft.0.module.entry_points;
     edits.extend(entries.iter().any(|entry| !entry.modes.is_empty()).then_some(Edit::DropModes));
     edits
 }
 
 pub(super) fn types(draft: &Draft, _: &Shown) -> Vec<Edit> {
-    retype::mappings(&draft.0.case.module).into_iter().map(Edit::Retype).collect()
+    retype::mappings(&draft.0.module).into_iter().map(Edit::Retype).collect()
 }

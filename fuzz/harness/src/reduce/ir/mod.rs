@@ -1,5 +1,6 @@
 //! Reduction of IR cases, with structured or graph bodies.
 
+mod bold;
 mod cells;
 mod edit;
 mod lists;
@@ -12,28 +13,28 @@ mod window;
 use std::collections::BTreeSet;
 
 use warpcheck_ir::{
-    Attrs, Builtin, ConstData, Flags, Func, GlobalKind, Inst, Module, Op, Prim, Root, Space, Type,
-    Value,
+    Attrs, Builtin, Case, ConstData, Flags, Func, GlobalKind, Inst, Module, Op, Prim, Root, Space,
+    Type, Value,
 };
 
 use warpcheck_reports::Kind;
 
 use self::edit::Edit;
-use super::judge::{Judge, Shown};
 use super::launch;
 use super::search::{Form, Search, Size};
+use super::{Keeper, Shown};
 use crate::error::Result;
-use crate::program::{IrProgram, Program};
+use crate::route::Artifact;
 
 /// An IR program under reduction.
 #[derive(Clone)]
-struct Draft(IrProgram);
+struct Draft(Case);
 
 impl Form for Draft {
     type Edit = Edit;
 
     fn size(&self) -> Size {
-        let (module, launch) = (&self.0.case.module, &self.0.case.launch);
+        let (module, launch) = (&self.0.module, &self.0.launch);
         let lanes = module.entry_points.iter().map(|it| launch::volume(it.workgroup_size)).max();
         let invocations = launch::workgroups(launch).saturating_mul(lanes.unwrap_or(1));
         let (mut code, mut data, mut noise) = (0, launch::bulk(launch), launch::noise(launch));
@@ -54,7 +55,7 @@ impl Form for Draft {
 
     fn edited(&self, edits: &[Edit], sweep: bool) -> Option<Self> {
         let mut draft = self.clone();
-        let case = &mut draft.0.case;
+        let case = &mut draft.0;
         edit::apply(case, edits)?;
         if sweep {
             sweep::sweep(&mut case.module);
@@ -73,8 +74,8 @@ impl Form for Draft {
         Some(draft)
     }
 
-    fn to_program(&self) -> Option<Program> {
-        Some(Program::Ir(Box::new(self.0.clone())))
+    fn to_program(&self) -> Option<Artifact> {
+        Some(self.0.clone().into())
     }
 }
 
@@ -92,7 +93,7 @@ fn is_input(module: &Module, func: &Func, inst: Inst) -> bool {
 
 /// Whether a case does more than to load, compute one op and store.
 fn has_several_ops(draft: &Draft) -> bool {
-    let module = &draft.0.case.module;
+    let module = &draft.0.module;
     let ops = module.funcs.values().flat_map(|func| func.all_insts().map(move |inst| (func, inst)));
     let mut computing = ops.filter(|&(func, inst)| {
         !is_input(module, func, inst)
@@ -133,36 +134,37 @@ fn magnitude(module: &Module, func: &Func, value: Value) -> u64 {
 fn of_launch(
     list: fn(&warpcheck_ir::launch::Launch) -> Vec<launch::Edit>,
 ) -> impl Fn(&Draft, &Shown) -> Vec<Edit> {
-    move |draft, _| list(&draft.0.case.launch).into_iter().map(Edit::Launch).collect()
+    move |draft, _| list(&draft.0.launch).into_iter().map(Edit::Launch).collect()
 }
 
-fn start<'a, 'j>(judge: &'a mut Judge<'j>) -> Option<Search<'a, 'j, Draft>> {
-    let Program::Ir(program) = &judge.best().program else { return None };
-    let draft = Draft((**program).clone());
-    Some(Search::new(judge, draft))
+fn start<'a, 'j>(keeper: &'a mut Keeper<'j>) -> Option<Search<'a, 'j, Draft>> {
+    let draft = Draft(keeper.best().program().as_ir()?.clone());
+    Some(Search::new(keeper, draft))
 }
 
-/// Cuts the launch of the judge's program to one invocation if it can, in at most three runs.
-pub(crate) fn pin(judge: &mut Judge<'_>) -> Result<()> {
-    start(judge).map_or(Ok(()), |mut search| window::pin(&mut search))
+/// Cuts the launch of the keeper's program to one invocation if it can, in at most three runs.
+pub(crate) fn pin(keeper: &mut Keeper<'_>) -> Result<()> {
+    start(keeper).map_or(Ok(()), |mut search| window::pin(&mut search))
 }
 
-/// The judge's program with each op named `op` replaced by the value that it had. Its operands are
+/// The keeper's program with each op named `op` replaced by the value that it had. Its operands are
 /// stored instead, so that nothing else that is wrong is hidden.
-pub(crate) fn without_op(judge: &mut Judge<'_>, op: &str) -> Option<Program> {
-    let search = start(judge)?;
+pub(crate) fn without_op(keeper: &mut Keeper<'_>, op: &str) -> Option<Artifact> {
+    let search = start(keeper)?;
     let mut edits = Vec::new();
-    if launch::workgroups(&search.best.0.case.launch) == 1 {
+    if launch::workgroups(&search.best.0.launch) == 1 {
         edits = lists::operands_of(&search.best, |it| it.name() == op);
     }
     edits.extend(lists::removals_of(&search.best, search.shown(), |it| it.name() == op));
     search.best.edited(&edits, false).filter(|_| !edits.is_empty())?.to_program()
 }
 
-/// Shrinks the judge's program, if it is IR.
-pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
-    let Some(mut search) = start(judge) else { return Ok(()) };
-    if search.shown().failure.kind != Kind::WrongResult {
+/// Shrinks the keeper's program, if it is IR.
+pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
+    let Some(mut search) = start(keeper) else { return Ok(()) };
+    if search.keeper.is_dear() {
+        return bold::reduce(&mut search);
+    } else if search.shown().failure.kind() != Kind::WrongResult {
         let everything = lists::removals_of(&search.best, search.shown(), |_| true);
         search.offer(search.candidate(&everything))?;
     }
@@ -197,12 +199,12 @@ pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
     search.bisect(|draft: &Draft, _: &Shown| lists::constants(draft, |_| 1))?;
     search.bisect(|draft: &Draft, _: &Shown| lists::constants(draft, |bits| bits & 7))?;
     let plain = without_names(search.best.0.clone());
-    judge.adopt_first(vec![Some(Program::Ir(Box::new(plain)))]).map(drop)
+    keeper.adopt(plain.into()).map(drop)
 }
 
 /// The program without the names and locations of a larger one, which would only mislead.
-fn without_names(mut program: IrProgram) -> IrProgram {
-    let module = &mut program.case.module;
+fn without_names(mut program: Case) -> Case {
+    let module = &mut program.module;
     for func in module.funcs.values_mut() {
         *func = func.compacted(&module.pool);
         func.values.values_mut().for_each(|value| value.attrs = Attrs::NONE);

@@ -10,7 +10,7 @@ use warpcheck_ir::{Event, FuncId, Op, Root, Space, Value};
 use super::edit::{Change, Edit, Editor, Fill};
 use super::{Draft, cells, lists};
 use crate::error::Result;
-use crate::reduce::judge::Shown;
+use crate::reduce::Shown;
 use crate::reduce::launch::workgroups;
 use crate::reduce::search::{Form, Search};
 
@@ -21,7 +21,7 @@ const MOST_CELLS: usize = 8000;
 
 /// The values that were computed, callees first.
 fn computed(draft: &Draft, shown: &Shown) -> Vec<(FuncId, Value)> {
-    let module = &draft.0.case.module;
+    let module = &draft.0.module;
     let mut values = Vec::new();
     for id in module.live_funcs().unwrap_or_default() {
         let func = &module.funcs[id];
@@ -44,18 +44,18 @@ fn wrong_values(search: &mut Search<'_, '_, Draft>) -> Result<Vec<(FuncId, Value
     let mut probed = search.best.clone();
     let mut places = Vec::new();
     for values in computed(&search.best, search.shown()).chunk_by(|a, b| a.0 == b.0) {
-        let mut editor = Editor::new(&mut probed.0.case, values[0].0);
+        let mut editor = Editor::new(&mut probed.0, values[0].0);
         places
             .extend(values.iter().filter_map(|&it| Some((it, cells::observe(&mut editor, it.1)?))));
         editor.finish();
     }
     let Some(program) = probed.to_program() else { return Ok(Vec::new()) };
-    let wrong = search.judge.wrong_places(program)?;
+    let wrong = search.keeper.wrong_places(program)?;
     places.retain(|(_, place)| wrong.touch(place));
     let mut values: Vec<(FuncId, Value)> = places.into_iter().map(|(value, _)| value).collect();
     let tainted: BTreeSet<_> = values.iter().copied().collect();
     values.sort_by_key(|&(id, value)| {
-        let func = &search.best.0.case.module.funcs[id];
+        let func = &search.best.0.module.funcs[id];
         let Some(inst) = func.def_inst(value) else { return (true, true) };
         let computes =
             !func[inst].op.has_regions() && !matches!(func[inst].op, Op::Load(_) | Op::Call(_));
@@ -66,7 +66,7 @@ fn wrong_values(search: &mut Search<'_, '_, Draft>) -> Result<Vec<(FuncId, Value
 
 /// Edits that make `value` the only output.
 fn only_output(draft: &Draft, id: FuncId, value: Value) -> Vec<Edit> {
-    let module = &draft.0.case.module;
+    let module = &draft.0.module;
     let mut edits = vec![Edit::Code(id, Change::Observe(value))];
     for (id, func) in &module.funcs {
         let is_output =
@@ -83,12 +83,11 @@ fn only_output(draft: &Draft, id: FuncId, value: Value) -> Vec<Edit> {
 
 /// Cuts the case down to the first wrong value, if it can be seen.
 pub(super) fn isolate(search: &mut Search<'_, '_, Draft>) -> Result<()> {
-    if search.shown().failure.differences.is_empty() || workgroups(&search.best.0.case.launch) != 1
-    {
+    if search.shown().failure.differences().is_empty() || workgroups(&search.best.0.launch) != 1 {
         return Ok(());
     }
     for (id, value) in wrong_values(search)?.into_iter().take(TRIES) {
-        let func = &search.best.0.case.module.funcs[id];
+        let func = &search.best.0.module.funcs[id];
         let alone = only_output(&search.best, id, value);
         let operands = func.def_inst(value).into_iter().flat_map(|inst| &func[inst].args);
         let sources = operands.filter_map(|&operand| func.def_inst(operand));

@@ -14,8 +14,7 @@ use warpcheck_reports::Kind;
 use super::edit::{Editor, Sample};
 use super::{Draft, cells};
 use crate::error::Result;
-use crate::program::IrProgram;
-use crate::reduce::judge::Shown;
+use crate::reduce::Shown;
 use crate::reduce::search::Search;
 
 /// Each has up to five cells, and a SPIR-V struct has a limit on its members.
@@ -82,11 +81,11 @@ fn specimens(module: &Module, shown: &Shown) -> BTreeSet<Specimen> {
 type Place = Option<(BufferId, Range<u32>)>;
 
 /// A case that stores the result of each specimen, and where.
-fn exhibit(like: &IrProgram, specimens: &[Specimen]) -> (Draft, Vec<Place>) {
+fn exhibit(like: &Case, specimens: &[Specimen]) -> (Draft, Vec<Place>) {
     let (mut module, mut launch) = (Module::default(), Launch::default());
     let main = module.add_kernel("main", [1; 3]);
-    module.entry_points[0].modes = like.case.module.entry_points[0].modes.clone();
-    launch.requires = like.case.launch.requires.clone();
+    module.entry_points[0].modes = like.module.entry_points[0].modes.clone();
+    launch.requires = like.launch.requires.clone();
     let pipeline = launch.pipelines.push(Pipeline::new("main", "main"));
     launch.steps.push(Step::Dispatch { pipeline, groups: Groups::Direct([1; 3]) });
     let mut case = Case { module, launch };
@@ -106,14 +105,14 @@ fn exhibit(like: &IrProgram, specimens: &[Specimen]) -> (Draft, Vec<Place>) {
     let body = func.top_blocks()[0];
     func[body].insts = code;
     editor.finish();
-    (Draft(IrProgram { case, passes: like.passes.clone(), style: like.style.clone() }), places)
+    (Draft(case), places)
 }
 
 /// Cuts the case down to one op, if one fails on its own.
 pub(super) fn isolate(search: &mut Search<'_, '_, Draft>) -> Result<()> {
     let specimens: Vec<Specimen> =
-        specimens(&search.best.0.case.module, search.shown()).into_iter().collect();
-    let suspects = match search.shown().failure.kind {
+        specimens(&search.best.0.module, search.shown()).into_iter().collect();
+    let suspects = match search.shown().failure.kind() {
         _ if specimens.is_empty() => return Ok(()),
         Kind::WrongResult => wrong_ones(search, &specimens)?,
         Kind::Crash | Kind::InvalidOutput => fatal_one(search, &specimens)?.into_iter().collect(),
@@ -134,7 +133,7 @@ fn wrong_ones<'a>(
 ) -> Result<Vec<&'a Specimen>> {
     const TRIES: usize = 2;
     let (all, places) = exhibit(&search.best.0, specimens);
-    let wrong = search.judge.wrong_places(all.0.into())?;
+    let wrong = search.keeper.wrong_places(all.0.into())?;
     let shows = |place: &Place| place.as_ref().is_some_and(|place| wrong.touch(place));
     let mut suspects: Vec<&Specimen> =
         specimens.iter().zip(&places).filter(|it| shows(it.1)).map(|it| it.0).collect();
@@ -150,7 +149,7 @@ fn fatal_one<'a>(
     mut specimens: &'a [Specimen],
 ) -> Result<Option<&'a Specimen>> {
     let mut fail =
-        |some: &[Specimen]| search.judge.fails_alike(exhibit(&search.best.0, some).0.0.into());
+        |some: &[Specimen]| search.keeper.fails_alike(exhibit(&search.best.0, some).0.0.into());
     if !fail(specimens)? {
         return Ok(None);
     }

@@ -56,9 +56,9 @@ impl Window {
 
 /// The case with only the invocations in `window`. With `pin`, ids that no longer vary are constants.
 fn cut(draft: &Draft, window: Window, pin: bool) -> Option<Draft> {
-    let whole = Window::whole(&draft.0.case)?;
+    let whole = Window::whole(&draft.0)?;
     let mut draft = draft.clone();
-    let case = &mut draft.0.case;
+    let case = &mut draft.0;
     let (groups, lanes, size) = (window.groups, window.lanes, whole.lanes.size);
     let wide = |extent: [u32; 3]| extent.map(u64::from).to_vec();
     let first = [0, 1, 2]
@@ -101,7 +101,7 @@ fn cut(draft: &Draft, window: Window, pin: bool) -> Option<Draft> {
 
 /// Tries the invocation that should have written a wrong value, alone and then with its workgroup.
 pub(super) fn pin(search: &mut Search<'_, '_, Draft>) -> Result<()> {
-    let Some(whole) = Window::whole(&search.best.0.case) else { return Ok(()) };
+    let Some(whole) = Window::whole(&search.best.0) else { return Ok(()) };
     let (group, lane) =
         search.shown().culprit().map_or(([0; 3], [0; 3]), |it| (it.workgroup, it.local));
     let [groups, lanes] = [group, lane].map(|origin| Span { origin, size: [1; 3] });
@@ -117,7 +117,7 @@ pub(super) fn pin(search: &mut Search<'_, '_, Draft>) -> Result<()> {
 /// Shrinks the launch as far as the failure allows.
 pub(super) fn shrink(search: &mut Search<'_, '_, Draft>) -> Result<()> {
     let start = search.best.clone();
-    let Some(whole) = Window::whole(&start.0.case) else { return Ok(()) };
+    let Some(whole) = Window::whole(&start.0) else { return Ok(()) };
     let mut window = whole;
     'halving: while let Some(halves) = window.halves() {
         for half in halves {

@@ -1,4 +1,4 @@
-//! Edits of a SPIR-V module. Each may leave one that is invalid or undefined; the judge rejects those.
+//! Edits of a SPIR-V module. Each may leave one that is invalid or undefined; the keeper rejects those.
 
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{BuiltIn, ExecutionMode, Op, Word};

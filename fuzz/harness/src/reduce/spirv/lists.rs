@@ -8,7 +8,7 @@ use warpcheck_ir::launch::ShaderId;
 use super::edit::{Change, Section, is_size_mode, workgroup_size};
 use super::index::{Defs, Site, body, id_at, merge_of, successors};
 use super::{Draft, Edit};
-use crate::reduce::judge::Shown;
+use crate::reduce::Shown;
 use crate::reduce::launch::halvings;
 
 /// A module, with what the oracle saw of it.

@@ -19,11 +19,11 @@ use warpcheck_reports::Kind;
 
 use self::edit::Change;
 use self::index::{Defs, body, id_at, literal};
-use super::judge::{Judge, Shown};
 use super::launch;
 use super::search::{Form, Search, Size};
+use super::{Keeper, Shown};
 use crate::error::Result;
-use crate::program::Program;
+use crate::route::Artifact;
 
 /// A SPIR-V case under reduction.
 #[derive(Clone)]
@@ -113,9 +113,9 @@ impl Form for Draft {
         (!modules.is_empty()).then_some(Self { modules, launch })
     }
 
-    fn to_program(&self) -> Option<Program> {
+    fn to_program(&self) -> Option<Artifact> {
         let shaders = self.modules.values().map(|module| Spirv::from_words(module.assemble()).ok());
-        Some(Program::Spirv(SpirvCase {
+        Some(Artifact::Spirv(SpirvCase {
             shaders: shaders.collect::<Option<_>>()?,
             launch: self.launch.clone(),
         }))
@@ -163,8 +163,8 @@ fn pin(search: &mut Search<'_, '_, Draft>) -> Result<()> {
 /// which any driver shows.
 fn show_wrong_index(search: &mut Search<'_, '_, Draft>) -> Result<()> {
     let failure = &search.shown().failure;
-    if failure.kind == Kind::WrongResult
-        && failure.differences.is_empty()
+    if failure.kind() == Kind::WrongResult
+        && failure.symptom.mismatch().is_none()
         && search.best.size()[0] == 1
     {
         for show in lists::indices(&search.best, search.shown()) {
@@ -178,13 +178,13 @@ fn show_wrong_index(search: &mut Search<'_, '_, Draft>) -> Result<()> {
     Ok(())
 }
 
-/// Shrinks the judge's program, if it is SPIR-V that can be parsed.
-pub(super) fn reduce(judge: &mut Judge<'_>) -> Result<()> {
-    let Program::Spirv(case) = &judge.best().program else { return Ok(()) };
+/// Shrinks the keeper's program, if it is SPIR-V that can be parsed.
+pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
+    let Artifact::Spirv(case) = keeper.best().program() else { return Ok(()) };
     let modules = case.shaders.values().map(crate::words::load);
     let Some(modules) = modules.collect() else { return Ok(()) };
     let draft = Draft { modules, launch: case.launch.clone() };
-    let mut search = Search::new(judge, draft);
+    let mut search = Search::new(keeper, draft);
     search.sweep()?;
     search.bisect(lists::debug)?;
     search.bisect(of_launch(launch::extras))?;

@@ -1,0 +1,253 @@
+//! The suspects that wait for triage, in lanes of those that might have one cause.
+//!
+//! Lanes go on side by side, those without a group first. Within a lane, suspects are filed in order of
+//! case, so that groups do not depend on timing; later ones are screened ahead on spare threads. A run
+//! that the clock ends cannot be repeated anyway, and there a duplicate need not wait for its turn.
+
+use std::collections::BTreeMap;
+
+use warpcheck_reports::{Kind, Summary};
+
+use super::ledger::Ledger;
+use super::spool::{self, Entry, Key};
+use super::task::Learnt;
+use crate::error::Result;
+use crate::judge::Stage;
+use crate::triage::screen;
+use crate::triage::{Dossier, Lead};
+
+/// A target, with the stage, kind and signature of a failure.
+type Name = (usize, Stage, Kind, String);
+
+#[derive(Default)]
+pub(super) struct Lanes(BTreeMap<Name, Lane>);
+
+#[derive(Default)]
+struct Lane {
+    suspects: BTreeMap<Key, (Entry, Progress)>,
+    /// Counts the reductions that have ended, since each may change what screening finds.
+    round: u64,
+}
+
+enum Progress {
+    Waiting,
+    /// Since this round.
+    Screening(u64),
+    /// In this round it belonged to this group.
+    Duplicate(u64, usize),
+    /// In this round it belonged to none.
+    Fresh(u64, Box<Lead>),
+    /// It belonged to none while a reduction was under way, and is screened again at its turn.
+    Deferred,
+    /// It is being reduced, though it may be expected to belong to a group.
+    Following(Option<usize>),
+}
+
+/// What a thread is to do with a suspect.
+pub(super) enum Task {
+    Screen,
+    Follow(Box<Lead>),
+    Audit(usize),
+}
+
+fn name(Entry { key, failure, .. }: &Entry) -> Name {
+    (key.target, failure.stage, failure.kind(), failure.symptom.signature())
+}
+
+/// The first group that a suspect cannot be told from without reducing it.
+fn first_group(entry: &Entry, ledger: &Ledger) -> Option<usize> {
+    let target = &ledger.bench.settings.targets[entry.key.target].info().name;
+    ledger.state.causes.iter().position(|cause| cause.concerns(target, &entry.failure))
+}
+
+impl Lanes {
+    /// Adds a suspect, unless it waits already.
+    pub fn add(&mut self, entry: Entry) {
+        if !self.holds(entry.key) {
+            self.0
+                .entry(name(&entry))
+                .or_default()
+                .suspects
+                .insert(entry.key, (entry, Progress::Waiting));
+        }
+    }
+
+    /// Adds those in the spool that are not settled.
+    pub fn add_spooled(&mut self, ledger: &Ledger) -> Result<()> {
+        let is_open = |Entry { key, .. }: &Entry| {
+            key.target < ledger.bench.subjects.len() && !ledger.state.settled.contains(key)
+        };
+        spool::entries(&ledger.bench.out)?.into_iter().filter(is_open).for_each(|it| self.add(it));
+        Ok(())
+    }
+
+    pub fn holds(&self, key: Key) -> bool {
+        self.0.values().any(|lane| lane.suspects.contains_key(&key))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.values().map(|lane| lane.suspects.len()).sum()
+    }
+
+    /// How many suspects are being reduced that seem to have a new cause.
+    pub fn leads(&self) -> usize {
+        let heads = self.0.values().filter_map(|lane| lane.suspects.values().next());
+        heads.filter(|(_, progress)| matches!(progress, Progress::Following(None))).count()
+    }
+
+    /// Files the suspects that need no more runs, and gives up to `most` tasks for the others.
+    pub fn advance(
+        &mut self,
+        ledger: &mut Ledger,
+        most: usize,
+        may_audit: bool,
+    ) -> Result<Vec<(Entry, Task)>> {
+        let (counted, mut wanted) = (ledger.state.summary.cases, Vec::new());
+        for (name, lane) in &mut self.0 {
+            lane.file_duplicates(ledger, may_audit)?;
+            let mut ready =
+                lane.suspects.values().filter(|(entry, _)| entry.key.position < counted);
+            let Some((head, progress)) = ready.next() else { continue };
+            let has_group = first_group(head, ledger).is_some();
+            if !matches!(progress, Progress::Screening(_) | Progress::Following(_)) {
+                wanted.push((u8::from(has_group), head.key, name.clone()));
+            }
+            let is_in_vain =
+                matches!(progress, Progress::Following(_)) && ledger.bench.settings.time.is_none();
+            if has_group && !is_in_vain {
+                let waiting = ready.filter(|(_, progress)| matches!(progress, Progress::Waiting));
+                wanted.extend(waiting.take(most).map(|(entry, _)| (2, entry.key, name.clone())));
+            }
+        }
+        wanted.sort();
+        let start = |(_, key, name): (u8, Key, Name)| {
+            let lane = self.0.get_mut(&name)?;
+            let (entry, progress) = lane.suspects.get_mut(&key)?;
+            let task;
+            (task, *progress) = match std::mem::replace(progress, Progress::Waiting) {
+                Progress::Fresh(round, lead) if round == lane.round => {
+                    (Task::Follow(lead), Progress::Following(None))
+                }
+                Progress::Duplicate(round, group) if round == lane.round => {
+                    (Task::Audit(group), Progress::Following(Some(group)))
+                }
+                _ => (Task::Screen, Progress::Screening(lane.round)),
+            };
+            Some((entry.clone(), task))
+        };
+        Ok(wanted.into_iter().take(most).filter_map(start).collect())
+    }
+
+    /// Takes in what a task has found out about a suspect.
+    pub fn learn(&mut self, key: Key, learnt: Learnt, ledger: &mut Ledger) -> Result<()> {
+        let Some(lane) = self.0.values_mut().find(|lane| lane.suspects.contains_key(&key)) else {
+            return Ok(());
+        };
+        let Some((mut entry, progress)) = lane.suspects.remove(&key) else { return Ok(()) };
+        let is_head = lane.suspects.keys().next().is_none_or(|&first| key < first);
+        let is_busy = lane.suspects.values().any(|(_, it)| matches!(it, Progress::Following(_)));
+        let is_timed = ledger.bench.settings.time.is_some();
+        let next = match (learnt, progress) {
+            (Learnt::Cleared(verdict), _) => return ledger.clear(&entry, &verdict),
+            (Learnt::Changed(failure), _) => {
+                entry.failure = failure;
+                self.add(entry);
+                return Ok(());
+            }
+            (Learnt::Followed(dossier), progress) => {
+                lane.round += 1;
+                return ledger.file(
+                    &entry,
+                    *dossier,
+                    matches!(progress, Progress::Following(Some(_))),
+                );
+            }
+            (_, Progress::Following(Some(group))) => return ledger.join(&entry, group),
+            (Learnt::Unfinished(dossier), _) => {
+                ledger.file_unfinished(&entry, *dossier)?;
+                Progress::Waiting
+            }
+            (Learnt::Duplicate(group), _) if is_timed && !is_head => {
+                return ledger.join(&entry, group);
+            }
+            (Learnt::Duplicate(group), Progress::Screening(round)) => {
+                Progress::Duplicate(round, group)
+            }
+            (Learnt::Fresh(lead), Progress::Screening(round)) if !is_busy => {
+                Progress::Fresh(round, lead)
+            }
+            (Learnt::Duplicate(_) | Learnt::Fresh(_), _) => Progress::Deferred,
+        };
+        lane.suspects.insert(key, (entry, next));
+        Ok(())
+    }
+
+    /// When triage must end: writes the first suspect of each lane that has nothing to show yet, if it is
+    /// known to be a fault.
+    pub fn write_unfinished(&mut self, ledger: &mut Ledger) -> Result<()> {
+        for lane in self.0.values_mut() {
+            if let Some(head) = lane.suspects.first_entry()
+                && let Progress::Following(Some(group)) = head.get().1
+            {
+                ledger.join(&head.remove().0, group)?;
+            }
+            let is_shown =
+                ledger.state.unfinished.iter().any(|(key, _)| lane.suspects.contains_key(key));
+            let Some((entry, progress)) = lane.suspects.values().next() else { continue };
+            let is_fault = entry.failure.symptom.is_proof()
+                || matches!(progress, Progress::Fresh(..) | Progress::Following(_));
+            if is_fault && !is_shown && first_group(entry, ledger).is_none() {
+                let (suspect, _) = spool::get(&ledger.bench, entry)?;
+                ledger.file_unfinished(entry, Dossier::unreduced(suspect.recalled()?, suspect))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The ledger's summary as others get to see it: with unfinished findings, and with the number of
+    /// suspects that no finding stands for.
+    pub fn summary(&self, ledger: &Ledger) -> Summary {
+        let mut summary = ledger.state.summary.clone();
+        summary.suspects = self.len() as u64;
+        for (key, finding) in &ledger.state.unfinished {
+            let lane = self.0.iter().find(|(_, lane)| lane.suspects.contains_key(key));
+            let alike = lane
+                .map(|(name, lane)| if name.3.is_empty() { 1 } else { lane.suspects.len() as u64 });
+            summary.suspects = summary.suspects.saturating_sub(alike.unwrap_or(0));
+            summary.findings.push(finding.clone());
+            summary.findings.last_mut().into_iter().for_each(|it| it.count = alike.unwrap_or(1));
+        }
+        summary.findings.sort_by(|a, b| (a.first_case, &a.target).cmp(&(b.first_case, &b.target)));
+        summary
+    }
+}
+
+impl Lane {
+    /// Files suspects from the head on, as long as their group is known.
+    fn file_duplicates(&mut self, ledger: &mut Ledger, may_audit: bool) -> Result<()> {
+        while let Some(head) = self.suspects.first_entry() {
+            let ((entry, progress), settings) = (head.get(), &ledger.bench.settings);
+            let (target, causes) =
+                (&settings.targets[entry.key.target].info().name, &ledger.state.causes);
+            let group = match *progress {
+                _ if entry.key.position >= ledger.state.summary.cases => None,
+                Progress::Screening(_) | Progress::Following(_) => None,
+                Progress::Duplicate(round, group)
+                    if round == self.round || settings.time.is_some() =>
+                {
+                    let count = ledger.state.summary.findings[group].count + 1;
+                    let is_audited =
+                        may_audit && round == self.round && causes[group].audits(count);
+                    Some(group).filter(|_| !is_audited)
+                }
+                _ if !settings.reduce && entry.failure.symptom.is_proof() => {
+                    first_group(entry, ledger)
+                }
+                _ => screen::by_message(target, &entry.failure, causes),
+            };
+            let Some(group) = group else { break };
+            ledger.join(&head.remove().0, group)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! The search: it makes a case, judges it on each target, and spools what fails. It never looks further.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use warpcheck_compiler::passes::Pass;
+use warpcheck_generator::entropy;
+use warpcheck_ir::text;
+use warpcheck_process::Cancel;
+use warpcheck_reports::{Compared, Coverage, CpuSeconds};
+
+use super::Settings;
+use super::spool::{self, Entry, Key};
+use super::stalls::Stalls;
+use crate::case::{Case, Drawn, Source, op_counts};
+use crate::error::Result;
+use crate::folder::OutDir;
+use crate::judge::{Context, Deadline, Discard, Reason, Validation, Verdict};
+use crate::known::KnownBugs;
+use crate::meter::lock;
+use crate::route::{Artifact, Route, Trail, instructions};
+use crate::triage::Suspect;
+use crate::triage::blame::Witnesses;
+use crate::triage::screen::{self, Cause};
+
+/// Of the modules that `self` or a tool gets right, one in this many is validated all the same.
+const VALIDATED: u64 = 64;
+
+/// A target with the programs that it gets, and what has been learnt of it.
+pub(super) struct Subject {
+    pub source: Source,
+    pub deadline: Deadline,
+    pub stalls: Stalls,
+}
+
+/// What all threads of a campaign share.
+pub(super) struct Bench {
+    pub settings: Settings,
+    pub out: OutDir,
+    pub seed: u64,
+    pub subjects: Vec<Subject>,
+    /// Without the stale entries.
+    pub known: KnownBugs,
+    pub witnesses: Witnesses,
+    /// Those of the groups so far. An index into them stays right.
+    pub causes: Mutex<Arc<[Cause]>>,
+    /// The least index that was discarded for each reason. Only that case needs to be kept.
+    pub first_discards: Mutex<BTreeMap<Reason, u64>>,
+    pub start: Instant,
+    /// The time that earlier runs spent on the campaign.
+    pub earlier_seconds: f64,
+    /// Ends all work.
+    pub cancel: Cancel,
+}
+
+/// One case on every target.
+#[derive(Default)]
+pub(super) struct Searched {
+    pub position: u64,
+    pub cpu: CpuSeconds,
+    pub coverage: Coverage,
+    pub changed: BTreeSet<Pass>,
+    pub instructions: u64,
+    pub compared: Compared,
+    pub outcomes: Vec<Outcome>,
+}
+
+/// One case on one target.
+pub(super) enum Outcome {
+    Agreed,
+    /// With the case as a file, if it may be the first for this reason.
+    Discarded(Discard, Option<String>),
+    /// It fails with the very message of this group.
+    Duplicate(usize),
+    Spooled(Box<Entry>),
+}
+
+impl Bench {
+    pub fn index(&self, position: u64) -> u64 {
+        self.settings.first.wrapping_add(self.settings.shard.item(position))
+    }
+
+    /// The time by the clock, over all resumptions.
+    pub fn seconds(&self) -> f64 {
+        self.earlier_seconds + self.start.elapsed().as_secs_f64()
+    }
+
+    pub fn causes(&self) -> Arc<[Cause]> {
+        lock(&self.causes).clone()
+    }
+
+    pub fn draw(&self, Key { position, target }: Key, cx: &mut Context) -> Result<Drawn, Discard> {
+        let index = self.index(position);
+        self.subjects[target].source.draw(Some(index), &entropy(self.seed, index), cx)
+    }
+
+    pub fn search(&self, position: u64) -> Result<Searched> {
+        let is_sampled =
+            self.settings.validate_all || self.index(position).is_multiple_of(VALIDATED);
+        let validation = if is_sampled { Validation::Always } else { Validation::OnFailure };
+        let mut searched = Searched { position, ..Searched::default() };
+        for target in 0..self.subjects.len() {
+            let (key, mut cx) =
+                (Key { position, target }, Context::for_search(validation, &self.cancel));
+            let outcome = match self.draw(key, &mut cx) {
+                Ok(drawn) => self.try_on(key, drawn, &mut searched, &mut cx)?,
+                Err(discard) => self.discarded(key, discard, None),
+            };
+            searched.outcomes.push(outcome);
+            searched.changed.extend(cx.changed);
+            searched.cpu += cx.cpu;
+        }
+        Ok(searched)
+    }
+
+    fn try_on(
+        &self,
+        key: Key,
+        drawn: Drawn,
+        searched: &mut Searched,
+        cx: &mut Context,
+    ) -> Result<Outcome> {
+        let Subject { source, deadline, stalls } = &self.subjects[key.target];
+        let Drawn { program, route, reference, profile, shapes, .. } = drawn;
+        // A user who asks for so many cases wants just those checked.
+        if self.settings.cases.is_none() && stalls.bars(profile) {
+            let why = format!("{profile} programs keep holding the GPU up");
+            return Ok(self.discarded(
+                key,
+                Reason::StallsDevice.because(why),
+                Some((&program, &route)),
+            ));
+        }
+        let (coverage, ops) = (&mut searched.coverage, op_counts(&program));
+        let once = |name: &str| (name.to_owned(), 1);
+        coverage.profiles.extend([once(profile.into())]);
+        coverage.shapes.extend(shapes.into_iter().map(once));
+        coverage.ops_generated.extend(ops.keys().copied().map(once));
+        let reference = match reference {
+            Ok(reference) => reference,
+            Err(discard) => return Ok(self.discarded(key, discard, Some((&program, &route)))),
+        };
+        let executed = reference.stats().by_op.iter();
+        let executed = executed.filter(|&(op, &count)| count > 0 && ops.contains_key(op.as_str()));
+        coverage.ops_executed.extend(executed.map(|(op, _)| once(op)));
+
+        let mut route = deadline.apply(&route);
+        let mut trial =
+            source.judge(&mut route, Case { program, reference: Some(reference) }, cx)?;
+        deadline.learn(&trial.verdict, cx.took);
+        stalls.note(profile, cx.stalled);
+        let ours = &trial.artifacts[..trial.artifacts.len().min(route.first_of_target() + 1)];
+        let size = Trail(ours).spirv().map_or(0, instructions);
+        let program = trial.artifacts.swap_remove(0);
+        let (outcome, is_verdict) = match trial.verdict {
+            Verdict::Agreed(_) => (Outcome::Agreed, true),
+            Verdict::NoVerdict(discard) => {
+                let is_counted = discard.reason == Reason::NothingCompared;
+                searched.compared += if is_counted { trial.compared } else { Compared::default() };
+                (self.discarded(key, discard, Some((&program, &route))), false)
+            }
+            Verdict::Failed(failure) => {
+                let is_proof = failure.symptom.is_proof();
+                let group = screen::by_message(&route.info().name, &failure, &self.causes());
+                let spooled = || spool::put(self, key, &Suspect { route, program, failure }, size);
+                let outcome = match group {
+                    Some(group) => Outcome::Duplicate(group),
+                    None => Outcome::Spooled(Box::new(spooled()?)),
+                };
+                (outcome, is_proof || group.is_some())
+            }
+        };
+        if is_verdict {
+            searched.instructions = searched.instructions.max(size);
+            // A run that left no buffers says nothing of how much can be compared.
+            searched.compared +=
+                if trial.compared.values > 0 { trial.compared } else { Compared::default() };
+        }
+        Ok(outcome)
+    }
+
+    fn discarded(&self, key: Key, discard: Discard, case: Option<(&Artifact, &Route)>) -> Outcome {
+        let index = self.index(key.position);
+        let first = *lock(&self.first_discards)
+            .entry(discard.reason)
+            .and_modify(|it| *it = index.min(*it))
+            .or_insert(index);
+        let example = (first == index).then(|| {
+            let heading = format!("Case {index}: {discard}");
+            let mut text: String = heading.lines().map(|line| format!("; {line}\n")).collect();
+            let printable = case.filter(|_| discard.reason != Reason::Invalid);
+            if let Some((Artifact::Ir(case), route)) = printable {
+                let (passes, style) = (route.lowering().passes, route.lowering().style);
+                text += &format!(
+                    "; Compiled with passes {passes} and style {style}\n{}",
+                    text::print(case)
+                );
+            }
+            text
+        });
+        Outcome::Discarded(discard, example)
+    }
+}

@@ -1,0 +1,227 @@
+//! The ways in which a stage can fail.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use warpcheck_ir::launch::{Position, Unmet};
+use warpcheck_process::Signal;
+use warpcheck_reports::{Difference, Kind};
+
+use super::signature;
+
+/// How a process ended by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// It died of this.
+    Signal(Signal),
+    /// It exited with this status.
+    Status(i32),
+}
+
+/// Values that are not what they must be.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Mismatch {
+    /// The first in words.
+    pub summary: String,
+    /// The first few, each with the line that expects another value.
+    pub first: Vec<(Option<u32>, Difference)>,
+    /// How many there are.
+    pub count: usize,
+    /// Some are values, and not poison.
+    shows_value: bool,
+    #[serde(skip)]
+    pub(crate) places: Vec<Position>,
+}
+
+/// Differences that are put into words.
+const LISTED: usize = 10;
+
+impl Mismatch {
+    pub(super) fn with_oracle(all: &[warpcheck_oracle::Difference]) -> Option<Self> {
+        let first = all.iter().take(LISTED).map(|it| {
+            let (expected, actual) = (it.show_expected(), it.show_actual());
+            (None, Difference { buffer: it.name.clone(), offset: it.offset, expected, actual })
+        });
+        Some(Self {
+            summary: all.first()?.to_string(),
+            first: first.collect(),
+            count: all.len(),
+            shows_value: all.iter().any(|it| it.actual.is_some()),
+            places: all
+                .iter()
+                .map(|it| Position { buffer: it.buffer, offset: it.offset })
+                .collect(),
+        })
+    }
+
+    pub(super) fn with_expectations(all: Vec<Unmet>) -> Option<Self> {
+        let (summary, count) = (all.first()?.to_string(), all.len());
+        let places = all.iter().map(|it| it.at).collect();
+        let first = all.into_iter().take(LISTED).map(|it| {
+            let Unmet { line, at, buffer, expected, actual, .. } = it;
+            (line.map(u32::from), Difference { buffer, offset: at.offset, expected, actual })
+        });
+        Some(Self { summary, first: first.collect(), count, shows_value: true, places })
+    }
+}
+
+/// What a stage did wrong. It shows as the message of a finding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Symptom {
+    /// It gave other values.
+    WrongValues(Mismatch),
+    /// Its output has this undefined behaviour.
+    Undefined(String),
+    /// Its output does not end.
+    Endless,
+    /// The user's test exited with status 0, and printed this.
+    Interesting(String),
+    /// Its output is missing or invalid, for this reason.
+    Invalid(String),
+    /// The next stage refused the text that it wrote, in these words.
+    Unreadable(String),
+    /// It refused the valid SPIR-V that the tool before it wrote, in these words.
+    Refused(String),
+    /// A tool crashed.
+    Died {
+        /// How.
+        ending: Ending,
+        /// What it printed.
+        said: String,
+    },
+    /// A driver crashed.
+    DriverDied {
+        /// How.
+        ending: Ending,
+        /// Its last words.
+        said: String,
+    },
+    /// A compiler in this process panicked.
+    Panicked(String),
+    /// A driver returned this error for a valid module.
+    Rejected(String),
+    /// A driver's process passed a limit other than that on time.
+    DriverStopped(String),
+    /// A tool passed its memory limit.
+    OutOfMemory {
+        /// The limit.
+        mebibytes: u64,
+    },
+    /// A tool wrote without end.
+    Flooded {
+        /// The limit.
+        mebibytes: u64,
+    },
+    /// A tool passed its time limit.
+    OutOfTime,
+    /// A driver passed its time limit.
+    DriverSilent,
+    /// A shader held the GPU up. Whether the device is then lost is a matter of chance.
+    Stalled,
+}
+
+impl Symptom {
+    /// The kind of finding that it makes.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::WrongValues(_) | Self::Undefined(_) | Self::Endless | Self::Interesting(_) => {
+                Kind::WrongResult
+            }
+            Self::Invalid(_) | Self::Unreadable(_) => Kind::InvalidOutput,
+            Self::Refused(_) | Self::Rejected(_) | Self::Panicked(_) => Kind::Crash,
+            Self::Died { .. } | Self::DriverDied { .. } => Kind::Crash,
+            Self::DriverStopped(_) | Self::OutOfMemory { .. } => Kind::Crash,
+            Self::Flooded { .. } | Self::OutOfTime | Self::DriverSilent | Self::Stalled => {
+                Kind::Hang
+            }
+        }
+    }
+
+    /// The values that differ.
+    pub fn mismatch(&self) -> Option<&Mismatch> {
+        if let Self::WrongValues(mismatch) = self { Some(mismatch) } else { None }
+    }
+
+    pub(crate) fn shows_value(&self) -> bool {
+        self.mismatch().is_some_and(|mismatch| mismatch.shows_value)
+    }
+
+    /// Whether more time might have ended it well.
+    pub(crate) fn is_late(&self) -> bool {
+        matches!(self, Self::OutOfTime | Self::DriverSilent)
+    }
+
+    /// Whether seeing it once proves a fault. A busy machine, a neighbour on the GPU or a signal from
+    /// outside can bring the others about.
+    pub(crate) fn is_proof(&self) -> bool {
+        match self {
+            Self::Died { ending: Ending::Signal(signal), .. }
+            | Self::DriverDied { ending: Ending::Signal(signal), .. } => signal.is_fault(),
+            Self::OutOfTime | Self::DriverSilent | Self::Stalled => false,
+            Self::DriverStopped(_) | Self::OutOfMemory { .. } | Self::Rejected(_) => false,
+            Self::Interesting(_) | Self::Refused(_) | Self::Unreadable(_) => false,
+            _ => true,
+        }
+    }
+
+    /// What tells it from others of its kind without reducing it; empty if nothing does.
+    pub(crate) fn signature(&self) -> String {
+        let message = self.to_string();
+        match (self, self.kind()) {
+            (Self::Refused(said) | Self::Unreadable(said), _) => signature::of_refusal(said),
+            (_, Kind::WrongResult) => String::new(),
+            (_, Kind::Hang | Kind::InvalidOutput) => signature::of_first_line(&message),
+            (_, Kind::Crash) => signature::of_crash(&message),
+        }
+    }
+}
+
+impl fmt::Display for Symptom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::WrongValues(_) => String::new(),
+            Self::Undefined(fault) => format!("the compiled program is undefined: {fault}"),
+            Self::Endless => "the compiled program never ends, or runs many times as long".into(),
+            Self::Interesting(said) => format!("the test finds it interesting\n{said}"),
+            Self::Invalid(text) | Self::Panicked(text) => text.clone(),
+            Self::Unreadable(said) => format!("the next stage refuses its output\n{said}"),
+            Self::Refused(said) => {
+                format!("it refuses a valid module from the stage before\n{said}")
+            }
+            Self::Died { ending: Ending::Signal(signal), said } => {
+                format!("killed by {signal}\n{said}")
+            }
+            Self::Died { ending: Ending::Status(code), said } => {
+                format!("exit status {code}\n{said}")
+            }
+            Self::DriverDied { ending, said } => {
+                let how = match ending {
+                    Ending::Signal(it) => format!("the driver died with signal: {} ({it})", it.0),
+                    Ending::Status(it) => {
+                        format!("the driver ended the process with exit status: {it}")
+                    }
+                };
+                // Each crash costs a new worker, so silent ones are grouped by their signal.
+                match said.is_empty() {
+                    true => format!("the driver died without a message\n{how}"),
+                    false => format!("{how}\n{said}"),
+                }
+            }
+            Self::Rejected(error) => format!("the driver rejected a valid module\n{error}"),
+            Self::DriverStopped(how) => {
+                format!("the driver died without a message\nthe driver was {how}")
+            }
+            Self::OutOfMemory { mebibytes } => {
+                format!("stopped\nit used more than {mebibytes} MiB of memory")
+            }
+            Self::Flooded { mebibytes } => format!("it wrote more than {mebibytes} MiB"),
+            Self::OutOfTime => "it did not finish within the time limit".into(),
+            Self::DriverSilent => "the driver gave no answer within the time limit".into(),
+            Self::Stalled => {
+                "the device was lost, or the driver gave no answer within the time limit".into()
+            }
+        };
+        f.write_str(text.trim_end())
+    }
+}

@@ -1,0 +1,194 @@
+//! A Vulkan driver, behind as many worker processes as there are threads that use it at once, up to
+//! a limit.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use warpcheck_gpu_runner::{
+    DeviceInfo, DeviceKind, Outcome, Phase, Run, Selector, Times, Worker, WorkerConfig,
+};
+use warpcheck_ir::launch::Contents;
+use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_process::{Cancel, Exit, interrupt};
+
+use super::Route;
+use crate::error::{Error, Result};
+use crate::judge::{Context, Ending, Reason, Stop, Symptom};
+use crate::meter::{lock, timed};
+
+/// How often a thread that waits for a turn looks whether it should stop.
+const TICK: Duration = Duration::from_millis(100);
+
+pub(crate) struct Driver {
+    config: WorkerConfig,
+    pub device: DeviceInfo,
+    pool: Mutex<Pool>,
+    returned: Condvar,
+    /// How many shaders have held the GPU up.
+    stalls: AtomicU64,
+}
+
+struct Pool {
+    idle: Vec<Worker>,
+    running: usize,
+    most: usize,
+    /// A case has the device to itself, or waits for that.
+    is_reserved: bool,
+}
+
+/// The right to run a case, which goes back on drop.
+struct Turn<'a> {
+    driver: &'a Driver,
+    is_alone: bool,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut pool = lock(&self.driver.pool);
+        pool.running -= 1;
+        pool.is_reserved &= !self.is_alone;
+        match self.is_alone || pool.is_reserved {
+            true => self.driver.returned.notify_all(),
+            false => self.driver.returned.notify_one(),
+        }
+    }
+}
+
+fn unusable(error: impl ToString) -> Error {
+    if interrupt::requested() { Error::Interrupted } else { Error::Setup(error.to_string()) }
+}
+
+impl Driver {
+    pub fn open(selector: Selector, layer: bool) -> Result<Self> {
+        let mut config = WorkerConfig::new(selector);
+        config.validation |= layer;
+        Self::start(config)
+    }
+
+    fn start(config: WorkerConfig) -> Result<Self> {
+        let worker = Worker::start(&config).map_err(unusable)?;
+        let device = worker.device().clone();
+        let pool = Pool { idle: vec![worker], running: 0, most: usize::MAX, is_reserved: false };
+        Ok(Self { config, device, pool: pool.into(), returned: Condvar::new(), stalls: 0.into() })
+    }
+
+    /// The same device with LLVM's optimiser off, if it is lavapipe.
+    pub fn without_llvm_optimiser(&self) -> Result<Option<Self>> {
+        let mut config = self.config.clone();
+        config.env.push(("GALLIVM_PERF".into(), "nopt".into()));
+        self.device.name.starts_with("llvmpipe").then(|| Self::start(config)).transpose()
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        self.device.kind != DeviceKind::Cpu
+    }
+
+    /// The text of `--target` for it.
+    pub fn exact(&self) -> String {
+        match &self.config.selector {
+            Selector::Default => "vulkan".into(),
+            selector => format!("vulkan:{selector}"),
+        }
+    }
+
+    /// Makes threads wait while `workers` cases are running.
+    pub fn limit(&self, workers: usize) {
+        lock(&self.pool).most = workers;
+    }
+
+    fn take_turn(&self, is_alone: bool, cancel: &Cancel) -> Result<Turn<'_>> {
+        let wait_until = |is_ready: &dyn Fn(&Pool) -> bool| {
+            let mut pool = lock(&self.pool);
+            while !is_ready(&pool) {
+                if cancel.is_set() {
+                    return Err(Error::Interrupted);
+                }
+                let waited = self.returned.wait_timeout(pool, TICK);
+                pool = waited.unwrap_or_else(PoisonError::into_inner).0;
+            }
+            Ok(pool)
+        };
+        let mut pool = wait_until(&|it| !it.is_reserved && (is_alone || it.running < it.most))?;
+        (pool.running, pool.is_reserved) = (pool.running + 1, is_alone);
+        drop(pool);
+        let turn = Turn { driver: self, is_alone };
+        wait_until(&|pool| !is_alone || pool.running == 1).map(drop)?;
+        Ok(turn)
+    }
+
+    fn attempt(&self, case: &SpirvCase, route: &Route, cx: &mut Context) -> Result<Run> {
+        let _turn = self.take_turn(route.is_alone && self.is_gpu(), &cx.cancel)?;
+        let idle = lock(&self.pool).idle.pop();
+        let mut worker = idle.map_or_else(|| Worker::start(&self.config), Ok).map_err(unusable)?;
+        // Killing a worker frees a GPU no sooner than the GPU's own watchdog does, and its neighbours
+        // wait as long. So a GPU is never given less than the whole limit.
+        let least = if self.is_gpu() { route.limits.time } else { Duration::ZERO };
+        let allowed = Times { running: route.times.running.max(least), ..route.times };
+        let run = timed(&mut cx.cpu.target, || worker.run_within(case, allowed, &cx.cancel));
+        lock(&self.pool).idle.push(worker);
+        let run = run.map_err(unusable)?;
+        cx.cpu.target += run.cpu.as_secs_f64();
+        Ok(run)
+    }
+
+    /// Runs a valid case within the route's limits.
+    pub fn run(&self, case: &SpirvCase, route: &Route, cx: &mut Context) -> Result<Contents, Stop> {
+        let stalls = self.stalls.load(Ordering::Relaxed);
+        let mut run = self.attempt(case, route, cx)?;
+        let has_hung = |run: &Run| matches!(run.outcome, Outcome::Hung(_));
+        if has_hung(&run) && self.stalls.load(Ordering::Relaxed) != stalls {
+            // It may only have waited for a neighbour.
+            run = self.attempt(case, route, cx)?;
+        }
+        cx.took.compiling = cx.took.compiling.max(run.took.compiling);
+        cx.took.running = cx.took.running.max(run.took.running);
+        if let Some(message) = run.messages.first().filter(|_| self.config.validation) {
+            return Err(Symptom::Invalid(format!("the validation layer objects: {message}")).into());
+        }
+        let died = |ending, said| Symptom::DriverDied { ending, said };
+        let symptom = match run.outcome {
+            Outcome::Finished(contents) => return Ok(contents),
+            Outcome::Unsupported(what) => {
+                return Err(Reason::Unsupported.because(format!("the target lacks {what}")).into());
+            }
+            _ if cx.cancel.is_set() => return Err(Error::Interrupted.into()),
+            Outcome::Rejected(error) => Symptom::Rejected(error),
+            Outcome::Ended(Exit::Signal(signal), said) => died(Ending::Signal(signal), said),
+            Outcome::Ended(Exit::Code(code), said) => died(Ending::Status(code), said),
+            Outcome::Ended(exit, _) => Symptom::DriverStopped(exit.to_string()),
+            Outcome::Hung(Phase::Running) | Outcome::DeviceLost if self.is_gpu() => {
+                self.stalls.fetch_add(1, Ordering::Relaxed);
+                cx.stalled += run.took.running;
+                Symptom::Stalled
+            }
+            Outcome::DeviceLost => Symptom::Rejected("the device was lost".into()),
+            Outcome::Hung(_) => Symptom::DriverSilent,
+        };
+        Err(symptom.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[test]
+    fn turns_keep_to_the_limit_and_a_case_that_must_be_alone_is() {
+        let driver = Driver::open(Selector::Name("llvmpipe".into()), false).unwrap();
+        driver.limit(2);
+        let inside = AtomicUsize::new(0);
+        let turn = |is_alone| {
+            let _turn = driver.take_turn(is_alone, &Cancel::default()).unwrap();
+            inside.fetch_add(1, Ordering::SeqCst);
+            std::thread::sleep(Duration::from_millis(20));
+            assert!(inside.fetch_sub(1, Ordering::SeqCst) <= if is_alone { 1 } else { 2 });
+        };
+        std::thread::scope(|scope| {
+            (0..12).for_each(|index| drop(scope.spawn(move || turn(index % 4 == 3))));
+        });
+        assert_eq!(lock(&driver.pool).running, 0);
+    }
+}

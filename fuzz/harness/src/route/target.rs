@@ -1,0 +1,161 @@
+//! What a user names with `--target`, opened, and the route that a case takes through it.
+
+use std::sync::Arc;
+
+use warpcheck_gpu_runner::Times;
+use warpcheck_ir::device::DeviceProfile;
+use warpcheck_reports::TargetInfo;
+
+use super::artifact::{Artifact, Form, Language};
+use super::compiler::Step;
+use super::driver::Driver;
+use super::executor::{Executor, Test};
+use super::identity::Identity;
+use super::ours::{AirWriter, Import, Lowering, Recompile, Supplied};
+use super::spec::{End, TargetSpec, ToolSpec};
+use super::spirv_opt::SpirvOpt;
+use super::tool::{CompileFn, Function, Tool};
+use super::{Route, RunLimits, validate};
+use crate::error::Result;
+
+/// Tools and a driver that are ready to run cases. It is cheap to clone.
+#[derive(Clone)]
+pub struct Target {
+    /// Its own stages, without ours before them.
+    pub(crate) stages: Route,
+    is_self: bool,
+}
+
+impl Target {
+    /// Starts the driver, and looks for the tools.
+    pub fn open(spec: &TargetSpec, limits: &RunLimits) -> Result<Self> {
+        let executor = match &spec.end {
+            End::Oracle | End::Own => Executor::Oracle,
+            End::Vulkan(selector) => {
+                Executor::Driver(Arc::new(Driver::open(selector.clone(), limits.validation_layer)?))
+            }
+            End::Test(template) => {
+                warpcheck_process::adopt_orphans();
+                Executor::Test(Arc::new(Test::open(template.clone())?))
+            }
+        };
+        let open = |(position, tool): (usize, &ToolSpec)| -> Result<Step> {
+            Ok(match tool.clone() {
+                ToolSpec::SpirvOpt(flags) => Arc::new(SpirvOpt::open(position, flags)?),
+                ToolSpec::Command(text, template) => {
+                    warpcheck_process::adopt_orphans();
+                    Arc::new(Tool { position, text, identity: Identity::of(&template)?, template })
+                }
+            })
+        };
+        let tools = spec.tools.iter().enumerate().map(open).collect::<Result<_>>()?;
+        let target = Self::new(spec.to_string(), tools, executor, *limits)?;
+        Ok(Self { is_self: matches!(spec.end, End::Own), ..target })
+    }
+
+    /// A compiler in this process. It has no limit on time or memory; a panic is a crash.
+    pub fn from_function(name: &str, compile: Arc<CompileFn>) -> Result<Self> {
+        let function = Arc::new(Function { name: name.into(), compile });
+        Self::new(name.into(), vec![function], Executor::Oracle, RunLimits::default())
+    }
+
+    fn new(name: String, tools: Vec<Step>, executor: Executor, limits: RunLimits) -> Result<Self> {
+        let versions =
+            tools.iter().map(|it| it.version()).chain(executor.identity().map(|it| it.1));
+        let version = versions.reduce(|all, next| format!("{all}, then {next}"));
+        if version.is_some() {
+            validate::version()?;
+        }
+        let mut info = TargetInfo::default();
+        info.name = name;
+        info.version = version.unwrap_or(format!("warpcheck {}", env!("CARGO_PKG_VERSION")));
+        let device = match &executor {
+            Executor::Driver(driver) => driver.device.profile.clone(),
+            Executor::Oracle | Executor::Test(_) => DeviceProfile::full(),
+        };
+        let stages = Route {
+            compilers: tools,
+            executor,
+            limits,
+            times: Times::each(limits.time),
+            is_alone: false,
+            info: Arc::new(info),
+            device: Arc::new(device),
+            validators: Arc::default(),
+        };
+        Ok(Self { stages, is_self: false })
+    }
+
+    /// The route of a property: a case has become `made`, which is then perhaps lowered, and run on the oracle.
+    pub(crate) fn after(
+        made: Artifact,
+        lowering: Option<&Lowering>,
+        device: &DeviceProfile,
+    ) -> Result<Route> {
+        let own =
+            Self::new("self".into(), Vec::new(), Executor::Oracle, RunLimits::default())?.stages;
+        let steps = [Arc::new(Supplied(made)) as Step]
+            .into_iter()
+            .chain(lowering.into_iter().flat_map(Lowering::steps));
+        Ok(Route { compilers: steps.collect(), device: Arc::new(device.clone()), ..own })
+    }
+
+    /// The same target, for an oracle with subgroups of this size.
+    #[must_use]
+    pub fn with_subgroup_size(mut self, size: u32) -> Self {
+        self.stages.device = Arc::new(self.profile().clone().with_subgroup_size(size));
+        self
+    }
+
+    /// Its name and version.
+    pub fn info(&self) -> &TargetInfo {
+        self.stages.info()
+    }
+
+    /// What it can run.
+    pub fn profile(&self) -> &DeviceProfile {
+        self.stages.device()
+    }
+
+    /// Whether it is the oracle alone, which takes IR as it is.
+    pub fn is_oracle(&self) -> bool {
+        self.stages.is_ours() && !self.is_self
+    }
+
+    /// Whether it is our own compiler.
+    pub fn is_self(&self) -> bool {
+        self.is_self
+    }
+
+    /// The route for a case in `form`. With a `lowering`, even SPIR-V goes through our compiler, and
+    /// even for the oracle.
+    pub fn route(&self, form: Form, lowering: Option<&Lowering>) -> Route {
+        let mut steps: Vec<Step> = match (form, lowering) {
+            (Form::Ir, Some(lowering)) => lowering.steps(),
+            (Form::Ir, None) if !self.is_oracle() => Lowering::default().steps(),
+            (Form::Spirv, Some(lowering)) => vec![Arc::new(Recompile(lowering.passes.clone()))],
+            _ => Vec::new(),
+        };
+        if self.reads_air() {
+            steps.extend((form == Form::Spirv).then(|| Arc::new(Import) as Step));
+            steps.push(Arc::new(AirWriter));
+        }
+        steps.extend(self.stages.compilers.iter().cloned());
+        Route { compilers: steps, ..self.stages.clone() }
+    }
+
+    /// Whether its first tool reads AIR text.
+    pub(crate) fn reads_air(&self) -> bool {
+        let first = self.stages.compilers.first();
+        first.is_some_and(|tool| tool.reads().contains(&Form::Text(Language::Air)))
+    }
+
+    /// If it runs cases on a GPU, keeps that to so many `workers`, and says so.
+    pub(crate) fn limit_gpu_workers(&self, workers: usize) -> bool {
+        let Executor::Driver(driver) = &self.stages.executor else { return false };
+        driver.is_gpu() && {
+            driver.limit(workers);
+            true
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Compilers under test: outside commands, and functions of a library user.
+
+use std::sync::Arc;
+
+use warpcheck_ir::spirv::{Spirv, SpirvCase};
+use warpcheck_process::{Exit, Ran, Signal};
+
+use super::Route;
+use super::artifact::{Artifact, Form, Language, Text, Trail};
+use super::compiler::Compiler;
+use super::identity::Identity;
+use super::template::{Finished, Template, Way};
+use crate::judge::signature::shows_crash;
+use crate::judge::{Context, Ending, Reason, Stage, Stop, Symptom};
+use crate::meter::{caught, timed};
+
+/// A compiler in this process: words in, and words or a refusal out.
+pub type CompileFn = dyn Fn(&[u32]) -> Result<Vec<u32>, String> + Send + Sync;
+
+/// A `cmd:` at some `position` in its chain.
+pub(super) struct Tool {
+    pub position: usize,
+    pub text: String,
+    pub template: Template,
+    pub identity: Identity,
+}
+
+impl Compiler for Tool {
+    fn stage(&self) -> Stage {
+        Stage::Tool(self.position)
+    }
+
+    fn compile(&self, trail: Trail<'_>, route: &Route, cx: &mut Context) -> Result<Artifact, Stop> {
+        compile(&self.template, trail, route, cx)
+    }
+
+    fn reads(&self) -> Vec<Form> {
+        self.template.forms(Way::In)
+    }
+
+    fn name(&self) -> String {
+        self.identity.name.clone()
+    }
+
+    fn version(&self) -> String {
+        self.identity.version.clone()
+    }
+
+    fn exact(&self) -> String {
+        self.text.clone()
+    }
+
+    fn template(&self) -> Option<Template> {
+        Some(self.template.clone())
+    }
+
+    fn may_refuse(&self) -> bool {
+        true
+    }
+}
+
+fn garbage(error: impl std::fmt::Display) -> Stop {
+    Symptom::Invalid(format!("the output is no module: {error}")).into()
+}
+
+/// Runs `template` once for each module.
+pub(super) fn compile(
+    template: &Template,
+    trail: Trail<'_>,
+    route: &Route,
+    cx: &mut Context,
+) -> Result<Artifact, Stop> {
+    let forms = template.forms(Way::In);
+    let given: Vec<&Artifact> = forms.iter().filter_map(|&form| trail.latest(form)).collect();
+    let files: Vec<_> = given.iter().map(|it| (it.form().extension(), it.files())).collect();
+    let mut outputs = Vec::new();
+    for index in 0..files.iter().map(|it| it.1.len()).min().unwrap_or(0) {
+        let inputs: Vec<_> = files.iter().map(|(name, all)| (*name, &all[index][..])).collect();
+        let module = trail.spirv().and_then(|case| case.shaders.values().nth(index));
+        let env = module.map_or("vulkan1.1", |module| module.version().vulkan_env());
+        let Finished { ran, output } = template.run(&inputs, env, route, cx)?;
+        ended_well(&ran, route)?;
+        let nothing = || format!("it succeeded, but wrote no module\n{}", ran.printed);
+        outputs.push(output.ok_or_else(|| Symptom::Invalid(nothing()))?);
+    }
+    let launch = given.last().map(|it| it.launch().clone()).unwrap_or_default();
+    if let Form::Text(language) = template.writes() {
+        return Ok(Artifact::Text(Text { language, sources: outputs, launch }));
+    }
+    let shaders = outputs.iter().map(|bytes| Spirv::from_bytes(bytes).map_err(garbage));
+    let case = SpirvCase { shaders: shaders.collect::<Result<_, _>>()?, launch };
+    let entry = trail.ir().and_then(|case| case.module.entry_points.first());
+    if let Some(entry) = entry.filter(|_| forms.contains(&Form::Text(Language::Air))) {
+        let mut sizes = case.shaders.values().filter_map(crate::reduce::workgroup_size);
+        if sizes.any(|size| size != entry.workgroup_size) {
+            let [x, y, z] = entry.workgroup_size;
+            let why =
+                format!("AIR states no workgroup size, and the tool did not choose {x},{y},{z}");
+            return Err(Reason::Unsupported.because(why).into());
+        }
+    }
+    Ok(case.into())
+}
+
+/// Tells success, a clean refusal, a crash and a hang apart.
+fn ended_well(ran: &Ran, route: &Route) -> Result<(), Stop> {
+    let (said, limits) = (ran.printed.trim(), route.limits);
+    let died = |ending| Symptom::Died { ending, said: said.into() };
+    Err(match ran.exit {
+        Exit::Code(0) => return Ok(()),
+        // A shell reports the signal that killed its child this way.
+        Exit::Code(code @ 129..=159) => died(Ending::Signal(Signal(code - 128))).into(),
+        Exit::Code(code) if code == 101 || shows_crash(said) => died(Ending::Status(code)).into(),
+        Exit::Code(_) if said.is_empty() => Reason::Refused.because(ran.exit).into(),
+        Exit::Code(_) => Reason::Refused.because(said).into(),
+        Exit::Signal(signal) => died(Ending::Signal(signal)).into(),
+        Exit::OutOfMemory => Symptom::OutOfMemory { mebibytes: limits.memory >> 20 }.into(),
+        Exit::OutOfTime => Symptom::OutOfTime.into(),
+        Exit::Flooded => Symptom::Flooded { mebibytes: limits.output >> 20 }.into(),
+        Exit::Cancelled => crate::Error::Interrupted.into(),
+    })
+}
+
+/// It has no limit on time or memory, and a panic is a crash.
+pub(super) struct Function {
+    pub name: String,
+    pub compile: Arc<CompileFn>,
+}
+
+impl Compiler for Function {
+    fn stage(&self) -> Stage {
+        Stage::Tool(0)
+    }
+
+    fn compile(&self, trail: Trail<'_>, _: &Route, cx: &mut Context) -> Result<Artifact, Stop> {
+        let mut case = trail.spirv().expect("the judge has seen SPIR-V on the trail").clone();
+        for module in case.shaders.values_mut() {
+            let words = timed(&mut cx.cpu.target, || caught(|| (self.compile)(module.words())));
+            let words = words.map_err(Symptom::Panicked)?;
+            let words = words.map_err(|refusal| Reason::Refused.because(refusal))?;
+            *module = Spirv::from_words(words).map_err(garbage)?;
+        }
+        Ok(case.into())
+    }
+
+    fn reads(&self) -> Vec<Form> {
+        vec![Form::Spirv]
+    }
+
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn version(&self) -> String {
+        String::new()
+    }
+
+    fn exact(&self) -> String {
+        self.name.clone()
+    }
+
+    fn may_refuse(&self) -> bool {
+        true
+    }
+}
