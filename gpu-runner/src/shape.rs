@@ -54,6 +54,8 @@ pub(crate) fn shape(module: &Spirv, pipeline: &Pipeline) -> Shape {
             {
                 ids = Some([x, y, z]);
             }
+            // Vulkan counts a boolean as 32 bits.
+            (Some(Op::TypeBool), &[id]) => drop(bytes.insert(id, 4)),
             (Some(Op::TypeInt | Op::TypeFloat), &[id, width, ..]) => {
                 bytes.insert(id, u64::from(width / 8));
             }

@@ -16,7 +16,6 @@ use crate::difference::{Difference, Expected};
 use crate::eval::Formats;
 use crate::execution::Execution;
 use crate::options::{Mode, Options};
-use crate::outcome::Outcome;
 
 /// Something that a program asks of float arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,7 +149,7 @@ impl Execution {
     /// the output has lost a float mode or decorated arithmetic.
     pub fn loosened(
         &self,
-        source: impl Fn(&Options) -> Outcome,
+        source: impl Fn(&Options) -> Option<Self>,
         (output, ran): (&SpirvCase, &Self),
         options: &Options,
     ) -> Option<Loosened> {
@@ -167,8 +166,7 @@ impl Execution {
             if promise == Promise::NoContraction && !wider.is_empty() {
                 // The value must owe its interval to decorations, and none of it to other arithmetic.
                 let all = |contract| Assumed { contract: Some(contract), ..Assumed::default() };
-                let [written, free] =
-                    [false, true].map(|it| source(&under(all(it))).finished().ok());
+                let [written, free] = [false, true].map(|it| source(&under(all(it))));
                 let (written, free) = (written?, free?);
                 wider.retain(|(at, _)| {
                     written.promise_at(at) == Some(at.expected) && !free.keeps(at)

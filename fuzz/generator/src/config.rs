@@ -97,10 +97,12 @@ impl Profile {
 /// What programs can do without, besides ops, types, shapes and profiles.
 pub const TRAITS: &[&str] = &[
     "aliased",
+    "float-modes",
     "foot-test",
     "kept-bool",
     "many-values",
     "matrix",
+    "no-contraction",
     "no-wrap",
     "push",
     "uniform",

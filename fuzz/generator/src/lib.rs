@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use arbitrary::Unstructured;
 use rand_core::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use warpcheck_ir::Case;
+use warpcheck_ir::{Case, Flag, Func, Op};
 
 pub use self::config::{Config, Profile, TRAITS};
 use self::dice::Dice;
@@ -52,7 +52,7 @@ pub fn entropy(seed: u64, index: u64) -> Vec<u8> {
 pub fn generate(entropy: &mut Unstructured<'_>, config: &Config) -> Generated {
     let mut dice = Dice::new(entropy);
     let profile = config.profile.unwrap_or_else(|| Profile::draw(&mut dice, config));
-    match profile {
+    let mut generated = match profile {
         Profile::Graph => graph::reducible(dice, config),
         Profile::Irreducible => graph::irreducible(dice, config),
         Profile::SmallGraph => graph::any_small(dice, config),
@@ -64,6 +64,18 @@ pub fn generate(entropy: &mut Unstructured<'_>, config: &Config) -> Generated {
         _ => {
             let plan = Plan::draw(&mut dice, config, profile);
             program::build(dice, plan)
+        }
+    };
+    if config.avoids("no-contraction") {
+        generated.case.module.funcs.values_mut().for_each(allow_contraction);
+    }
+    generated
+}
+
+fn allow_contraction(func: &mut Func) {
+    for inst in Vec::from_iter(func.all_insts()) {
+        if matches!(func[inst].op, Op::Prim(prim) if prim.is_contractible()) {
+            func[inst].flags = func[inst].flags.with(Flag::Contract);
         }
     }
 }

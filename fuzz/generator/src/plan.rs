@@ -312,6 +312,10 @@ impl<'c> Plan<'c> {
                 );
             }
         }
+        // Rounding to nearest promises nothing of arithmetic that may be rearranged.
+        if self.config.avoids("float-modes") || self.config.avoids("no-contraction") {
+            wanted.clear();
+        }
         if self.has(Theme::Subgroup) {
             wanted.extend(dice.pick([
                 None,

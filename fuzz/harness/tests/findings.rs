@@ -189,7 +189,7 @@ fn crashes_group_by_their_message() {
 fn a_failure_that_does_not_repeat_is_an_intermittent_finding() {
     let calls = AtomicU32::new(0);
     let target = function(move |module| {
-        assert_ne!(calls.fetch_add(1, Ordering::Relaxed), 14);
+        assert_ne!(calls.fetch_add(1, Ordering::Relaxed), 16);
         Ok(module.words().to_vec())
     });
     let (summary, _folder) = fuzz(&target, 6, |_| {});
@@ -233,6 +233,51 @@ fn a_tool_that_always_drops_aliased_gets_no_buffer_with_two_bindings() {
             (first, Some(Profile::Memory), Some(120));
     });
     assert!(summary.findings.is_empty() && summary.targets[0].avoided[0].contains("Aliased"));
+}
+
+/// A tool that drops `NoContraction` from the modules for which `drops` holds.
+fn dropping_no_contraction(drops: fn(&Spirv) -> bool) -> Target {
+    function(move |module| {
+        let is_dropped = |inst: &[u32]| {
+            inst[0] == 3 << 16 | Op::Decorate as u32 && inst[2] == Decoration::NoContraction as u32
+        };
+        let drops = drops(module);
+        let kept = module.instructions().filter(|inst| !(drops && is_dropped(inst))).flatten();
+        Ok(module.words()[..5].iter().chain(kept).copied().collect())
+    })
+}
+
+#[test]
+fn a_loosened_promise_is_a_finding_unless_the_tool_never_keeps_it() {
+    let floats = |settings: &mut Settings| settings.profile = Some(Profile::Float);
+    let (summary, _folder) = fuzz(&dropping_no_contraction(|it| has(it, Op::FSub)), 30, floats);
+    let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
+    assert!(finding.title.ends_with("a promise is loosened: NoContraction"), "{}", finding.title);
+
+    let (summary, _folder) = fuzz(&dropping_no_contraction(|_| true), 30, floats);
+    assert!(summary.findings.is_empty(), "{:#?}", summary.findings);
+    assert!(summary.targets[0].avoided[0].contains("NoContraction"));
+}
+
+#[test]
+fn a_wrong_ordinary_float_is_reduced_and_shown_beside_its_interval() {
+    let target = planted::target(&[(Op::FDiv, Op::FMul)]);
+    let [program, _] = failing(&target, Profile::FloatOrdinary);
+    let (finding, folder) = reduce(program, 1);
+    let dir = folder.path().join(&finding.dir);
+    let text = |name: &str| std::fs::read_to_string(dir.join(name)).unwrap();
+    assert!(finding.differences[0].expected.contains(" to "), "{:?}", finding.differences);
+    assert!(text("README.md").contains(&finding.differences[0].expected));
+    assert!(text("repro.wir").lines().count() < 30, "{}", text("repro.wir"));
+    for script in ["repro.amber", "repro.shader_test"] {
+        let case = warpcheck_script::read(&dir.join(script)).unwrap().case;
+        let verdict = |target: &Target| {
+            let (route, program) = on(target, case.clone().into());
+            judge(&route, program, &mut Context::default()).unwrap().verdict
+        };
+        assert!(matches!(verdict(&open("oracle")), Verdict::Agreed(_)), "{}", text(script));
+        assert!(matches!(verdict(&target), Verdict::Failed(_)), "{}", text(script));
+    }
 }
 
 #[test]

@@ -57,8 +57,8 @@ fn debug_information_may_follow_a_terminator() {
 fn loosened(edits: Edits<'_>, more: Edits<'_>) -> Option<Loosened> {
     let [source, output] =
         [edits, &[edits, more].concat()].map(|edits| edited("flush-to-zero.amber", edits));
-    let run = |options: &Options| run_spirv(&source, options);
-    let promised = run(&options(Mode::Strict)).finished().unwrap();
+    let run = |options: &Options| run_spirv(&source, options).finished().ok();
+    let promised = run(&options(Mode::Strict)).unwrap();
     let ran = run_spirv(&output, &options(Mode::Conforming)).finished().unwrap();
     promised.loosened(run, (&output, &ran), &options(Mode::Strict))
 }

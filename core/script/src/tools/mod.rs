@@ -94,7 +94,7 @@ pub fn means_too_old(module: &Spirv, message: &str) -> bool {
     let unknown_version = ["Unrecognized target env", "Invalid SPIR-V binary version 1.6"];
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     // A second parser with a recent grammar tells a new word from a wrong one.
-    let parses = || rspirv::dr::load_words(module.words()).is_ok();
+    let parses = || crate::interface::load(module).is_ok();
     has(&unknown_version) || (message.contains("Invalid ") && has(&unknown_word) && parses())
 }
 

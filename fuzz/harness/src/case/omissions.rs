@@ -1,6 +1,6 @@
 //! What a tool leaves out of every module by design, and so must not be blamed for.
 
-use spirv::{Decoration, Op};
+use spirv::{Decoration, ExecutionMode, Op};
 use warpcheck_compiler::back::Style;
 use warpcheck_ir::text;
 
@@ -19,7 +19,7 @@ pub(crate) struct Omission {
     is_kept_by: fn(Op, &[u32]) -> bool,
 }
 
-pub(crate) const ALL: [Omission; 2] = [
+pub(crate) const ALL: [Omission; 4] = [
     // A pipeline cannot change the value of a constant that has been resolved.
     Omission {
         avoid: "spec",
@@ -38,6 +38,28 @@ pub(crate) const ALL: [Omission; 2] = [
                   one[id] = 1\nother[id] = add(other[id], one[id])\n}",
         is_kept_by: |op, operands| {
             op == Op::Decorate && operands.get(1) == Some(&(Decoration::Aliased as u32))
+        },
+    },
+    Omission {
+        avoid: "no-contraction",
+        description: "exact float arithmetic, whose NoContraction decoration it drops",
+        program: "wir 1\nglobal data: [f32] read_write 0:0
+                  kernel main size(64, 1, 1) {\nlet id = global_id()[0]
+                  data[id] = fadd(fmul(data[id], 1.1), 0.3)\n}",
+        is_kept_by: |op, operands| {
+            op == Op::Decorate && operands.get(1) == Some(&(Decoration::NoContraction as u32))
+        },
+    },
+    Omission {
+        avoid: "float-modes",
+        description: "execution modes for floats, which it drops",
+        program: "wir 1\nglobal data: [f32] read_write 0:0
+                  kernel main size(64, 1, 1) round_nearest<f32> preserve_specials<f32> {
+                  let id = global_id()[0]\ndata[id] = fadd(data[id], 0.3)\n}",
+        is_kept_by: |op, operands| {
+            let mode = operands.get(1).and_then(|&number| ExecutionMode::from_u32(number));
+            let modes = [ExecutionMode::RoundingModeRTE, ExecutionMode::SignedZeroInfNanPreserve];
+            op == Op::ExecutionMode && mode.is_some_and(|mode| modes.contains(&mode))
         },
     },
 ];

@@ -112,6 +112,31 @@ impl Standard<'_> {
         })
     }
 
+    /// Requires what a stage `made` of `case`, and which gave `output`, to promise as much of floats.
+    pub fn hold_promises(
+        self,
+        [case, made]: [&Artifact; 2],
+        output: &Output,
+        device: &DeviceProfile,
+        cx: &mut Context,
+    ) -> Result<(), Stop> {
+        let (Self::Reference(right), Artifact::Spirv(made), Output::Oracle(run)) =
+            (self, made, output)
+        else {
+            return Ok(());
+        };
+        let options = Options::new(device).fuel(cx.fuel);
+        let again = |options: &Options| interpret(case, options).ok();
+        let found =
+            timed(&mut cx.cpu.oracle, || caught(|| right.loosened(again, (made, run), &options)));
+        let found =
+            found.map_err(|panic| Reason::InternalError.because(format!("the oracle {panic}")))?;
+        found.map_or(Ok(()), |it| {
+            Err(Symptom::Loosened { promise: it.promise.to_string(), effect: it.to_string() }
+                .into())
+        })
+    }
+
     pub fn hold(self, output: &Output, cx: &mut Context) -> Result<(), Stop> {
         let mismatch = timed(&mut cx.cpu.oracle, || match (self, output) {
             (Self::Reference(right), Output::Device(contents)) => {

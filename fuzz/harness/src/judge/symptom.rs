@@ -73,6 +73,13 @@ pub enum Symptom {
     WrongValues(Mismatch),
     /// Its output has this undefined behaviour.
     Undefined(String),
+    /// Its output lacks a promise about floats, and so allows other values.
+    Loosened {
+        /// The decoration or execution mode.
+        promise: String,
+        /// The first value that it widens, in words.
+        effect: String,
+    },
     /// Its output does not end.
     Endless,
     /// The user's test exited with status 0, and printed this.
@@ -128,6 +135,7 @@ impl Symptom {
             Self::WrongValues(_) | Self::Undefined(_) | Self::Endless | Self::Interesting(_) => {
                 Kind::WrongResult
             }
+            Self::Loosened { .. } => Kind::WrongResult,
             Self::Invalid(_) | Self::Unreadable(_) => Kind::InvalidOutput,
             Self::Refused(_) | Self::Rejected(_) | Self::Panicked(_) => Kind::Crash,
             Self::Died { .. } | Self::DriverDied { .. } => Kind::Crash,
@@ -170,6 +178,9 @@ impl Symptom {
         let message = self.to_string();
         match (self, self.kind()) {
             (Self::Refused(said) | Self::Unreadable(said), _) => signature::of_refusal(said),
+            (Self::Loosened { promise, .. }, _) => {
+                promise.split(' ').next().unwrap_or_default().into()
+            }
             (_, Kind::WrongResult) => String::new(),
             (_, Kind::Hang | Kind::InvalidOutput) => signature::of_first_line(&message),
             (_, Kind::Crash) => signature::of_crash(&message),
@@ -182,6 +193,9 @@ impl fmt::Display for Symptom {
         let text = match self {
             Self::WrongValues(_) => String::new(),
             Self::Undefined(fault) => format!("the compiled program is undefined: {fault}"),
+            Self::Loosened { effect, .. } => {
+                format!("the compiled program promises less: {effect}")
+            }
             Self::Endless => "the compiled program never ends, or runs many times as long".into(),
             Self::Interesting(said) => format!("the test finds it interesting\n{said}"),
             Self::Invalid(text) | Self::Panicked(text) => text.clone(),

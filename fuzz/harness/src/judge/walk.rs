@@ -146,7 +146,10 @@ impl<'a> Walk<'a> {
     fn examine(&mut self, index: usize) -> Result<(), Halt> {
         let run = self.standard.run(&self.trial.artifacts[index], self.route.device(), self.cx);
         let held = run.and_then(|run| {
-            let held = self.standard.hold(&run, self.cx);
+            let ends = [0, index].map(|index| &self.trial.artifacts[index]);
+            let held = self.standard.hold(&run, self.cx).and_then(|()| {
+                self.standard.hold_promises(ends, &run, self.route.device(), self.cx)
+            });
             if index == self.route.compilers.len()
                 && matches!(self.route.executor, Executor::Oracle)
             {

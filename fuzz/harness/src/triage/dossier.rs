@@ -69,6 +69,7 @@ impl Dossier {
         let what = match failure.symptom {
             Symptom::Interesting(_) => "an interesting case".into(),
             Symptom::Undefined(_) => "a defined program becomes undefined".into(),
+            Symptom::Loosened { .. } => "a promise is loosened".into(),
             Symptom::Endless => "a program that ends becomes endless".into(),
             Symptom::Refused(_) => "a valid module is refused".into(),
             _ => finding.kind.to_string().replace('-', " "),

@@ -41,7 +41,8 @@ pub(super) fn accumulation(g: &mut Gen<'_, '_>) -> Option<()> {
     let (start, mut term) = (formula.operand(g, TERM), None);
     let prim =
         g.dice.pick([Prim::FAdd, Prim::FAdd, Prim::FAdd, Prim::FSub, Prim::FMax, Prim::FMin]);
-    let end = if g.dice.chance(30) { g.input(Domain::Between(0, rounds)) } else { g.word(rounds) };
+    let varies = g.dice.chance(30) && !g.plan.config.avoids("input-loop");
+    let end = if varies { g.input(Domain::Between(0, rounds)) } else { g.word(rounds) };
     let body = g.region(&[Type::I32, ty], |g, params| {
         enter_loop(g, rounds, Uniformity::Divergent);
         let index = g.b().add(first, params[0]);
