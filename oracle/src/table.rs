@@ -101,6 +101,8 @@ pub(crate) struct Block {
     pub tag: Tag,
     /// Buffers may name it. Those are large, and seldom searched.
     lasting: bool,
+    /// A kernel filled it, so no interval that a mark names ends near a denormal or an overflow.
+    pub usual: bool,
     /// The two ends of the intervals, then the [`TermRows`] unless its kind is closed.
     pub rows: Vec<Row>,
 }
@@ -149,7 +151,7 @@ impl Table {
     #[inline]
     pub fn allocate(&mut self, tag: Tag, lasting: bool) -> Option<usize> {
         let number = self.free.pop().or_else(|| {
-            self.blocks.push(Block { tag, lasting, rows: Vec::new() });
+            self.blocks.push(Block { tag, lasting, usual: false, rows: Vec::new() });
             Some(self.blocks.len() - 1)
         })?;
         if number == MAX_BLOCKS {
@@ -157,7 +159,7 @@ impl Table {
             return None;
         }
         let block = &mut self.blocks[number];
-        (block.tag, block.lasting) = (tag, lasting);
+        (block.tag, block.lasting, block.usual) = (tag, lasting, false);
         block.rows.resize(if tag.kind == Kind::Closed { 2 } else { 9 }, [0.0; WIDTH]);
         self.handed[usize::from(lasting)] += 1;
         Some(number)
@@ -205,7 +207,15 @@ impl Table {
         let (mut live, mut searched) = (vec![false; self.blocks.len()], 0);
         for marks in marks {
             searched += marks.len();
-            marks.iter().filter_map(|mark| mark.index()).for_each(|at| live[at / WIDTH] = true);
+            for chunk in marks.chunks(WIDTH) {
+                // A chunk that a kernel wrote names one block.
+                let first = chunk[0].index().filter(|first| first.is_multiple_of(WIDTH));
+                let in_place = |first: usize| {
+                    chunk.iter().zip(first..).fold(true, |all, (mark, at)| all & mark.names(at))
+                };
+                let named = if first.is_some_and(in_place) { &chunk[..1] } else { chunk };
+                named.iter().filter_map(|mark| mark.index()).for_each(|at| live[at / WIDTH] = true);
+            }
         }
         // Whatever is free already counts as live, so that it is listed once.
         let filling = self.open.iter().filter(|open| !open.2.is_multiple_of(WIDTH));
@@ -239,6 +249,30 @@ impl Table {
         for block in self.blocks.iter_mut().filter(|block| block.lasting) {
             block.tag = Tag { kind: Kind::Closed, relaxed: false, ..block.tag };
             block.rows.truncate(2);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_keeps_live_floats_and_does_not_grow_with_dead_ones() {
+        let bounds = |low: f64| Bounds { scalar: Scalar::F32, low, high: low + 1.0 };
+        let (mut table, mut live) = (Table::default(), [(Mark::EXACT, 0.0); 2 * WIDTH]);
+        for step in 0..200_000 {
+            let index = table.push(Entry::closed(bounds(step as f64)), false).unwrap();
+            // The first half stays to the end, and the second is replaced all the time.
+            let slot = if step < WIDTH { step } else { WIDTH + step % WIDTH };
+            live[slot] = (Mark::bounded(index), step as f64);
+            if table.is_due(false) {
+                table.sweep(false, std::iter::once(&live.map(|it| it.0)[..]));
+            }
+        }
+        assert!(table.blocks.len() < 2 * MIN_ALLOWANCE, "{} blocks", table.blocks.len());
+        for (mark, low) in live {
+            assert_eq!(table.bounds(mark.index().unwrap()), bounds(low));
         }
     }
 }

@@ -10,6 +10,9 @@ use super::poly::Poly;
 use crate::code::FloatOp;
 use crate::mark::Cause;
 
+/// The absolute error of the sine or cosine of an `f32`.
+pub(crate) const WAVE_ERROR: f64 = 1.0 / 2048.0;
+
 const ONE: Num = Num { value: 1.0, low: 1.0, high: 1.0, loose: false, lost: None };
 
 impl FloatOp {
@@ -71,7 +74,7 @@ impl Calc {
 
     /// `sin` or `cos`, neither of which changes faster than its operand.
     pub fn wave(self, x: Num, f: fn(f64) -> f64) -> Num {
-        let error = self.by_width(1.0 / 128.0, 1.0 / 2048.0) + (x.high - x.low);
+        let error = self.by_width(1.0 / 128.0, WAVE_ERROR) + (x.high - x.low);
         let exact = Num { lost: x.lost, ..Num::point(f(x.value)) };
         self.widen(exact, error, error).provided(x.magnitude() <= PI, Cause::Unbounded)
     }

@@ -16,6 +16,7 @@ use warpcheck_ir::Scalar;
 
 pub(crate) use self::calc::{Calc, Num};
 pub(crate) use self::format::{Denormals, Direction, Format, Formats};
+pub(crate) use self::functions::WAVE_ERROR;
 pub(crate) use self::int::int;
 pub(crate) use self::terms::{Grain, Terms, least, most};
 use crate::choices::Choices;

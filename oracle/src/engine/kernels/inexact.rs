@@ -2,6 +2,8 @@
 //!
 //! They leave to the evaluators every lane that comes near a denormal, an overflow or the edge of a domain.
 
+use std::f64::consts::PI;
+
 use warpcheck_ir::Scalar;
 
 use super::operand::{Operand, close, is_usual, lanes_where};
@@ -9,7 +11,7 @@ use super::sweep::{CHUNK, widest};
 use crate::code::{Apply, Code, FloatOp, Leaf, Op, Rules, VectorOp};
 use crate::engine::lanes::{Mask, bits};
 use crate::engine::registers::Registers;
-use crate::eval::{Calc, Denormals, Direction, Format, Grain, Num, Terms, least, most};
+use crate::eval::{Calc, Denormals, Direction, Format, Grain, Num, Terms, WAVE_ERROR, least, most};
 use crate::mark::Mark;
 use crate::table::{Kind, Table, set_terms};
 
@@ -37,6 +39,8 @@ enum Work {
     },
     /// A comparison that holds for these orderings.
     Compare(u8),
+    /// A sine or a cosine.
+    Wave(fn(f64) -> f64),
     Function(fn(Calc, Num) -> Num),
 }
 
@@ -50,6 +54,8 @@ impl Work {
             FloatOp::FNeg | FloatOp::FAbs if rules.contract => Self::Sign(op),
             FloatOp::FMin | FloatOp::NMin => Self::Extreme { smaller: true },
             FloatOp::FMax | FloatOp::NMax => Self::Extreme { smaller: false },
+            FloatOp::Sin => Self::Wave(libm::sin),
+            FloatOp::Cos => Self::Wave(libm::cos),
             _ => op.true_for().map(Self::Compare).or(op.function().map(Self::Function))?,
         })
     }
@@ -138,12 +144,23 @@ impl Scratch {
     }
 
     #[inline(always)]
-    fn step(&mut self, op: FloatOp, kind: Kind, format: Format) -> u32 {
+    fn step(&mut self, op: FloatOp, kind: Kind, format: Format, live: u32) -> u32 {
         let grain = Grain::of(format);
         if op == FloatOp::FSub {
             self.args[1].negate();
         }
-        let unsure = self.written(op, format.rounding.is_some());
+        // Only the terms bound a lane that may be rearranged, unless its operands are plain numbers.
+        let unmarked = live & !(self.args[0].marked | self.args[1].marked);
+        let unsure = if kind == Kind::Free && unmarked == 0 {
+            let Self { args: [a, b, _], out } = self;
+            for at in 0..CHUNK {
+                let (a, b) = (a.value[at], b.value[at]);
+                out.value[at] = if op == FloatOp::FMul { a * b } else { a + b };
+            }
+            0
+        } else {
+            self.written(op, format.rounding.is_some())
+        };
         match op {
             _ if kind == Kind::Closed => {}
             FloatOp::FMul => self.spell(
@@ -159,9 +176,8 @@ impl Scratch {
             return unsure;
         }
         let [a, b, _] = &self.args;
-        let plain =
-            lanes_where(|lane| a.terms(lane).is_plain(grain) & b.terms(lane).is_plain(grain));
-        let plain = plain & !(a.marked | b.marked);
+        let is_plain = |lane| a.terms(lane).is_plain(grain) & b.terms(lane).is_plain(grain);
+        let plain = if unmarked == 0 { 0 } else { unmarked & lanes_where(is_plain) };
         unsure | self.close(grain, plain)
     }
 
@@ -251,6 +267,20 @@ impl Scratch {
     }
 
     #[inline(always)]
+    fn wave(&mut self, f: fn(f64) -> f64, live: u32) -> u32 {
+        let Self { args: [a, ..], out } = self;
+        bits(live).for_each(|at| out.value[at] = f(a.value[at]));
+        lanes_where(
+            #[inline(always)]
+            |at| {
+                let (value, error) = (out.value[at], WAVE_ERROR + (a.high[at] - a.low[at]));
+                let ends = [(value - error, -error), (value + error, error)];
+                out.set_rounded(at, value, ends, false) | (most(-a.low[at], a.high[at]) > PI)
+            },
+        )
+    }
+
+    #[inline(always)]
     fn function(&mut self, f: fn(Calc, Num) -> Num, calc: Calc, live: u32) -> u32 {
         let (Self { args: [a, ..], out }, mut unsure) = (self, 0);
         for at in bits(live) {
@@ -299,8 +329,10 @@ pub(in crate::engine) fn run(
     let Some((work, rules, dst, args)) = plan(code, op) else { return *lanes };
     let (format, mut rest) = (code.formats.get(Scalar::F32), *lanes);
     let (grain, calc) = (Grain::of(format), Calc { format: format.bare() });
-    let wants_terms =
-        !matches!(work, Work::Step(_, Kind::Closed) | Work::Extreme { .. } | Work::Function(_));
+    let wants_terms = !matches!(
+        work,
+        Work::Step(_, Kind::Closed) | Work::Extreme { .. } | Work::Wave(_) | Work::Function(_)
+    );
     widest(
         #[inline(always)]
         || {
@@ -324,7 +356,7 @@ pub(in crate::engine) fn run(
                 unsure |= match work {
                     Work::Step(op, own) => {
                         kind = own;
-                        scratch.step(op, kind, format)
+                        scratch.step(op, kind, format, live)
                     }
                     Work::Formula(op) => {
                         kind = Kind::Free;
@@ -344,6 +376,7 @@ pub(in crate::engine) fn run(
                         !scratch.args[0].free
                     }
                     Work::Extreme { smaller } => scratch.extreme(smaller),
+                    Work::Wave(f) => scratch.wave(f, live & !unsure),
                     Work::Function(f) => scratch.function(f, calc, live & !unsure),
                     Work::Compare(truth) => {
                         let (holds, open) = scratch.compare(truth, grain);

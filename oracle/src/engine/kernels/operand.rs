@@ -50,6 +50,7 @@ pub(super) fn lanes_where(mut test: impl FnMut(usize) -> bool) -> u32 {
 }
 
 #[derive(Clone, Default)]
+#[repr(C, align(64))]
 pub(super) struct Operand {
     /// On the oracle's own device.
     pub value: Row,
@@ -74,19 +75,19 @@ impl Operand {
         wanted: bool,
     ) -> u32 {
         let (words, marked, marks) = registers.chunk(reg, chunk);
-        for (value, &word) in self.value.iter_mut().zip(words) {
-            *value = f32::from_bits(word).into();
+        let words = *words;
+        for (value, word) in self.value.iter_mut().zip(&words) {
+            *value = f32::from_bits(*word).into();
         }
         (self.marked, self.free) = (marked & live, 0);
         let fits = |tag: Tag| tag.scalar == Scalar::F32 && !tag.relaxed;
         let first = self.marked.trailing_zeros() as usize;
         let index = marks.get(first).and_then(|mark| mark.index());
-        let block = index.filter(|index| index % WIDTH == first && fits(table.tag(*index))).filter(
-            |index| {
-                let in_place = |lane: usize| marks[lane].names(index - first + lane);
-                lanes_where(in_place) & live == live && self.marked == live
-            },
-        );
+        let mut block = None;
+        if let Some(index) = index.filter(|index| index % WIDTH == first && self.marked == live) {
+            let in_place = lanes_where(|lane| marks[lane].names(index - first + lane));
+            block = (in_place & live == live && fits(table.tag(index))).then_some(index);
+        }
         let mut refused = 0;
         match block.map(|index| &table.blocks[index / WIDTH]) {
             Some(block) => {
@@ -96,6 +97,9 @@ impl Operand {
                     _ if !wanted && self.free == 0 => {}
                     Some(terms) => self.terms = *terms,
                     None => self.take_as_atoms(),
+                }
+                if block.usual {
+                    return 0;
                 }
             }
             None => {
@@ -187,6 +191,7 @@ impl Operand {
         else {
             return false;
         };
+        table.blocks[number].usual = true;
         let rows = &mut table.blocks[number].rows;
         (rows[0], rows[1]) = (self.low, self.high);
         if kind != Kind::Closed {
