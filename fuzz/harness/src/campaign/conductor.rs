@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use warpcheck_process::interrupt;
 use warpcheck_reports::Summary;
 
-use super::lanes::{Lanes, Task};
+use super::lanes::{Lanes, Leave, Task};
 use super::ledger::Ledger;
 use super::search::{Bench, Outcome, Searched};
 use super::spool::{Entry, Key};
@@ -27,6 +27,8 @@ const TELL_EVERY: Duration = Duration::from_millis(100);
 const SAVE_EVERY: Duration = Duration::from_secs(2);
 /// How long threads get to hand in their best cases once they are told to stop.
 const GRACE: Duration = Duration::from_secs(1);
+/// That, the reports, and the end of workers whose shaders are stuck.
+const WINDING_UP: Duration = Duration::from_secs(5);
 /// How many cases each job may be ahead of the first that is not counted yet. This bounds the memory.
 const WINDOW: u64 = 2000;
 /// With this many suspects the search waits for triage. This bounds the disk.
@@ -104,7 +106,7 @@ impl<'a> Conductor<'a> {
             }
             // A case that was cut short on one target may have failed on another.
             self.lanes.add_spooled(&self.ledger)?;
-            self.lanes.advance(&mut self.ledger, 0, false)?;
+            self.lanes.advance(&mut self.ledger, Leave::default())?;
             if self.has_enough(0) { Ok(()) } else { self.lanes.write_unfinished(&mut self.ledger) }
         });
         if let Err(error) = wound_up {
@@ -132,14 +134,19 @@ impl<'a> Conductor<'a> {
             let is_over = self.jobs == 0 || end.is_some_and(|end| Instant::now() >= end);
             if is_over && last_call.is_none() {
                 let from = end.map_or(Instant::now(), |end| end.max(Instant::now()));
-                last_call = settings.time_to_reduce().and_then(|time| from.checked_add(time));
+                last_call = self.last_call(from);
             }
             // When time is short, a new bug matters more than one that may hide behind a known one.
             let (may_audit, room) = (last_call.is_none(), settings.jobs.max(2) - self.tasks.len());
-            for (entry, task) in self.lanes.advance(&mut self.ledger, room, may_audit)? {
-                self.start_task(entry, task)?;
-            }
             self.share.update(is_searching && !is_held, self.tasks.len());
+            let leave = Leave { tasks: room, may_audit, may_stall: self.share.affords_stalls() };
+            for (entry, task) in self.lanes.advance(&mut self.ledger, leave)? {
+                self.start_task(
+                    entry,
+                    task,
+                    last_call.or(end.and_then(|end| self.last_call(end))),
+                )?;
+            }
             if self.jobs == 0 && self.tasks.is_empty()
                 || last_call.is_some_and(|it| Instant::now() >= it)
             {
@@ -162,6 +169,12 @@ impl<'a> Conductor<'a> {
             }
         }
         Ok(())
+    }
+
+    /// When triage is told to stop, if the search ends at `end`. Winding up takes some of its time.
+    fn last_call(&self, end: Instant) -> Option<Instant> {
+        let time = self.bench.settings.time_to_reduce()?;
+        end.checked_add(time - (time / 10).min(WINDING_UP))
     }
 
     /// Whether `--stop-after` is reached, with so many `more` findings.
@@ -198,8 +211,9 @@ impl<'a> Conductor<'a> {
         Ok(())
     }
 
-    fn start_task(&mut self, entry: Entry, task: Task) -> Result<()> {
-        let (key, effort) = (entry.key, Effort::new(self.share.clone(), self.bench.cancel.clone()));
+    fn start_task(&mut self, entry: Entry, task: Task, until: Option<Instant>) -> Result<()> {
+        let effort = Effort { until, ..Effort::new(self.share.clone(), self.bench.cancel.clone()) };
+        let key = entry.key;
         let groups = match task {
             Task::Screen => Vec::new(),
             Task::Follow(_) | Task::Audit(_) => self.ledger.state.summary.findings.clone(),
@@ -216,7 +230,9 @@ impl<'a> Conductor<'a> {
             let learnt =
                 guarded(&format!("triage of case {}", bench.index(key.position)), || match task {
                     Task::Screen => task::screen(bench, &entry, &causes, &effort),
-                    Task::Follow(lead) => task::follow(bench, *lead, &groups, &effort, on_better),
+                    Task::Follow(lead) => {
+                        task::follow(bench, (key, *lead), &groups, &effort, on_better)
+                    }
                     Task::Audit(group) => {
                         task::audit(bench, (&entry, group), &groups, &effort, on_better)
                     }

@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use super::spool::{self, Entry, Key};
 use super::task::Learnt;
 use crate::error::Result;
-use crate::judge::Stage;
+use crate::judge::{Stage, Symptom};
 use crate::triage::screen;
 use crate::triage::{Dossier, Lead};
 
@@ -48,6 +48,18 @@ pub(super) enum Task {
     Screen,
     Follow(Box<Lead>),
     Audit(usize),
+}
+
+/// What triage may begin just now.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Leave {
+    pub tasks: usize,
+    pub may_audit: bool,
+    pub may_stall: bool,
+}
+
+fn stalls(entry: &Entry) -> bool {
+    matches!(entry.failure.symptom, Symptom::Stalled)
 }
 
 fn name(Entry { key, failure, .. }: &Entry) -> Name {
@@ -91,30 +103,33 @@ impl Lanes {
 
     /// How many suspects are being reduced that seem to have a new cause.
     pub fn leads(&self) -> usize {
-        let heads = self.0.values().filter_map(|lane| lane.suspects.values().next());
-        heads.filter(|(_, progress)| matches!(progress, Progress::Following(None))).count()
+        let all = self.0.values().flat_map(|lane| lane.suspects.values());
+        all.filter(|(_, progress)| matches!(progress, Progress::Following(None))).count()
     }
 
-    /// Files the suspects that need no more runs, and gives up to `most` tasks for the others.
+    /// Files the suspects that need no more runs, and gives tasks for the others.
     pub fn advance(
         &mut self,
         ledger: &mut Ledger,
-        most: usize,
-        may_audit: bool,
+        Leave { tasks: most, may_audit, may_stall }: Leave,
     ) -> Result<Vec<(Entry, Task)>> {
         let (counted, mut wanted) = (ledger.state.summary.cases, Vec::new());
         for (name, lane) in &mut self.0 {
             lane.file_duplicates(ledger, may_audit)?;
-            let mut ready =
-                lane.suspects.values().filter(|(entry, _)| entry.key.position < counted);
-            let Some((head, progress)) = ready.next() else { continue };
+            let Some((head, progress)) = lane.head(ledger) else { continue };
+            let is_due = may_stall || !stalls(head) || !matches!(progress, Progress::Waiting);
+            if head.key.position >= counted || !is_due {
+                continue;
+            }
+            let ready =
+                lane.suspects.values().skip(1).filter(|(entry, _)| entry.key.position < counted);
             let has_group = first_group(head, ledger).is_some();
             if !matches!(progress, Progress::Screening(_) | Progress::Following(_)) {
                 wanted.push((u8::from(has_group), head.key, name.clone()));
             }
             let is_in_vain =
                 matches!(progress, Progress::Following(_)) && ledger.bench.settings.time.is_none();
-            if has_group && !is_in_vain {
+            if has_group && !is_in_vain && !stalls(head) {
                 let waiting = ready.filter(|(_, progress)| matches!(progress, Progress::Waiting));
                 wanted.extend(waiting.take(most).map(|(entry, _)| (2, entry.key, name.clone())));
             }
@@ -193,12 +208,14 @@ impl Lanes {
             }
             let is_shown =
                 ledger.state.unfinished.iter().any(|(key, _)| lane.suspects.contains_key(key));
-            let Some((entry, progress)) = lane.suspects.values().next() else { continue };
+            let Some((entry, progress)) = lane.head(ledger) else { continue };
             let is_fault = entry.failure.symptom.is_proof()
                 || matches!(progress, Progress::Fresh(..) | Progress::Following(_));
             if is_fault && !is_shown && first_group(entry, ledger).is_none() {
-                let (suspect, _) = spool::get(&ledger.bench, entry)?;
-                ledger.file_unfinished(entry, Dossier::unreduced(suspect.recalled()?, suspect))?;
+                let (suspect, best) = spool::get(&ledger.bench, entry)?;
+                let shown =
+                    best.as_ref().filter(|_| stalls(entry)).unwrap_or(&suspect).recalled()?;
+                ledger.file_unfinished(entry, Dossier::unreduced(shown, suspect))?;
             }
         }
         Ok(())
@@ -223,6 +240,19 @@ impl Lanes {
 }
 
 impl Lane {
+    /// The suspect whose turn it is. Against the clock, that is the smallest of those that stall a GPU.
+    fn head(&self, ledger: &Ledger) -> Option<&(Entry, Progress)> {
+        let (first, mut all) = (self.suspects.values().next()?, self.suspects.values());
+        if !stalls(&first.0) || ledger.bench.settings.time.is_none() {
+            return Some(first);
+        }
+        let is_begun = |(entry, progress): &&(Entry, Progress)| {
+            !matches!(progress, Progress::Waiting)
+                || ledger.state.unfinished.iter().any(|it| it.0 == entry.key)
+        };
+        all.find(is_begun).or(self.suspects.values().min_by_key(|(entry, _)| entry.instructions))
+    }
+
     /// Files suspects from the head on, as long as their group is known.
     fn file_duplicates(&mut self, ledger: &mut Ledger, may_audit: bool) -> Result<()> {
         while let Some(head) = self.suspects.first_entry() {

@@ -4,10 +4,10 @@ use warpcheck_reports::Finding;
 
 use super::ledger::group_of;
 use super::search::Bench;
-use super::spool::{self, Entry};
+use super::spool::{self, Entry, Key};
 use crate::error::Result;
 use crate::judge::{Failure, Verdict};
-use crate::reduce::{Effort, OnBetter};
+use crate::reduce::{Effort, OnBetter, Shown};
 use crate::triage::screen::{self, Cause, Screened};
 use crate::triage::{Confirmed, Dossier, Lead};
 
@@ -60,7 +60,7 @@ pub(super) fn screen(
 /// Reduces a `lead`, and completes it unless it then belongs to one of `groups`.
 pub(super) fn follow(
     bench: &Bench,
-    lead: Lead,
+    (key, lead): (Key, Lead),
     groups: &[Finding],
     effort: &Effort,
     on_better: &mut OnBetter<'_>,
@@ -68,11 +68,14 @@ pub(super) fn follow(
     let effort = &lead.suspect.pace(effort);
     let known = bench.known.explain_unreduced(&lead.shown.failure, &lead.shown.route);
     let may_reduce = bench.settings.reduce && known.is_none();
-    let mut dossier = Box::new(lead.follow(
-        may_reduce,
-        effort,
-        Some(&mut |shown, calls| on_better(shown, calls)),
-    )?);
+    // A thread that waits for a GPU may not get to hand its best case in.
+    let mut keep = |shown: &Shown, calls| {
+        if let Some(case) = shown.program().as_ir().filter(|_| effort.may_stall) {
+            spool::keep_best(&bench.out, key, &(case.clone(), shown.route.lowering()))?;
+        }
+        on_better(shown, calls)
+    };
+    let mut dossier = Box::new(lead.follow(may_reduce, effort, Some(&mut keep))?);
     if may_reduce && effort.cancel.is_set() && !dossier.finding.reduced {
         return Ok(Learnt::Unfinished(dossier));
     }
@@ -95,5 +98,11 @@ pub(super) fn audit(
     let Confirmed::Fails(shown) = suspect.confirm(effort)? else {
         return Ok(Learnt::Duplicate(group));
     };
-    follow(bench, Lead { suspect, shown: *shown, was_missed: false }, groups, effort, on_better)
+    follow(
+        bench,
+        (entry.key, Lead { suspect, shown: *shown, was_missed: false }),
+        groups,
+        effort,
+        on_better,
+    )
 }

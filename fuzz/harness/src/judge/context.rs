@@ -36,6 +36,8 @@ pub struct Context {
     pub(crate) trace: bool,
     /// If only this kind of failure is of interest, a tool that does not show it may count as agreeing.
     pub(crate) sought: Option<Kind>,
+    /// The case is expected to hold a GPU up.
+    pub(crate) may_stall: bool,
     /// Trials that reached the target.
     pub(crate) calls: u64,
     /// The longest that a tool or driver took in the last trial.
@@ -55,6 +57,7 @@ impl Default for Context {
             cancel: Cancel::default(),
             trace: false,
             sought: None,
+            may_stall: false,
             calls: 0,
             took: Times::default(),
             stalled: Duration::ZERO,

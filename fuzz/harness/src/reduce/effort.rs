@@ -14,6 +14,9 @@ use crate::route::{Artifact, Route};
 const CPU_SHARE: f64 = 0.25;
 /// The part of the time for which its shaders may hold a GPU up: beside a search, and beside other triage.
 const STALL_SHARES: [f64; 2] = [0.12, 0.7];
+/// The seconds of stalls that triage saves up before it begins on them beside a search. By then there are
+/// several cases to choose from, and a short search is over.
+const FIRST_STALLS: f64 = 20.0;
 /// Judging more candidates of one reduction at once mostly wastes them.
 const MOST_BESIDE_OTHERS: usize = 4;
 
@@ -60,6 +63,12 @@ impl Share {
         (account.is_beside_search, account.tasks) = (is_beside_search, tasks);
     }
 
+    /// Whether triage may begin on a case that holds a GPU up.
+    pub fn affords_stalls(&self) -> bool {
+        let account = lock(&self.account);
+        !account.is_beside_search || account.stall_credit >= FIRST_STALLS
+    }
+
     /// The CPU seconds that were spent since the last call.
     pub fn take_spent(&self) -> f64 {
         std::mem::take(&mut lock(&self.account).unreported)
@@ -93,11 +102,13 @@ pub(crate) struct Effort {
     /// Its cases may hold a GPU up.
     pub may_stall: bool,
     pub heeds_loop_budget: bool,
+    /// When triage will be cut short.
+    pub until: Option<Instant>,
 }
 
 impl Effort {
     pub fn new(share: Arc<Share>, cancel: Cancel) -> Self {
-        Self { share, cancel, may_stall: false, heeds_loop_budget: true }
+        Self { share, cancel, may_stall: false, heeds_loop_budget: true, until: None }
     }
 
     /// All of so many `jobs`, until an interrupt.
@@ -126,7 +137,12 @@ impl Effort {
     /// A context for trials that keep a trace.
     pub fn context(&self) -> Context {
         let plain = Context::for_search(Validation::OnFailure, &self.cancel);
-        Context { trace: true, heeds_loop_budget: self.heeds_loop_budget, ..plain }
+        Context {
+            trace: true,
+            may_stall: self.may_stall,
+            heeds_loop_budget: self.heeds_loop_budget,
+            ..plain
+        }
     }
 
     /// Waits for credit, judges `program` in a fresh context `cx`, and pays for that.

@@ -5,12 +5,14 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use warpcheck_ir::launch::BufferId;
 use warpcheck_ir::verify;
 use warpcheck_reports::Kind;
 
+use super::dear::Bar;
 use super::{Effort, Seen, Shown};
 use crate::error::{Error, Result};
 use crate::judge::{Context, Reason, Verdict};
@@ -36,6 +38,8 @@ pub(crate) struct Keeper<'j> {
     runner: Runner<'j>,
     /// How many more candidates may be run, counted as if by one job.
     allowance: u64,
+    /// While there is one, candidates that gain little are not run.
+    pub(super) bar: Option<Bar>,
     /// Runs of the target.
     pub calls: u64,
     /// The thread's CPU time up to which the reducer's own work is paid for.
@@ -72,7 +76,16 @@ impl<'j> Keeper<'j> {
         // Enough for any candidate that ends, and little for the many that do not.
         let fuel = best.reference.stats().fuel.saturating_mul(4).saturating_add(1 << 20);
         let (runner, paid) = (Runner { effort, fuel }, thread_seconds());
-        Self { best, rejected: HashSet::new(), runner, allowance, calls: 0, paid, on_better }
+        Self {
+            best,
+            rejected: HashSet::new(),
+            runner,
+            allowance,
+            bar: None,
+            calls: 0,
+            paid,
+            on_better,
+        }
     }
 
     pub fn best(&self) -> &Shown {
@@ -93,9 +106,18 @@ impl<'j> Keeper<'j> {
         self.runner.effort.may_stall
     }
 
+    /// Until triage is cut short.
+    pub fn time_left(&self) -> Duration {
+        self.runner
+            .effort
+            .until
+            .map_or(Duration::MAX, |until| until.saturating_duration_since(Instant::now()))
+    }
+
     /// Whether no more candidates will be run.
     pub fn is_spent(&self) -> bool {
-        self.allowance == 0 || self.runner.effort.cancel.is_set()
+        let has_enough = self.bar.is_some_and(|bar| bar.is_enough(self.time_left()));
+        self.allowance == 0 || has_enough || self.runner.effort.cancel.is_set()
     }
 
     /// Does `runs`, which pay for themselves, after paying for the work since the last.
@@ -145,6 +167,7 @@ impl<'j> Keeper<'j> {
         let fresh = candidates.into_iter().enumerate().filter_map(|(index, candidate)| {
             let (route, program) = candidate?;
             program.as_ir().is_none_or(|case| verify(&case.module).is_ok()).then_some(())?;
+            self.bar.is_none_or(|bar| bar.admits(&route, &program, &self.best)).then_some(())?;
             let key =
                 (route.compilers.iter().map(|it| it.exact()).collect(), program.fingerprint());
             (!self.rejected.contains(&key)).then_some((index, key, route, program))
@@ -164,6 +187,7 @@ impl<'j> Keeper<'j> {
                 _ if self.allowance == 0 => break,
                 (Ok(shown), _) if self.best.failure.is_repeated_by(&shown.failure) => {
                     self.allowance -= 1;
+                    self.bar.iter_mut().for_each(|bar| bar.cuts += 1);
                     return self.replace(*shown).map(|()| Some(index));
                 }
                 (_, calls) => self.allowance -= u64::from(self.rejected.insert(key)).min(calls),

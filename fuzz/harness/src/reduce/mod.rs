@@ -3,6 +3,7 @@
 //! IR is reduced first, where structure is plain to see; then the SPIR-V itself, so that the shape
 //! which triggers the bug survives. Every step is valid, defined, and fails in the same way.
 
+mod dear;
 mod effort;
 pub(crate) mod ir;
 mod keeper;
@@ -39,8 +40,7 @@ impl Milestones {
 
 /// Reduces the keeper's case.
 pub(crate) fn reduce(keeper: &mut Keeper<'_>) -> Result<Milestones> {
-    if keeper.is_dear() {
-        ir::reduce(keeper)?;
+    if keeper.is_dear() && !dear::reduce(keeper)? {
         return Ok(Milestones::at(keeper.best()));
     }
     let is_ours = keeper.best().failure.stage.is_ours();

@@ -74,7 +74,7 @@ impl<'a, 'j, F: Form> Search<'a, 'j, F> {
     }
 
     /// Takes the first of `candidates` that is smaller and fails in the same way, and gives its index.
-    fn first(&mut self, mut candidates: Vec<Option<F>>) -> Result<Option<usize>> {
+    pub fn first(&mut self, mut candidates: Vec<Option<F>>) -> Result<Option<usize>> {
         let size = self.best.size();
         let programs: Vec<Option<Artifact>> = candidates
             .iter()

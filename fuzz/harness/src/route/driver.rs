@@ -2,7 +2,7 @@
 //! a limit.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use warpcheck_gpu_runner::{
@@ -10,9 +10,9 @@ use warpcheck_gpu_runner::{
 };
 use warpcheck_ir::launch::Contents;
 use warpcheck_ir::spirv::SpirvCase;
-use warpcheck_process::{Cancel, Exit, interrupt};
+use warpcheck_process::{Cancel, Exit, Limits, interrupt};
 
-use super::Route;
+use super::{Route, nudge};
 use crate::error::{Error, Result};
 use crate::judge::{Context, Ending, Reason, Stop, Symptom};
 use crate::meter::{lock, timed};
@@ -117,15 +117,39 @@ impl Driver {
         Ok(turn)
     }
 
-    fn attempt(&self, case: &SpirvCase, route: &Route, cx: &mut Context) -> Result<Run> {
+    /// An idle one that is running, if there is any.
+    fn take_worker(&self) -> Result<Worker> {
+        let mut pool = lock(&self.pool);
+        let warm = pool.idle.iter().rposition(|worker| worker.process_id().is_some());
+        let idle = warm.map(|index| pool.idle.remove(index)).or_else(|| pool.idle.pop());
+        drop(pool);
+        idle.map_or_else(|| Worker::start(&self.config), Ok).map_err(unusable)
+    }
+
+    /// It takes no turn, and what comes of it is of no interest.
+    fn nudge(&self, cancel: &Cancel) {
+        if let (Some(case), Ok(mut worker)) =
+            (nudge::case(&self.device.profile), self.take_worker())
+        {
+            let _ = worker.run_within(&case, Times::each(Limits::default().time), cancel);
+            lock(&self.pool).idle.push(worker);
+        }
+    }
+
+    fn attempt(self: &Arc<Self>, case: &SpirvCase, route: &Route, cx: &mut Context) -> Result<Run> {
         let _turn = self.take_turn(route.is_alone && self.is_gpu(), &cx.cancel)?;
-        let idle = lock(&self.pool).idle.pop();
-        let mut worker = idle.map_or_else(|| Worker::start(&self.config), Ok).map_err(unusable)?;
+        let mut worker = self.take_worker()?;
         // Killing a worker frees a GPU no sooner than the GPU's own watchdog does, and its neighbours
         // wait as long. So a GPU is never given less than the whole limit.
         let least = if self.is_gpu() { route.limits.time } else { Duration::ZERO };
         let allowed = Times { running: route.times.running.max(least), ..route.times };
-        let run = timed(&mut cx.cpu.target, || worker.run_within(case, allowed, &cx.cancel));
+        let mut work =
+            || timed(&mut cx.cpu.target, || worker.run_within(case, allowed, &cx.cancel));
+        let (driver, cancel) = (self.clone(), cx.cancel.clone());
+        let run = match cx.may_stall && self.is_gpu() {
+            true => nudge::during(move || driver.nudge(&cancel), work),
+            false => work(),
+        };
         lock(&self.pool).idle.push(worker);
         let run = run.map_err(unusable)?;
         cx.cpu.target += run.cpu.as_secs_f64();
@@ -133,7 +157,12 @@ impl Driver {
     }
 
     /// Runs a valid case within the route's limits.
-    pub fn run(&self, case: &SpirvCase, route: &Route, cx: &mut Context) -> Result<Contents, Stop> {
+    pub fn run(
+        self: &Arc<Self>,
+        case: &SpirvCase,
+        route: &Route,
+        cx: &mut Context,
+    ) -> Result<Contents, Stop> {
         let stalls = self.stalls.load(Ordering::Relaxed);
         let mut run = self.attempt(case, route, cx)?;
         let has_hung = |run: &Run| matches!(run.outcome, Outcome::Hung(_));

@@ -6,6 +6,7 @@ mod compiler;
 mod driver;
 mod executor;
 mod identity;
+mod nudge;
 mod ours;
 mod spec;
 mod spirv_opt;

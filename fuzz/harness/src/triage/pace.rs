@@ -31,7 +31,8 @@ impl Wait {
     /// How many candidates may be run on the target.
     pub fn allowance(self) -> u64 {
         match self {
-            Self::Nothing | Self::Device => 3000,
+            Self::Device => 10_000,
+            Self::Nothing => 3000,
             Self::MemoryLimit => 400,
             Self::TimeLimit => 120,
         }

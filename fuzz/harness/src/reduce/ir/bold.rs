@@ -1,4 +1,4 @@
-//! Reduction where a run that fails holds a GPU up for seconds, and one that passes costs nothing much.
+//! Cuts for a failure whose runs are dear, while those that pass cost little.
 //!
 //! Halving would fail dozens of times on the way down. Here the boldest cuts come first, drawn at random
 //! and many of each size, so that every failure takes most of what is left.
@@ -10,11 +10,13 @@ use warpcheck_ir::Op;
 use super::edit::Edit;
 use super::{Draft, lists};
 use crate::error::Result;
-use crate::reduce::search::{Form, Search};
+use crate::reduce::search::Search;
 
 /// How many edits in 64 a candidate leaves out, in the order in which that is tried.
 const SPARED: [u32; 9] = [0, 2, 4, 8, 14, 22, 32, 42, 52];
-const DRAWS: usize = 24;
+/// Candidates that are run at once. Few fail, so two in a batch seldom do.
+const BATCH: usize = 4;
+const BATCHES: usize = 8;
 
 pub(super) fn reduce(search: &mut Search<'_, '_, Draft>) -> Result<()> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
@@ -31,11 +33,11 @@ pub(super) fn reduce(search: &mut Search<'_, '_, Draft>) -> Result<()> {
         ];
         for spared in SPARED {
             for edits in &lists {
-                for draw in 0..if spared == 0 { 1 } else { DRAWS } {
-                    let cut = drawn(edits, spared, draw % 2 == 0, &mut random);
-                    // A small gain is not worth the wait.
-                    let enough = search.best.size()[1] * 7 / 8;
-                    if search.offer(search.candidate(&cut).filter(|it| it.size()[1] <= enough))? {
+                for _ in 0..if spared == 0 { 1 } else { BATCHES } {
+                    let cut =
+                        |draw| search.candidate(&drawn(edits, spared, draw % 2 == 0, &mut random));
+                    let batch = (0..if spared == 0 { 1 } else { BATCH }).map(cut).collect();
+                    if search.first(batch)?.is_some() || search.keeper.is_spent() {
                         return Ok(());
                     }
                 }

@@ -162,9 +162,7 @@ pub(crate) fn without_op(keeper: &mut Keeper<'_>, op: &str) -> Option<Artifact> 
 /// Shrinks the keeper's program, if it is IR.
 pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
     let Some(mut search) = start(keeper) else { return Ok(()) };
-    if search.keeper.is_dear() {
-        return bold::reduce(&mut search);
-    } else if search.shown().failure.kind() != Kind::WrongResult {
+    if search.shown().failure.kind() != Kind::WrongResult {
         let everything = lists::removals_of(&search.best, search.shown(), |_| true);
         search.offer(search.candidate(&everything))?;
     }
@@ -200,6 +198,11 @@ pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
     search.bisect(|draft: &Draft, _: &Shown| lists::constants(draft, |bits| bits & 7))?;
     let plain = without_names(search.best.0.clone());
     keeper.adopt(plain.into()).map(drop)
+}
+
+/// Takes most of the keeper's program away in few runs that fail.
+pub(super) fn cut_boldly(keeper: &mut Keeper<'_>) -> Result<()> {
+    start(keeper).map_or(Ok(()), |mut search| bold::reduce(&mut search))
 }
 
 /// The program without the names and locations of a larger one, which would only mislead.
