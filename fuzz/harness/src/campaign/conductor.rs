@@ -29,6 +29,8 @@ const SAVE_EVERY: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(1);
 /// That, the reports, and the end of workers whose shaders are stuck.
 const WINDING_UP: Duration = Duration::from_secs(5);
+/// Reductions that began side by side this late would mostly be left unfinished.
+const LAST_STRETCH: Duration = Duration::from_secs(15);
 /// How many cases each job may be ahead of the first that is not counted yet. This bounds the memory.
 const WINDOW: u64 = 2000;
 /// With this many suspects the search waits for triage. This bounds the disk.
@@ -139,7 +141,11 @@ impl<'a> Conductor<'a> {
             // When time is short, a new bug matters more than one that may hide behind a known one.
             let (may_audit, room) = (last_call.is_none(), settings.jobs.max(2) - self.tasks.len());
             self.share.update(is_searching && !is_held, self.tasks.len());
-            let leave = Leave { tasks: room, may_audit, may_stall: self.share.affords_stalls() };
+            let is_late = |call: Instant| call < Instant::now() + LAST_STRETCH;
+            let is_rushing = end.is_some() && last_call.is_some_and(|call| !is_late(call));
+            let abreast = if is_rushing { (settings.jobs / 2).saturating_sub(1) } else { 0 };
+            let leave =
+                Leave { tasks: room, may_audit, may_stall: self.share.affords_stalls(), abreast };
             for (entry, task) in self.lanes.advance(&mut self.ledger, leave)? {
                 self.start_task(
                     entry,

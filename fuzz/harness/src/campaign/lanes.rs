@@ -2,7 +2,8 @@
 //!
 //! Lanes go on side by side, those without a group first. Within a lane, suspects are filed in order of
 //! case, so that groups do not depend on timing; later ones are screened ahead on spare threads. A run
-//! that the clock ends cannot be repeated anyway, and there a duplicate need not wait for its turn.
+//! that the clock ends cannot be repeated anyway. There a duplicate need not wait for its turn, and once the
+//! search is over, several suspects of a lane are reduced at once.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +21,11 @@ use crate::triage::{Dossier, Lead};
 type Name = (usize, Stage, Kind, String);
 
 #[derive(Default)]
-pub(super) struct Lanes(BTreeMap<Name, Lane>);
+pub(super) struct Lanes {
+    lanes: BTreeMap<Name, Lane>,
+    /// As of the last [`Leave`].
+    abreast: usize,
+}
 
 #[derive(Default)]
 struct Lane {
@@ -37,8 +42,8 @@ enum Progress {
     Duplicate(u64, usize),
     /// In this round it belonged to none.
     Fresh(u64, Box<Lead>),
-    /// It belonged to none while a reduction was under way, and is screened again at its turn.
-    Deferred,
+    /// In this round it belonged to none while a reduction was under way, and it is screened again.
+    Deferred(u64),
     /// It is being reduced, though it may be expected to belong to a group.
     Following(Option<usize>),
 }
@@ -56,6 +61,8 @@ pub(super) struct Leave {
     pub tasks: usize,
     pub may_audit: bool,
     pub may_stall: bool,
+    /// How many reductions one lane may have under way besides that of its head.
+    pub abreast: usize,
 }
 
 fn stalls(entry: &Entry) -> bool {
@@ -76,7 +83,7 @@ impl Lanes {
     /// Adds a suspect, unless it waits already.
     pub fn add(&mut self, entry: Entry) {
         if !self.holds(entry.key) {
-            self.0
+            self.lanes
                 .entry(name(&entry))
                 .or_default()
                 .suspects
@@ -94,16 +101,16 @@ impl Lanes {
     }
 
     pub fn holds(&self, key: Key) -> bool {
-        self.0.values().any(|lane| lane.suspects.contains_key(&key))
+        self.lanes.values().any(|lane| lane.suspects.contains_key(&key))
     }
 
     pub fn len(&self) -> usize {
-        self.0.values().map(|lane| lane.suspects.len()).sum()
+        self.lanes.values().map(|lane| lane.suspects.len()).sum()
     }
 
     /// How many suspects are being reduced that seem to have a new cause.
     pub fn leads(&self) -> usize {
-        let all = self.0.values().flat_map(|lane| lane.suspects.values());
+        let all = self.lanes.values().flat_map(|lane| lane.suspects.values());
         all.filter(|(_, progress)| matches!(progress, Progress::Following(None))).count()
     }
 
@@ -111,10 +118,11 @@ impl Lanes {
     pub fn advance(
         &mut self,
         ledger: &mut Ledger,
-        Leave { tasks: most, may_audit, may_stall }: Leave,
+        Leave { tasks: most, may_audit, may_stall, abreast }: Leave,
     ) -> Result<Vec<(Entry, Task)>> {
+        self.abreast = abreast;
         let (counted, mut wanted) = (ledger.state.summary.cases, Vec::new());
-        for (name, lane) in &mut self.0 {
+        for (name, lane) in &mut self.lanes {
             lane.file_duplicates(ledger, may_audit)?;
             let Some((head, progress)) = lane.head(ledger) else { continue };
             let is_due = may_stall || !stalls(head) || !matches!(progress, Progress::Waiting);
@@ -130,13 +138,22 @@ impl Lanes {
             let is_in_vain =
                 matches!(progress, Progress::Following(_)) && ledger.bench.settings.time.is_none();
             if has_group && !is_in_vain && !stalls(head) {
-                let waiting = ready.filter(|(_, progress)| matches!(progress, Progress::Waiting));
-                wanted.extend(waiting.take(most).map(|(entry, _)| (2, entry.key, name.clone())));
+                let is_followed = |it: &&(Entry, Progress)| matches!(it.1, Progress::Following(_));
+                let spare = abreast.saturating_sub(ready.clone().filter(is_followed).count());
+                let waiting =
+                    ready.clone().filter(|it| matches!(it.1, Progress::Waiting)).take(most);
+                let fresh =
+                    ready.clone().filter(|it| matches!(it.1, Progress::Fresh(..))).take(spare);
+                let outdated = ready
+                    .filter(|it| matches!(it.1, Progress::Deferred(round) if round < lane.round));
+                let further = fresh.chain(waiting).map(|it| (2, it));
+                let further = further.chain(outdated.take(abreast).map(|it| (3, it)));
+                wanted.extend(further.map(|(rank, (entry, _))| (rank, entry.key, name.clone())));
             }
         }
         wanted.sort();
         let start = |(_, key, name): (u8, Key, Name)| {
-            let lane = self.0.get_mut(&name)?;
+            let lane = self.lanes.get_mut(&name)?;
             let (entry, progress) = lane.suspects.get_mut(&key)?;
             let task;
             (task, *progress) = match std::mem::replace(progress, Progress::Waiting) {
@@ -155,12 +172,16 @@ impl Lanes {
 
     /// Takes in what a task has found out about a suspect.
     pub fn learn(&mut self, key: Key, learnt: Learnt, ledger: &mut Ledger) -> Result<()> {
-        let Some(lane) = self.0.values_mut().find(|lane| lane.suspects.contains_key(&key)) else {
+        let Some(lane) = self.lanes.values_mut().find(|lane| lane.suspects.contains_key(&key))
+        else {
             return Ok(());
         };
         let Some((mut entry, progress)) = lane.suspects.remove(&key) else { return Ok(()) };
         let is_head = lane.suspects.keys().next().is_none_or(|&first| key < first);
-        let is_busy = lane.suspects.values().any(|(_, it)| matches!(it, Progress::Following(_)));
+        // A lead holds much memory, so few are kept.
+        let is_lead =
+            |it: &&(Entry, Progress)| matches!(it.1, Progress::Following(_) | Progress::Fresh(..));
+        let is_busy = !is_head && lane.suspects.values().filter(is_lead).count() > self.abreast;
         let is_timed = ledger.bench.settings.time.is_some();
         let next = match (learnt, progress) {
             (Learnt::Cleared(verdict), _) => return ledger.clear(&entry, &verdict),
@@ -191,7 +212,7 @@ impl Lanes {
             (Learnt::Fresh(lead), Progress::Screening(round)) if !is_busy => {
                 Progress::Fresh(round, lead)
             }
-            (Learnt::Duplicate(_) | Learnt::Fresh(_), _) => Progress::Deferred,
+            (Learnt::Duplicate(_) | Learnt::Fresh(_), _) => Progress::Deferred(lane.round),
         };
         lane.suspects.insert(key, (entry, next));
         Ok(())
@@ -200,7 +221,7 @@ impl Lanes {
     /// When triage must end: writes the first suspect of each lane that has nothing to show yet, if it is
     /// known to be a fault.
     pub fn write_unfinished(&mut self, ledger: &mut Ledger) -> Result<()> {
-        for lane in self.0.values_mut() {
+        for lane in self.lanes.values_mut() {
             if let Some(head) = lane.suspects.first_entry()
                 && let Progress::Following(Some(group)) = head.get().1
             {
@@ -227,7 +248,7 @@ impl Lanes {
         let mut summary = ledger.state.summary.clone();
         summary.suspects = self.len() as u64;
         for (key, finding) in &ledger.state.unfinished {
-            let lane = self.0.iter().find(|(_, lane)| lane.suspects.contains_key(key));
+            let lane = self.lanes.iter().find(|(_, lane)| lane.suspects.contains_key(key));
             let alike = lane
                 .map(|(name, lane)| if name.3.is_empty() { 1 } else { lane.suspects.len() as u64 });
             summary.suspects = summary.suspects.saturating_sub(alike.unwrap_or(0));

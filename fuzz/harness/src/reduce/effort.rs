@@ -1,5 +1,6 @@
 //! What triage may spend: a share of the machine while a search runs beside it, and else all of it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -101,6 +102,8 @@ pub(crate) struct Effort {
     pub cancel: Cancel,
     /// Its cases may hold a GPU up.
     pub may_stall: bool,
+    /// One has done so, whether or not that was expected.
+    pub has_stalled: Arc<AtomicBool>,
     pub heeds_loop_budget: bool,
     /// When triage will be cut short.
     pub until: Option<Instant>,
@@ -108,7 +111,14 @@ pub(crate) struct Effort {
 
 impl Effort {
     pub fn new(share: Arc<Share>, cancel: Cancel) -> Self {
-        Self { share, cancel, may_stall: false, heeds_loop_budget: true, until: None }
+        Self {
+            share,
+            cancel,
+            may_stall: false,
+            has_stalled: Arc::default(),
+            heeds_loop_budget: true,
+            until: None,
+        }
     }
 
     /// All of so many `jobs`, until an interrupt.
@@ -147,7 +157,8 @@ impl Effort {
 
     /// Waits for credit, judges `program` in a fresh context `cx`, and pays for that.
     pub fn judge(&self, route: &Route, program: Artifact, cx: &mut Context) -> Result<Trial> {
-        while self.share.must_wait(self.may_stall) && !self.cancel.is_set() {
+        let may_stall = self.may_stall || self.has_stalled.load(Ordering::Relaxed);
+        while self.share.must_wait(may_stall) && !self.cancel.is_set() {
             std::thread::sleep(Duration::from_millis(20));
         }
         // An edit of the SPIR-V is often invalid, and what our back end writes hardly ever.
@@ -156,6 +167,7 @@ impl Effort {
         }
         let trial = judge(route, program, cx);
         self.share.pay(cx.cpu.total(), cx.stalled);
+        self.has_stalled.fetch_or(!cx.stalled.is_zero(), Ordering::Relaxed);
         trial
     }
 }

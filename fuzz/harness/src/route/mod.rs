@@ -27,6 +27,8 @@ use warpcheck_reports::TargetInfo;
 
 pub use self::artifact::{Artifact, Form, Language, Text};
 pub(crate) use self::artifact::{Trail, instructions};
+#[cfg(test)]
+pub(crate) use self::compiler::Compiler;
 pub(crate) use self::compiler::{Choice, Step};
 pub(crate) use self::executor::Executor;
 pub use self::ours::{Lowering, import, import_one};
@@ -177,12 +179,12 @@ impl Route {
         self.within(Times::each(self.limits.time))
     }
 
-    /// The same with the time that tells a hang from a slow run, and with a GPU to itself. Drivers get
-    /// more, since some take very long to compile a large shader.
+    /// The same with the time that tells a hang from a slow run. Drivers get more, since some take very long
+    /// to compile a large shader.
     pub(crate) fn patient(&self, stage: Stage) -> Self {
         let Self { limits: RunLimits { time, .. }, .. } = *self;
         let compiling = time * if stage == Stage::Executor { 6 } else { 2 };
-        Self { is_alone: true, ..self.within(Times { compiling, running: 2 * time }) }
+        self.within(Times { compiling, running: 2 * time })
     }
 
     /// The same with LLVM's optimiser off, if it ends in lavapipe.

@@ -31,11 +31,13 @@ impl Suspect {
         let is_chance = !failure.symptom.is_proof();
         let waits = |it: &Failure| Wait::of(&it.symptom) != Wait::Nothing;
         let is_same = |it: &Failure| is_alike(it, failure) || waits(it) && waits(failure);
-        let patient = if waits(failure) { route.patient(failure.stage) } else { route.clone() };
+        // A stall has a budget and a lane of its own, though its first run may have met a deadline earlier.
+        let stalls = |it: &Failure| Wait::of(&it.symptom) == Wait::Device;
+        let is_other = |it: &Failure| it.symptom.is_proof() || stalls(it) && !stalls(failure);
+        let mut patient = if waits(failure) { route.patient(failure.stage) } else { route.clone() };
+        patient.is_alone = stalls(failure);
         Ok(match Shown::observe(&patient, self.program.clone(), effort)? {
-            Ok(shown) if is_chance && shown.failure.symptom.is_proof() => {
-                Confirmed::Changed(shown.failure)
-            }
+            Ok(shown) if is_chance && is_other(&shown.failure) => Confirmed::Changed(shown.failure),
             Ok(shown) if is_chance || is_same(&shown.failure) => {
                 Confirmed::Fails(Box::new(Shown { route, ..*shown }))
             }
@@ -84,4 +86,58 @@ pub(super) fn repeat(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use warpcheck_ir::text;
+
+    use super::*;
+    use crate::judge::{Stage, Stop, Symptom};
+    use crate::route::{Artifact, Compiler, Form, Route, RunLimits, Target, Trail};
+
+    /// A stage that stalls, and that only a stall may have to itself.
+    struct Stalling {
+        is_alone: bool,
+    }
+
+    impl Compiler for Stalling {
+        fn stage(&self) -> Stage {
+            Stage::Tool(0)
+        }
+
+        fn compile(&self, _: Trail<'_>, route: &Route, _: &mut Context) -> Result<Artifact, Stop> {
+            assert_eq!(route.is_alone, self.is_alone);
+            Err(Symptom::Stalled.into())
+        }
+
+        fn reads(&self) -> Vec<Form> {
+            Vec::new()
+        }
+
+        fn exact(&self) -> String {
+            "stalling".into()
+        }
+    }
+
+    #[test]
+    fn a_slow_compilation_that_turns_out_to_stall_is_taken_up_as_a_stall() {
+        let confirm = |symptom, is_alone| {
+            let target = Target::open(&"self".parse().unwrap(), &RunLimits::default()).unwrap();
+            let mut route = target.route(Form::Ir, None);
+            let index = route.compilers.len();
+            route.compilers.push(Arc::new(Stalling { is_alone }));
+            let case = text::parse(include_str!("../../../../corpus/faults/doubles.wir")).unwrap();
+            let program = Artifact::from(case).without_expectations();
+            let failure = Failure { stage: Stage::Tool(0), index, symptom };
+            Suspect { route, program, failure }.confirm(&Effort::whole(1).unwrap()).unwrap()
+        };
+        assert!(matches!(
+            confirm(Symptom::DriverSilent, false),
+            Confirmed::Changed(Failure { symptom: Symptom::Stalled, .. })
+        ));
+        assert!(matches!(confirm(Symptom::Stalled, true), Confirmed::Fails(_)));
+    }
 }
