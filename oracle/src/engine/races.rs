@@ -318,7 +318,10 @@ impl Machine<'_> {
             return self.conflict(FaultKind::Aliasing, (earlier, other), event, (lane, spot), why);
         }
         let atomic = match (earlier.touch.scope(), event.touch.scope()) {
-            (Some(a), Some(b)) => earlier.size == event.size && self.covers(a.min(b), other, who),
+            (Some(a), Some(b)) => {
+                (earlier.size, earlier.region) == (event.size, event.region)
+                    && self.covers(a.min(b), other, who)
+            }
             _ => false,
         };
         if other == who || atomic || self.barrier_orders((&earlier, other), &event, who) {
