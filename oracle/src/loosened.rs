@@ -87,6 +87,8 @@ pub(crate) struct Assumed {
     modes: Vec<(PipelineId, FloatMode, Scalar)>,
     /// Whether all arithmetic may be rearranged, or none.
     contract: Option<bool>,
+    /// Nothing is promised of arithmetic that may be rearranged, which shows what depends on any.
+    doubts: bool,
 }
 
 impl Op {
@@ -112,7 +114,7 @@ impl Assumed {
             precise += usize::from(!rules.contract);
             absorbs |= rules.contract;
         }
-        code.absorbs = absorbs;
+        (code.absorbs, code.doubts) = (absorbs, self.doubts);
         Demands { formats: code.formats.clone(), precise, absorbs }
     }
 
@@ -164,13 +166,11 @@ impl Execution {
             let mut wider: Vec<_> = self.widened_in(&loose).collect();
             wider.retain(|(at, _)| restored.keeps(at));
             if promise == Promise::NoContraction && !wider.is_empty() {
-                // The value must owe its interval to decorations, and none of it to other arithmetic.
-                let all = |contract| Assumed { contract: Some(contract), ..Assumed::default() };
-                let [written, free] = [false, true].map(|it| source(&under(all(it))));
-                let (written, free) = (written?, free?);
-                wider.retain(|(at, _)| {
-                    written.promise_at(at) == Some(at.expected) && !free.keeps(at)
-                });
+                // In the source, the value must owe its interval to decorations, and not depend on any
+                // arithmetic without one.
+                let decorated = source(&under(Assumed { doubts: true, ..Assumed::default() }))?;
+                let free = source(&under(Assumed { contract: Some(true), ..Assumed::default() }))?;
+                wider.retain(|(at, _)| decorated.keeps(at) && !free.keeps(at));
             }
             let (difference, allowed) = wider.into_iter().next()?;
             Some(Loosened { promise, difference, allowed })

@@ -459,6 +459,8 @@ pub(crate) struct Code {
     pub uses_groups: bool,
     /// It has float arithmetic that may be rearranged, and that may absorb any other.
     pub absorbs: bool,
+    /// Nothing is promised of that arithmetic.
+    pub doubts: bool,
     /// It declares the Vulkan memory model.
     pub vulkan_memory_model: bool,
     /// It has atomics.

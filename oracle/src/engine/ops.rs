@@ -10,7 +10,7 @@ use super::{Machine, Ran, kernels};
 use crate::code::{Apply, FloatOp, Index, IntOp, Leaf, Op, Reg, Rules, Span, VectorOp};
 use crate::decode::Program;
 use crate::eval;
-use crate::mark::{Datum, Mark};
+use crate::mark::{Cause, Datum, Mark};
 use crate::outcome::FaultKind;
 
 /// Fuel for one lane of an op that no kernel does, and more for floats.
@@ -95,6 +95,9 @@ impl Machine<'_> {
             Op::Float(ref apply) => {
                 let rest = self.inexact_kernel(op, lanes)?;
                 self.float(apply, &rest)?;
+                if self.code.doubts && apply.rules.contract && apply.op.contracts() {
+                    self.doubt(&[apply.dst], lanes);
+                }
             }
             Op::Seal { dst, src } => {
                 self.spend(lanes.count() * LANE_FUEL)?;
@@ -115,6 +118,9 @@ impl Machine<'_> {
             Op::Vector { op: vector, rules, dst, args } => {
                 let rest = self.inexact_kernel(op, lanes)?;
                 self.vector((vector, rules), dst, args, &rest)?;
+                if self.code.doubts && rules.contract && vector.contracts() {
+                    self.doubt(self.code.value(dst), lanes);
+                }
             }
             Op::Group { op, rules, dst, args } => self.group((op, rules), dst, args, lanes)?,
             Op::Extension { id, dst, args } => self.extension(id, dst, args, lanes)?,
@@ -178,6 +184,16 @@ impl Machine<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Takes away what is promised of `leaves`.
+    fn doubt(&mut self, leaves: &[Leaf], lanes: &Mask) {
+        let lost = self.evaluator().unpromised(Cause::Contraction);
+        for (&leaf, lane) in leaves.iter().flat_map(|leaf| lanes.lanes().map(move |at| (leaf, at)))
+        {
+            let datum = self.registers.get(leaf, lane);
+            self.registers.set(leaf, lane, Datum { mark: datum.mark.max(lost), ..datum });
+        }
     }
 
     /// Runs `op` on those of `lanes` that a kernel for inexact floats can do, and gives the others.

@@ -114,3 +114,24 @@ fn a_legal_rearrangement_with_other_bounds_loosens_nothing() {
     ];
     assert_eq!(loosened(&source, &rearranged), None);
 }
+
+#[test]
+fn folding_beside_decorated_arithmetic_loosens_nothing() {
+    let formula = "%sum = OpFAdd %f %k0 %k1\n%q = OpFDiv %f %zero %sum
+        %mix = OpExtInst %f %glsl FMix %q %k2 %k3\n%p = OpFMul %f %mix %k4
+        %h = OpExtInst %f %glsl Sinh %p\n%m = OpFMul %f %h %h";
+    let numbers = ["0.34406704", "0.5", "0.073321536", "0.25", "0.3375"].iter().enumerate();
+    let constants: String =
+        numbers.map(|(at, it)| format!("%k{at} = OpConstant %f {it}\n")).collect();
+    let source = [
+        ("%m = OpFMul %f %fa %fb", formula),
+        ("%undef =", &format!("{constants}%zero = OpConstant %f 0\n%undef =")),
+        ("%void = ", "OpDecorate %sum NoContraction\nOpDecorate %mix NoContraction\n%void = "),
+        ("OpExecutionMode %main DenormFlushToZero 32", ""),
+    ];
+    let folded = [
+        ("OpDecorate %sum NoContraction", ""),
+        ("%sum = OpFAdd %f %k0 %k1\n%q = OpFDiv %f %zero %sum", "%q = OpCopyObject %f %zero"),
+    ];
+    assert_eq!(loosened(&source, &folded), None);
+}
