@@ -145,6 +145,8 @@ pub enum FaultKind {
     Aliasing,
     /// Only some invocations of a workgroup reach a barrier.
     DivergentBarrier,
+    /// Lanes of a subgroup access different buffers of an array, and that is not marked.
+    DivergentIndex,
     /// An operand of a subgroup op is not uniform, or out of its range.
     SubgroupOperand,
     /// Data of an asynchronous copy is touched early, or copies and waits do not pair up.

@@ -315,6 +315,8 @@ pub(crate) enum Op {
     SubgroupBarrier(Ordering),
     Copy(Box<AsyncCopy>),
     Wait(Tag),
+    /// The region in this register must be the same in all lanes of a subgroup.
+    OneBuffer(Reg),
     /// Lanes enter the construct with this number.
     Enter(u32),
     /// Lanes reach the merge of the construct with this number.

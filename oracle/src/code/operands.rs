@@ -114,6 +114,7 @@ impl Code {
             }
             Op::Copy(ref copy) => found.read(&[copy.to.index, copy.from.index, copy.count]),
             Op::Padding { pointer, .. } => found.read(&[pointer]),
+            Op::OneBuffer(region) => found.read(&[Leaf::word(region)]),
             Op::Fence(_)
             | Op::SubgroupBarrier(_)
             | Op::Wait(_)

@@ -142,6 +142,7 @@ impl Machine<'_> {
             Op::Load(ref access) => self.load(access, lanes)?,
             Op::Store(ref access) => self.store(access, lanes)?,
             Op::Padding { pointer, start, end } => self.disturb(pointer, start..end, lanes)?,
+            Op::OneBuffer(region) => self.one_buffer(region, lanes)?,
             Op::Atomic(ref atomic) => self.atomic(atomic, lanes)?,
             Op::Fence(ordering) => {
                 self.spend(lanes.count())?;
@@ -263,6 +264,18 @@ impl Machine<'_> {
             }
         }
         Ok(())
+    }
+
+    fn one_buffer(&mut self, region: Reg, lanes: &Mask) -> Ran {
+        self.spend(lanes.count() * LANE_FUEL)?;
+        let buffer = |lane| self.registers.get(Leaf::word(region), lane).bits;
+        let odd = self.batch.subgroups.iter().find_map(|subgroup| {
+            let first = buffer(lanes.lanes_in(subgroup).next()?);
+            lanes.lanes_in(subgroup).find(|&lane| buffer(lane) != first)
+        });
+        let message =
+            "lanes pick different buffers of an array, and the pointer is not `NonUniform`";
+        odd.map_or(Ok(()), |lane| self.fault(FaultKind::DivergentIndex, lane, message.into()))
     }
 
     fn index(&mut self, index: &Index, lanes: &Mask) -> Ran {

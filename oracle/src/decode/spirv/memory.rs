@@ -7,7 +7,7 @@ use warpcheck_ir::{AtomicOp, Builtin, Prim, Scalar, Type};
 use super::parse::Inst;
 use super::sharing::is_coherent;
 use super::{Decoder, Entity, Shape, Target, Value, unsupported};
-use crate::code::{FloatOp, Home, IntOp, Leaf, RegionId, Source, Span, Update};
+use crate::code::{self, FloatOp, Home, IntOp, Leaf, RegionId, Source, Span, Update};
 use crate::decode::builder::Leaves;
 use crate::decode::place::{Layout, Place, Usage};
 use crate::decode::{Decoded, invalid};
@@ -68,6 +68,15 @@ impl<'a> Decoder<'a, '_> {
             }
             Target::Descriptors(..) => unsupported("accesses to a whole array of buffers"),
         }
+    }
+
+    /// The place behind a pointer through which memory is accessed.
+    fn accessed(&mut self, id: u32) -> Decoded<Place> {
+        let place = self.place(id)?;
+        if self.value(id)?.must_be_uniform {
+            self.b.emit(code::Op::OneBuffer(place.pointer.high));
+        }
+        Ok(place)
     }
 
     fn point_at(
@@ -196,6 +205,7 @@ impl<'a> Decoder<'a, '_> {
     pub(super) fn access_chain(&mut self, inst: Inst<'_>, has_element: bool) -> Decoded {
         let base = self.value(inst.word(3)?)?;
         let (mut pointer, mut target) = (self.b.first(base.typed.value), self.target(base)?);
+        let mut must_be_uniform = base.must_be_uniform;
         for (at, &id) in inst.rest(4).iter().enumerate() {
             let index = self.scalar(id)?;
             match target {
@@ -210,6 +220,8 @@ impl<'a> Decoder<'a, '_> {
                 Target::Descriptors(count, ty) => {
                     pointer.high = self.b.index(pointer.high, index, 1, Some(count));
                     target = Target::Memory(ty, Layout::Bytes(None));
+                    must_be_uniform = self.b.code.constant_bits(index).is_none()
+                        && !self.parsed.has(id, Decoration::NonUniform);
                 }
             }
         }
@@ -221,7 +233,7 @@ impl<'a> Decoder<'a, '_> {
         let coherent = base
             .coherent
             .map(|it| it || self.chain_passes(base, indices, Self::has_coherent_member));
-        self.qualify(inst.word(2)?, Value { relaxed, coherent, ..base });
+        self.qualify(inst.word(2)?, Value { relaxed, coherent, must_be_uniform, ..base });
         Ok(())
     }
 
@@ -254,14 +266,14 @@ impl<'a> Decoder<'a, '_> {
     }
 
     pub(super) fn load(&mut self, pointer: u32, operands: &[u32]) -> Decoded<Span> {
-        let (place, pointer) = (self.place(pointer)?, self.value(pointer)?);
+        let (place, pointer) = (self.accessed(pointer)?, self.value(pointer)?);
         let sharing = self.sharing(pointer, operands, MemoryAccess::MAKE_POINTER_VISIBLE)?;
         let value = self.b.load(&self.types, place, sharing)?;
         Ok(self.relax_through(pointer, value))
     }
 
     pub(super) fn store(&mut self, pointer: u32, value: Span, operands: &[u32]) -> Decoded {
-        let (place, pointer) = (self.place(pointer)?, self.value(pointer)?);
+        let (place, pointer) = (self.accessed(pointer)?, self.value(pointer)?);
         let value = self.relax_through(pointer, value);
         if self.pointee(pointer.type_id)?.0 == StorageClass::Input
             || value.len != self.types.facts(place.ty).leaves
@@ -300,7 +312,8 @@ impl<'a> Decoder<'a, '_> {
 
     fn update(&mut self, op: Op, update: Update, inst: Inst<'_>) -> Decoded {
         let first = if op == Op::AtomicStore { 1 } else { 3 };
-        let (place, ordering) = (self.place(inst.word(first)?)?, self.ordering(inst, first + 1)?);
+        let (place, ordering) =
+            (self.accessed(inst.word(first)?)?, self.ordering(inst, first + 1)?);
         let Some(scalar) = place.ty.as_scalar().filter(|_| place.layout != Layout::Leaves) else {
             return invalid("an atomic needs a scalar in shared memory");
         };

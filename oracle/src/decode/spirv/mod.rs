@@ -72,6 +72,8 @@ struct Value {
     relaxed: bool,
     /// Whether it leads to or through something coherent, if it is known to point into a buffer.
     coherent: Option<bool>,
+    /// It points into an array of buffers, and nothing on its way is `NonUniform`.
+    must_be_uniform: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -211,7 +213,14 @@ impl Decoder<'_, '_> {
             return invalid("its operands do not fit its result type");
         }
         let (typed, relaxed) = (Typed { value, ty }, self.is_relaxed(inst.word(2)?));
-        let value = Value { typed, type_id: inst.word(1)?, target, relaxed, coherent: None };
+        let value = Value {
+            typed,
+            type_id: inst.word(1)?,
+            target,
+            relaxed,
+            coherent: None,
+            must_be_uniform: false,
+        };
         self.ids.insert(inst.word(2)?, Entity::Value(value));
         Ok(value)
     }
@@ -220,6 +229,8 @@ impl Decoder<'_, '_> {
     fn qualify(&mut self, id: u32, source: Value) {
         if let Some(Entity::Value(value)) = self.ids.get_mut(&id) {
             value.relaxed |= source.relaxed;
+            value.must_be_uniform =
+                source.must_be_uniform && !self.parsed.has(id, spirv::Decoration::NonUniform);
             value.coherent = source.coherent.map(|it| it || is_coherent(self.parsed, id));
         }
     }
