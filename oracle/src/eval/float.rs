@@ -202,6 +202,8 @@ impl Evaluator<'_> {
             *arg = self.spanned(leaf.scalar, *arg);
             if !leaf.scalar.is_float() {
                 arg.mark = arg.mark.as_bits(self.origin);
+            } else if rules.contract && op.rescales() {
+                *num = self.rescaled(from, *arg);
             } else if rules.contract && !op.contracts() && op.true_for().is_none() && !widens {
                 *num = self.unrounded(from, *arg);
             } else {
@@ -331,9 +333,12 @@ impl Evaluator<'_> {
         };
         let flushes = calc.format.denormals == Denormals::Flushed && op.must_flush();
         let num = if flushes { calc.flush(num) } else { num };
-        let result = match op {
-            FloatOp::FConvert if widens => self.widening(rules, [from, calc], args[0], num),
-            FloatOp::FConvert => self.conversion(rules, calc, a, num),
+        let closes = rules.contract && !op.contracts();
+        let cancelled = closes.then(|| self.cancelled(plan.apply, from, &args, num)).flatten();
+        let result = match (op, cancelled) {
+            (FloatOp::FConvert, _) if widens => self.widening(rules, [from, calc], args[0], num),
+            (_, Some(terms)) => self.open_result(calc, num, Some((Kind::Free, terms))),
+            (FloatOp::FConvert, _) => self.conversion(rules, calc, a, num),
             _ => self.arithmetic((op, rules), calc, &args, num),
         };
         Ok(self.finish(result, undefined, &args))

@@ -1,10 +1,12 @@
 //! The ops that are sums, products and quotients underneath, and so pass their terms on.
 
+use std::f64::consts::PI;
+
 use super::Evaluator;
 use super::calc::{Calc, Num};
 use super::poly::Poly;
 use super::terms::{Grain, Terms};
-use crate::code::{FloatOp, Rules, VectorOp};
+use crate::code::{Apply, FloatOp, Rules, VectorOp};
 use crate::mark::{Datum, Mark};
 use crate::table::Kind;
 
@@ -13,6 +15,22 @@ impl FloatOp {
     pub(crate) fn contracts(self) -> bool {
         matches!(self, Self::FAdd | Self::FSub | Self::FMul | Self::FDiv | Self::Fma | Self::Mix)
             || matches!(self, Self::FRem | Self::FMod | Self::Fract | Self::ModfFraction)
+            || matches!(self, Self::Radians | Self::Degrees)
+    }
+
+    /// Whether a device may approximate it, starting with a product of an operand and a constant.
+    pub(super) fn rescales(self) -> bool {
+        self.function().is_some() || matches!(self, Self::Pow | Self::Atan2 | Self::SmoothStep)
+    }
+
+    /// Whether a compiler that knows enough about an operand may put that in its place.
+    fn may_vanish(self) -> bool {
+        matches!(self, Self::FMin | Self::FMax | Self::NMin | Self::NMax)
+            || matches!(self, Self::FClamp | Self::NClamp | Self::FConvert | Self::QuantizeF16)
+            || matches!(
+                self,
+                Self::Floor | Self::Ceil | Self::Trunc | Self::Round | Self::RoundEven
+            )
     }
 
     /// Whether it rounds once, so that it has one arrangement on operands that are plain numbers.
@@ -46,6 +64,8 @@ impl Calc {
             FloatOp::FMod => self.remainder(a, operand(1), f64::floor),
             FloatOp::Fract => less(f64::floor),
             FloatOp::ModfFraction => less(f64::trunc),
+            FloatOp::Radians => a * self.atom(self.constant(PI / 180.0)),
+            FloatOp::Degrees => a * self.atom(self.constant(180.0 / PI)),
             FloatOp::FNeg => -a,
             _ => a.abs(),
         }
@@ -80,6 +100,9 @@ impl Evaluator<'_> {
             _ if op.is_one_step() && args[..2].iter().all(is_plain) => written,
             // Their error is inherited, so it lies on both sides of the true value.
             FloatOp::FRem | FloatOp::FMod => calc.inherited(calc.close(poly), written.value),
+            FloatOp::Radians | FloatOp::Degrees => {
+                calc.close(poly.valued(written.value)).hull(written)
+            }
             _ => calc.close(poly.valued(written.value)),
         };
         // Equal formulas can give zeros of different signs, as `x + x * y` and `x * (1 + y)` do.
@@ -89,6 +112,36 @@ impl Evaluator<'_> {
             _ => poly.terms,
         };
         self.open_result(calc, num, Some((kind, usable(poly, terms))))
+    }
+
+    /// The terms that cancel in an exact `result` of `op`, which does not contract, and that a later
+    /// factor may still meet one by one. An interval would have room for that; a single number has none.
+    pub(super) fn cancelled(
+        &self,
+        Apply { op, args: leaves, .. }: &Apply<FloatOp>,
+        calc: Calc,
+        args: &[Datum; 4],
+        result: Num,
+    ) -> Option<Terms> {
+        let gives_result = |poly: &Poly| {
+            poly.terms.center == result.low
+                && poly.terms.is_exact(poly.grain)
+                && poly.terms.cancels()
+        };
+        let free = args.iter().filter(|arg| self.kind(arg.mark) == Kind::Free);
+        let mut operands = free.map(|&arg| self.formula(calc, arg));
+        let poly = match op {
+            _ if !self.strict || result.low != result.high => None,
+            FloatOp::SmoothStep => Some(calc.number(3.0) - calc.number(2.0)).filter(gives_result),
+            FloatOp::Ldexp => {
+                let power = leaves[1].scalar.signed(args[1].bits).clamp(-1000, 1000) as i32;
+                let factor = calc.number(libm::scalbn(1.0, power));
+                operands.map(|poly| poly * factor).find(gives_result)
+            }
+            _ if op.may_vanish() => operands.find(gives_result),
+            _ => None,
+        };
+        poly.map(|poly| Terms { largest: result.magnitude(), ..poly.terms })
     }
 
     /// The kind of the result of arithmetic under `rules`.

@@ -112,7 +112,7 @@ impl Calc {
     }
 
     /// A real constant, as either neighbouring float.
-    fn constant(self, value: f64) -> Num {
+    pub fn constant(self, value: f64) -> Num {
         self.ulps(Num::point(value), 1.0)
     }
 

@@ -47,6 +47,15 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Like [`Self::unrounded`], for an op that may [rescale](Terms::rescaled) the float.
+    pub(super) fn rescaled(&self, calc: Calc, datum: Datum) -> Num {
+        if self.kind(datum.mark) != Kind::Free {
+            return self.operand(calc, datum);
+        }
+        let poly = self.formula(calc, datum);
+        calc.admit(calc.close(Poly { terms: poly.terms.rescaled(poly.grain), ..poly }))
+    }
+
     /// A float as a formula that arithmetic under `calc` may take apart.
     #[inline(always)]
     pub(super) fn formula(&self, calc: Calc, datum: Datum) -> Poly {

@@ -195,6 +195,19 @@ impl Terms {
         }
     }
 
+    /// Whether some of its terms cancel.
+    #[inline(always)]
+    pub fn cancels(self) -> bool {
+        self.magnitude > self.center.abs()
+    }
+
+    /// The formula as the operand of a function, which may begin by multiplying each term by a constant.
+    /// The function's own bound covers that rounding only for what does not cancel.
+    #[inline(always)]
+    pub fn rescaled(self, grain: Grain) -> Self {
+        Self { radius: self.radius + (self.magnitude - self.center.abs()) * grain.unit, ..self }
+    }
+
     /// The formula as finer arithmetic sees it, which does not add its own terms at this `grain`.
     pub fn settled(self, grain: Grain) -> Self {
         let radius = if self.is_bounded(grain) { self.error(grain) } else { f64::INFINITY };

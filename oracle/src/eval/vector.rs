@@ -220,9 +220,12 @@ impl Evaluator<'_> {
             }
             VectorOp::Determinant => {
                 let size = args.len().isqrt();
-                let determinant =
-                    calc.close(minor(&polys(), size, (1 << size) - 1, (1 << size) - 1));
-                smallvec![determinant.provided(determinant.is_point(), Cause::Unbounded)]
+                let whole = |all: &[Poly]| minor(all, size, (1 << size) - 1, (1 << size) - 1);
+                let determinant = calc.close(whole(&polys()));
+                if determinant.is_point() {
+                    return self.spelled(calc, kind, args, |all| smallvec![whole(all)]);
+                }
+                smallvec![determinant.lose(Cause::Unbounded)]
             }
             VectorOp::Inverse => match calc.inverse(&polys()) {
                 Some(inverse) => inverse,

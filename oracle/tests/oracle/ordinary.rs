@@ -193,6 +193,35 @@ fn nothing_is_promised_of_a_product_that_overflows_in_some_order() {
 }
 
 #[test]
+fn terms_that_cancel_exactly_may_each_meet_a_later_factor() {
+    // 3072 - 3071, which a device may multiply out.
+    let one = "float big = y[i] + 3072, one = big - 3071;";
+    let near = |code: &str, value: f32| {
+        let execution = strict(&format!("{one} y[i] = {code};"));
+        [1.000_05, 1.01].map(|factor: f32| allows(&execution, 0, (value * factor).to_bits()))
+    };
+    for (code, value) in [
+        ("one * 0.3", 0.3),
+        ("degrees(one)", 1f32.to_degrees()),
+        ("radians(one)", 1f32.to_radians()),
+        ("exp(one)", 1f32.exp()),
+        ("pow(3, one)", 3.0),
+        ("max(one, one) * 0.3", 0.3),
+        ("floor(one) * 0.3", 0.3),
+        ("ldexp(one, 1) * 0.3", 0.6),
+        ("float(float16_t(one)) * 0.3", 0.3),
+        ("determinant(mat2(big, 3071, 1, 1)) * 0.3", 0.3),
+    ] {
+        assert_eq!(near(code, value), [true, false], "{code}");
+    }
+    for code in ["one", "max(one, 0.5) * 2 - 1", "floor(one)", "exp(y[i])"] {
+        assert_eq!(near(code, 1.0), [false; 2], "{code}");
+    }
+    // NVIDIA gives this.
+    assert!(allows(&strict("y[i] = degrees(mix(3, 0, y[i] + 1));"), 0, 3.8e-6f32.to_bits()));
+}
+
+#[test]
 fn a_trip_from_an_integer_to_a_float_and_back_may_be_dropped() {
     let kernel = Kernel { modes: "round_nearest<f32>", ..Kernel::ONE };
     let trip = kernel.strict("dst[0] = f_to_s<i32>(s_to_f<f32>(add(src[1], 16777216)))");

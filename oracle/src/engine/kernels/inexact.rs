@@ -333,6 +333,7 @@ pub(in crate::engine) fn run(
         work,
         Work::Step(_, Kind::Closed) | Work::Extreme { .. } | Work::Wave(_) | Work::Function(_)
     );
+    let rescales = matches!(work, Work::Wave(_) | Work::Function(_));
     widest(
         #[inline(always)]
         || {
@@ -349,7 +350,7 @@ pub(in crate::engine) fn run(
                     for (operand, &arg) in scratch.args.iter_mut().zip(args) {
                         unsure |= operand.load(source, arg.low, part, wants_terms);
                         if rules.contract && (!wants_terms || matches!(work, Work::Sign(_))) {
-                            unsure |= operand.unround(grain);
+                            unsure |= operand.unround(grain, rescales);
                         }
                     }
                 }

@@ -158,9 +158,10 @@ impl Operand {
         }
     }
 
-    /// Widens the free lanes to all that their formulas may give. Gives those that cannot be trusted.
+    /// Widens the free lanes to all that their formulas may give, also [`Terms::rescaled`] if the op
+    /// `rescales`. Gives those that cannot be trusted, and those with an exact value whose terms cancel.
     #[inline(always)]
-    pub fn unround(&mut self, grain: Grain) -> u32 {
+    pub fn unround(&mut self, grain: Grain, rescales: bool) -> u32 {
         if self.free == 0 {
             return 0;
         }
@@ -168,11 +169,13 @@ impl Operand {
         free & lanes_where(
             #[inline(always)]
             |lane| {
-                let (low, high, doubt) = close(self.terms(lane), grain);
+                let terms = self.terms(lane);
+                let terms = if rescales { terms.rescaled(grain) } else { terms };
+                let (low, high, doubt) = close(terms, grain);
                 let is_free = u64::from(free) >> lane & 1 == 1;
                 self.low[lane] = if is_free { low } else { self.low[lane] };
                 self.high[lane] = if is_free { high } else { self.high[lane] };
-                doubt
+                doubt | (low == high) & terms.cancels()
             },
         )
     }
