@@ -48,6 +48,7 @@ pub(super) fn write(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files)
     let finding = &dossier.finding;
     let mut parts = vec![format!("# {}", escaped(&finding.title)), "## To reproduce".into()];
     parts.extend(reproduce(dossier, input, files));
+    parts.extend(input.and_then(beyond_amber));
     if !finding.differences.is_empty() {
         let rows = finding.differences.iter().map(|it| {
             [it.buffer.clone(), it.offset.to_string(), it.expected.clone(), it.actual.clone()]
@@ -157,6 +158,15 @@ fn reproduce(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files) -> Vec
         _ => (command, None),
     };
     [fenced("sh", &command)].into_iter().chain(then.map(String::from)).collect()
+}
+
+/// A warning, if Amber cannot make every check of `case`.
+fn beyond_amber(case: &SpirvCase) -> Option<String> {
+    warpcheck_script::require_amber_checks(case).is_err().then(|| {
+        "Amber may pass where the values are wrong: it skips the checks that stand in `# warpcheck expects:` \
+         comments. `warpcheck run` makes them, and so does VkRunner with `repro.shader_test`."
+            .into()
+    })
 }
 
 fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
