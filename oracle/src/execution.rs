@@ -30,6 +30,8 @@ pub struct Stats {
     pub loop_rounds: u64,
     /// The fuel spent.
     pub fuel: u64,
+    /// Some access picks a buffer of an array by an index that must be uniform.
+    pub has_uniform_index: bool,
 }
 
 /// The compared bytes of the buffers that a run may write, by what is promised of them.

@@ -33,6 +33,8 @@ pub struct Options {
     pub trace: bool,
     /// If set, the trace holds only these values of the IR, and no writers. That costs far less.
     pub watched: Option<FxHashSet<(FuncId, Value)>>,
+    /// Whether lanes may access different buffers of an array even without `NonUniform`.
+    pub divergent_indices: bool,
     pub(crate) assumed: Assumed,
 }
 
@@ -48,6 +50,7 @@ impl Options {
             fuel: Self::DEFAULT_FUEL,
             trace: false,
             watched: None,
+            divergent_indices: false,
             assumed: Assumed::default(),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpcheck_ir::launch::{BufferId, Groups, Launch, PipelineId, Step};
 
-use crate::code::{Backing, Code, Home, Window};
+use crate::code::{Backing, Code, Home, Op, Window};
 use crate::decode::{Program, Sources};
 use crate::engine::{Contention, Dispatch, Store, World};
 use crate::execution::{Execution, Facts, Record, Stats};
@@ -177,6 +177,7 @@ impl Run<'_> {
         let mut stats = Stats { loop_rounds, fuel: fuel_spent, ..Stats::default() };
         for Decoded { code, runs, .. } in self.pipelines.values() {
             self.sources.count(code, runs, &mut stats.by_op);
+            stats.has_uniform_index |= code.ops.iter().any(|op| matches!(op, Op::OneBuffer(_)));
         }
         stats.instructions = stats.by_op.values().sum();
         let mut record = Record {

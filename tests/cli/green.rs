@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::common::{Folder, assert_has, stop, wait_until};
+use crate::common::{Folder, assert_has, corpus, stop, wait_until};
 use crate::report::assert_reports;
 
 const QUICK: &str = "fuzz --profile int --size 20 --invocations 8 --seed 2 --out out";
@@ -158,4 +158,51 @@ fn output_that_cannot_be_written_is_an_error() {
         let status = folder.command(line).stdout(full).stderr(Stdio::null()).status().unwrap();
         assert_eq!(status.code(), Some(2), "{line}");
     }
+}
+
+#[test]
+fn a_lost_non_uniform_is_a_finding_and_an_access_moved_to_the_merge_is_not() {
+    let folder = Folder::with_faults();
+    for name in ["lane", "round"] {
+        let source = corpus(&format!("undefined/divergent-index/buffer-by-{name}.twin.amber"));
+        let text = fs::read_to_string(source).unwrap().replace("round < 2", "");
+        folder.write(
+            &format!("{name}.amber"),
+            text.replace("[round].value;", "[round].value; break;"),
+        );
+    }
+    let dropping = "cmd:faults/edit-assembly~/OpDecorate.*NonUniform/d~{in}~{out}";
+    assert_has(
+        &folder.run(1, &format!("run lane.amber --target {dropping}")),
+        &["divergent-index"],
+    );
+    folder.run(0, "run round.amber --target spirv-opt:-O");
+}
+
+#[test]
+fn a_finding_shows_its_interval_and_says_if_amber_cannot_check_it() {
+    let folder = Folder::with_faults();
+    let target = "--target cmd:faults/edit-assembly~s/OpFMul/OpFAdd/~{in}~{out}";
+    let written = |out: &str, command: &str| {
+        folder.run(1, &format!("{command} --out {out} {target}"));
+        let summary = folder.summary(out);
+        let dir = summary["findings"][0]["dir"].as_str().unwrap();
+        let [readme, script] =
+            ["README.md", "repro.amber"].map(|file| folder.text(&format!("{out}/{dir}/{file}")));
+        assert_has(
+            summary["findings"][0]["differences"][0]["expected"].as_str().unwrap(),
+            &[" to "],
+        );
+        [readme.contains("Amber may pass"), script.contains("# warpcheck expects:")]
+    };
+    let fuzz = "fuzz --profile float-ordinary --invocations 8 --seed 1 --cases 1 --no-reduce";
+    assert_eq!(written("whole", fuzz), [true; 2]);
+    let buffers = "buffer data = f32 [0.7]\npipeline main = main {\nstorage 0:0 = data\n}";
+    let kernel = "kernel main size(1, 1, 1) {\ndata[0] = fmul(sin(data[0]), 0.3)\n}";
+    let global = "global data: {f32} read_write 0:0";
+    folder.write(
+        "sine.wir",
+        format!("wir 1\n{global}\n{kernel}\n{buffers}\ndispatch main 1, 1, 1\n"),
+    );
+    assert_eq!(written("small", "reduce sine.wir"), [false; 2]);
 }

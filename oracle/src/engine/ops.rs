@@ -142,6 +142,7 @@ impl Machine<'_> {
             Op::Load(ref access) => self.load(access, lanes)?,
             Op::Store(ref access) => self.store(access, lanes)?,
             Op::Padding { pointer, start, end } => self.disturb(pointer, start..end, lanes)?,
+            Op::OneBuffer(_) if self.dispatch.options.divergent_indices => {}
             Op::OneBuffer(region) => self.one_buffer(region, lanes)?,
             Op::Atomic(ref atomic) => self.atomic(atomic, lanes)?,
             Op::Fence(ordering) => {

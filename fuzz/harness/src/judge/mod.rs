@@ -140,7 +140,8 @@ fn by_expectations(route: &Route, program: Artifact, cx: &mut Context) -> Result
     let run = if let Some(Output::Oracle(run)) = &output { Some(run) } else { None };
     let mut compared = standard::expected(program.launch(), run);
     compared.values = promised.unwrap_or(compared.values);
-    let (fuel, loop_rounds) = run.map_or((0, 0), |it| (it.stats().fuel, it.stats().loop_rounds));
+    let stats = run.map(|it| it.stats().clone()).unwrap_or_default();
+    let loop_rounds = stats.loop_rounds;
     let dissent = match opinion {
         Ok(()) => None,
         Err(Stop::Error(error)) => return Err(error),
@@ -168,7 +169,7 @@ fn by_expectations(route: &Route, program: Artifact, cx: &mut Context) -> Result
     }
     trial.output = None;
     let launch = trial.artifacts[0].launch().clone();
-    let standard = Standard::Expectations(&launch, trial.dissent.is_none().then_some(fuel));
+    let standard = Standard::Expectations(&launch, trial.dissent.is_none().then_some(&stats));
     Walk::new(route, standard, &mut trial, cx).run()?;
     if let (Verdict::Failed(failure), Some(Verdict::NoVerdict(why))) =
         (&trial.verdict, &trial.dissent)

@@ -3,7 +3,7 @@
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::{Check, Contents, Launch};
 use warpcheck_ir::verify;
-use warpcheck_oracle::{self as oracle, Execution, Mode, Options, Outcome, Poisoned};
+use warpcheck_oracle::{self as oracle, Execution, Mode, Options, Outcome, Poisoned, Stats};
 use warpcheck_reports::Compared;
 
 use super::context::Context;
@@ -74,20 +74,20 @@ impl Output {
 pub(super) enum Standard<'a> {
     /// All that the oracle's strict run of the case promises.
     Reference(&'a Execution),
-    /// The case's own expectations, with the fuel that it takes if the oracle meets them.
-    Expectations(&'a Launch, Option<u64>),
+    /// The case's own expectations, with the figures of its run if the oracle meets them.
+    Expectations(&'a Launch, Option<&'a Stats>),
 }
 
-impl Standard<'_> {
+impl<'a> Standard<'a> {
     /// Whether the oracle can tell which stage is wrong.
     pub fn is_shared_by_oracle(self) -> bool {
-        self.fuel().is_some()
+        self.stats().is_some()
     }
 
-    fn fuel(self) -> Option<u64> {
+    fn stats(self) -> Option<&'a Stats> {
         match self {
-            Self::Reference(reference) => Some(reference.stats().fuel),
-            Self::Expectations(_, fuel) => fuel,
+            Self::Reference(reference) => Some(reference.stats()),
+            Self::Expectations(_, stats) => stats,
         }
     }
 
@@ -102,8 +102,10 @@ impl Standard<'_> {
         let endless = |fuel: u64| {
             fuel.saturating_mul(1000).min(fuel.saturating_mul(64).max(cx.fuel)).max(1 << 24)
         };
-        let fuel = self.fuel().map_or(cx.fuel, endless);
-        let options = Options::new(device).mode(Mode::Conforming).fuel(fuel);
+        let fuel = self.stats().map_or(cx.fuel, |stats| endless(stats.fuel));
+        let mut options = Options::new(device).mode(Mode::Conforming).fuel(fuel);
+        // A compiler may move an access to where more lanes are together, as from a break to the merge.
+        options.divergent_indices = self.stats().is_some_and(|stats| stats.has_uniform_index);
         let run = timed(&mut cx.cpu.oracle, || interpret(artifact, &options));
         run.map(Output::Oracle).map_err(|discard| match discard.reason {
             Reason::Undefined => Symptom::Undefined(discard.detail).into(),
