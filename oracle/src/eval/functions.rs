@@ -7,6 +7,7 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 use super::calc::{Calc, Num};
 use super::poly::Poly;
+use super::terms::most;
 use crate::code::FloatOp;
 use crate::mark::Cause;
 
@@ -74,7 +75,8 @@ impl Calc {
 
     /// `sin` or `cos`, neither of which changes faster than its operand.
     pub fn wave(self, x: Num, f: fn(f64) -> f64) -> Num {
-        let error = self.by_width(1.0 / 128.0, WAVE_ERROR) + (x.high - x.low);
+        let reach = most(x.value - x.low, x.high - x.value);
+        let error = self.by_width(1.0 / 128.0, WAVE_ERROR) + reach;
         let exact = Num { lost: x.lost, ..Num::point(f(x.value)) };
         self.widen(exact, error, error).provided(x.magnitude() <= PI, Cause::Unbounded)
     }

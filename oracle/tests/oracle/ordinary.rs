@@ -117,6 +117,12 @@ fn one_mistake_is_noticed_in_a_lighting_formula() {
     notices(INDEX, code, &mistakes);
 }
 
+#[test]
+fn the_interval_of_a_sine_that_is_iterated_does_not_grow() {
+    let code = "float s = x[i]; for (int k = 0; k < 200; k++) s = 0.7 * sin(s) + 0.1; y[i] = s;";
+    notices(INDEX, code, &[("0.7", "0.71"), ("sin", "cos")]);
+}
+
 /// A float that is 3 or very near it, and so is on either side of 3.
 const THREE: &str = "float three = (x[i] * x[i] + 1) * 3 / (x[i] * x[i] + 1);";
 

@@ -273,7 +273,8 @@ impl Scratch {
         lanes_where(
             #[inline(always)]
             |at| {
-                let (value, error) = (out.value[at], WAVE_ERROR + (a.high[at] - a.low[at]));
+                let reach = most(a.value[at] - a.low[at], a.high[at] - a.value[at]);
+                let (value, error) = (out.value[at], WAVE_ERROR + reach);
                 let ends = [(value - error, -error), (value + error, error)];
                 out.set_rounded(at, value, ends, false) | (most(-a.low[at], a.high[at]) > PI)
             },

@@ -194,12 +194,6 @@ impl Operand {
         else {
             return false;
         };
-        table.blocks[number].usual = true;
-        let rows = &mut table.blocks[number].rows;
-        (rows[0], rows[1]) = (self.low, self.high);
-        if kind != Kind::Closed {
-            rows[2..].copy_from_slice(&self.terms);
-        }
         let exact = lanes_where(|lane| self.low[lane] == self.high[lane]);
         let (mut words, mut marks) = ([0; CHUNK], [Mark::EXACT; CHUNK]);
         for lane in 0..CHUNK {
@@ -208,6 +202,13 @@ impl Operand {
         }
         let marked = if kind == Kind::Closed { !exact } else { u32::MAX };
         registers.set_chunk(reg, (chunk, live), (&words, marked, &marks));
+        // These stores miss the cache, and the loads above would have to wait for them.
+        table.blocks[number].usual = true;
+        let rows = &mut table.blocks[number].rows;
+        (rows[0], rows[1]) = (self.low, self.high);
+        if kind != Kind::Closed {
+            rows[2..].copy_from_slice(&self.terms);
+        }
         true
     }
 }
