@@ -114,8 +114,8 @@ impl Evaluator<'_> {
         self.open_result(calc, num, Some((kind, usable(poly, terms))))
     }
 
-    /// The terms that cancel in an exact `result` of `op`, which does not contract, and that a later
-    /// factor may still meet one by one. An interval would have room for that; a single number has none.
+    /// The terms that cancel in an exact `result` of `op`, which does not contract, and that later
+    /// arithmetic may still meet one by one. An interval would have room for that; a single number has none.
     pub(super) fn cancelled(
         &self,
         Apply { op, args: leaves, .. }: &Apply<FloatOp>,
@@ -133,6 +133,8 @@ impl Evaluator<'_> {
         let poly = match op {
             _ if !self.strict || result.low != result.high => None,
             FloatOp::SmoothStep => Some(calc.number(3.0) - calc.number(2.0)).filter(gives_result),
+            // Mesa spells it `1 - (x < edge)`.
+            FloatOp::Step => Some(calc.number(1.0) - calc.number(1.0)).filter(gives_result),
             FloatOp::Ldexp => {
                 let power = leaves[1].scalar.signed(args[1].bits).clamp(-1000, 1000) as i32;
                 let factor = calc.number(libm::scalbn(1.0, power));

@@ -223,7 +223,8 @@ fn terms_that_cancel_exactly_may_each_meet_a_later_factor() {
     for code in ["one", "max(one, 0.5) * 2 - 1", "floor(one)", "exp(y[i])"] {
         assert_eq!(near(code, 1.0), [false; 2], "{code}");
     }
-    // NVIDIA gives this.
+    // Lavapipe gives the first, and NVIDIA the second.
+    leaves("y[i] = 0.1 + step(3, y[i]);", &[0.1 + 1.0 - 1.0], &[0.100_001]);
     assert!(allows(&strict("y[i] = degrees(mix(3, 0, y[i] + 1));"), 0, 3.8e-6f32.to_bits()));
 }
 
