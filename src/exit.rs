@@ -20,6 +20,8 @@ pub enum Status {
     Invalid = 2,
     /// The program is undefined, unsupported or over a limit, or nothing was checked.
     NoVerdict = 3,
+    /// `git bisect run` is to pass this commit over.
+    Skip = 125,
 }
 
 impl Status {

@@ -126,7 +126,7 @@ impl Tester {
             Err(Stop::All(error)) => return Err(error),
             Err(Stop::File(problem)) => {
                 let status = match problem.status {
-                    Status::NoVerdict => TestStatus::Skip,
+                    Status::NoVerdict | Status::Skip => TestStatus::Skip,
                     Status::Failed => TestStatus::Fail,
                     Status::Agreed | Status::Invalid => TestStatus::Error,
                 };

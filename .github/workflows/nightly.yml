@@ -23,7 +23,7 @@ jobs:
   driver:
     needs: build
     runs-on: ubuntu-latest
-    # The baseline of lavapipe-debian is that of Debian 12's Mesa.
+    # scripts/install-driver pins each driver to the version of its baseline, from Debian 12.
     container: rust:1-bookworm
     timeout-minutes: 150
     strategy:
@@ -45,6 +45,9 @@ jobs:
           ref: ${{ vars.CTS_COMMIT }}
           path: cts
           sparse-checkout: external/vulkancts/data/vulkan/amber
+      - name: Keep those that the baselines cover
+        if: vars.CTS_COMMIT != ''
+        run: scripts/select-cts cts
       - uses: actions/download-artifact@v4
         with:
           name: warpcheck

@@ -97,16 +97,16 @@ pub fn overhead(driver: &str, cases: u64, avoid: &[String]) -> Result<()> {
     let selector = driver.strip_prefix("vulkan:").map_or(Ok(Selector::Default), str::parse)?;
     let modules = modules(driver, cases, avoid)?;
     let (seconds, finished) = bare_loop(&selector, &modules, jobs)?;
-    let names = avoid.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
-    let summary = run(driver, cases, |it| (it.jobs, it.avoid) = (jobs, names))?;
-    let (bare, whole) =
-        (modules.len() as f64 / seconds, summary.cases as f64 / summary.wall_seconds);
-    let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();
-    let size = summary.instructions / summary.checked.max(1);
-    println!("{}, {jobs} jobs, {size} instructions\n", summary.targets[0].version);
+    let bare = modules.len() as f64 / seconds;
     table(&["", "Programs a second", "Share", "Failures"]);
     println!("| Compiling and dispatching | {bare:.1} | | {} |", modules.len() - finished);
+    let names = avoid.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+    let summary = run(driver, cases, |it| (it.jobs, it.avoid) = (jobs, names))?;
+    let whole = summary.cases as f64 / summary.wall_seconds;
+    let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();
+    let size = summary.instructions / summary.checked.max(1);
     println!("| The campaign | {whole:.1} | {:.0}% | {failed} |", 100.0 * whole / bare);
-    println!("\n{:.1?}", summary.cpu_seconds);
+    println!("\n{}, {jobs} jobs, {size} instructions", summary.targets[0].version);
+    println!("{:.1?}", summary.cpu_seconds);
     Ok(())
 }

@@ -3,6 +3,8 @@
 use std::process::Command;
 use std::{env, io};
 
+use serde::{Deserialize, Serialize};
+
 use crate::protocol;
 use crate::selector::Selector;
 
@@ -16,12 +18,27 @@ const DEFAULT_ENV: [(&str, &str); 4] = [
     ("LP_NUM_THREADS", "2"),
 ];
 
+/// How far a worker takes a case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reach {
+    /// It runs it.
+    #[default]
+    Dispatch,
+    /// It only creates the pipelines, which a driver can do with no hardware.
+    Compile,
+}
+
 /// How to start workers.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct WorkerConfig {
     /// The device.
     pub selector: Selector,
+    /// How far cases are taken.
+    pub reach: Reach,
+    /// Whether cases run in the calling process, for a debugger. Nothing then survives a crash or ends a
+    /// hang, and the process may have no other thread that reads the environment.
+    pub in_process: bool,
     /// More environment for the driver, such as `GALLIVM_PERF=nopt`.
     pub env: Vec<(String, String)>,
     /// Whether to run under the Khronos validation layer. It starts true if `WARPCHECK_VALIDATION`
@@ -42,7 +59,14 @@ impl WorkerConfig {
             || names_layer("VK_INSTANCE_LAYERS")
             || names_layer("VK_LOADER_LAYERS_ENABLE");
         let echo = validation || is_set("WARPCHECK_DRIVER_LOG");
-        Self { selector, env: Vec::new(), validation, echo }
+        Self {
+            selector,
+            reach: Reach::Dispatch,
+            in_process: false,
+            env: Vec::new(),
+            validation,
+            echo,
+        }
     }
 
     pub(crate) fn command(&self) -> io::Result<Command> {

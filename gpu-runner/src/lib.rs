@@ -1,6 +1,6 @@
 //! Runs SPIR-V on Vulkan drivers: words and buffers in, buffers out.
 //!
-//! A driver is never loaded into the calling process. Each [`Worker`] is a long-lived child that
+//! A driver stays out of the calling process. Each [`Worker`] is a long-lived child that
 //! opens the Vulkan loader at run time, so a crash, a hang or a lost device is an [`Outcome`] like
 //! any other, and the next case gets a fresh child. The child is the calling program itself: any
 //! program that links this crate turns into a worker, before `main`, when a `Worker` starts it.
@@ -17,6 +17,9 @@
 
 mod config;
 mod device;
+pub mod environment;
+#[expect(unsafe_code, reason = "a driver takes its settings from the environment")]
+mod in_process;
 mod protocol;
 mod selector;
 mod serve;
@@ -26,7 +29,7 @@ mod support;
 mod vulkan;
 mod worker;
 
-pub use self::config::WorkerConfig;
+pub use self::config::{Reach, WorkerConfig};
 pub use self::device::{DeviceInfo, DeviceKind};
 pub use self::selector::Selector;
 pub use self::worker::{Outcome, Phase, Run, StartError, Times, Worker, devices, devices_of};

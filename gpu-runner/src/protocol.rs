@@ -1,6 +1,6 @@
 //! What a worker and its parent say to each other. Buffers follow a message as raw bytes.
 //!
-//! The worker opens with a [`Greeting`], is told the index of its device, and then answers each
+//! The worker opens with a [`Greeting`], is told the index of its device and its reach, and then answers each
 //! [`Job`] with [`News`].
 
 use std::collections::BTreeSet;

@@ -16,6 +16,7 @@ warpcheck_process::serve!(protocol::ROLE, |value: &OsStr| {
 });
 
 fn serve(validate: bool) -> io::Result<()> {
+    warpcheck_process::stack::watch_this_process(protocol::ROLE);
     let mut parent = role::parent()?;
     let instance = match Instance::open(validate) {
         Ok(instance) => instance,
@@ -24,7 +25,8 @@ fn serve(validate: bool) -> io::Result<()> {
     let mut adapters = instance.adapters();
     let devices = adapters.iter().map(|adapter| adapter.info.clone()).collect();
     framing::send(&mut parent, &Greeting::Ok(devices))?;
-    let mut runner = Runner::new(instance, adapters.swap_remove(framing::receive(&mut parent)?));
+    let (index, reach) = framing::receive(&mut parent)?;
+    let mut runner = Runner::new(instance, adapters.swap_remove(index), reach);
     framing::send(&mut parent, &Reply { failure: runner.prepare().err(), cpu: cpu() })?;
 
     loop {

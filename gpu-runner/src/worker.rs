@@ -7,9 +7,10 @@ use std::time::Duration;
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::launch::{Contents, Requirement};
 use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_process::stack::Stack;
 use warpcheck_process::{Cancel, Exit, Limits, Resident, framing};
 
-use crate::config::WorkerConfig;
+use crate::config::{Reach, WorkerConfig};
 use crate::device::DeviceInfo;
 use crate::protocol::{Extras, Failure, Greeting, Job, News, Reply};
 use crate::selector::Selector;
@@ -20,6 +21,7 @@ const LIMITS: Limits = Limits { time: Duration::from_secs(60), memory: 4 << 30, 
 const MAX_RUNS: u32 = 1000;
 const MAX_GROWTH_BYTES: u64 = 192 << 20;
 /// Lines of a dead worker's output that go into its message.
+const FIRST_LINES: usize = 4;
 const LAST_LINES: usize = 12;
 
 /// Why there is no worker.
@@ -85,10 +87,12 @@ pub enum Outcome {
     Finished(Contents),
     /// It was not run, because the device lacks this.
     Unsupported(String),
+    /// Its pipelines were made, and no more was asked.
+    Compiled,
     /// A Vulkan call returned this error.
     Rejected(String),
     /// The process ended, or was stopped for something other than time, with these last words.
-    Ended(Exit, String),
+    Ended(Exit, String, Stack),
     /// It gave no answer in time.
     Hung(Phase),
     /// The device was lost.
@@ -136,6 +140,8 @@ pub fn devices_of(config: &WorkerConfig) -> Result<Vec<DeviceInfo>, StartError> 
 }
 
 fn greet(config: &WorkerConfig) -> Result<(Resident, Vec<DeviceInfo>), StartError> {
+    // A worker's tracer outlives it by an instant.
+    warpcheck_process::adopt_orphans();
     let spawned = config.command().and_then(|it| Resident::spawn(it, LIMITS, &Cancel::default()));
     let mut process = spawned.map_err(|error| StartError::Failed(error.to_string()))?;
     match framing::receive::<Greeting>(&mut process).map_err(|_| failed_start(&mut process))? {
@@ -150,12 +156,17 @@ fn greet(config: &WorkerConfig) -> Result<(Resident, Vec<DeviceInfo>), StartErro
 
 fn failed_start(process: &mut Resident) -> StartError {
     let how = process.end().map_or_else(|error| error.to_string(), |exit| exit.to_string());
-    StartError::Failed(format!("{how}\n{}", last_words(&process.take_log())).trim_end().into())
+    let mut log = process.take_log();
+    let stack = Stack::take_from(&mut log);
+    StartError::Failed(format!("{how}\n{}\n{stack}", last_words(&log)).trim_end().into())
 }
 
 fn last_words(log: &str) -> String {
     let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last = lines[lines.len().saturating_sub(LAST_LINES)..].iter();
+    // A validator may state its complaint first, and then print the whole shader.
+    let (first, rest) = lines.split_at(lines.len().min(FIRST_LINES));
+    let (left_out, last) = rest.split_at(rest.len().saturating_sub(LAST_LINES));
+    let last = first.iter().chain(left_out.first().map(|_| &"[...]")).chain(last);
     last.map(|line| format!("{line:.400}")).collect::<Vec<_>>().join("\n")
 }
 
@@ -165,11 +176,15 @@ impl Live {
         let Some(index) = config.selector.choose(&devices) else {
             return Err(StartError::NoSuchDevice { selector: config.selector.clone(), devices });
         };
-        let reply =
-            framing::send(&mut process, &index).and_then(|()| framing::receive(&mut process));
+        let reply = framing::send(&mut process, &(index, config.reach))
+            .and_then(|()| framing::receive(&mut process));
         let Reply { failure, cpu } = reply.map_err(|_| failed_start(&mut process))?;
         if let Some(failure) = failure {
-            return Err(StartError::Failed(format!("the device did not open: {failure:?}")));
+            let hint = match config.reach {
+                Reach::Dispatch => "\nA driver with no hardware behind it needs `vulkan-compile`.",
+                Reach::Compile => "",
+            };
+            return Err(StartError::Failed(format!("the device did not open: {failure:?}{hint}")));
         }
         // What a driver says on opening is no part of a later crash.
         if !config.echo && !config.validation {
@@ -207,21 +222,30 @@ impl Live {
             }
         };
         (self.cpu, self.runs) = (cpu, self.runs + 1);
-        Ok(match failure {
-            Some(Failure::OutOfMemory(call)) => Outcome::Unsupported(format!("memory for {call}")),
-            Some(Failure::Rejected(error)) => Outcome::Rejected(error),
-            Some(Failure::DeviceLost) => Outcome::DeviceLost,
-            None => {
-                let mut contents: Contents =
-                    buffers.values().map(|it| vec![0; it.bytes.len()]).collect();
-                contents.values_mut().try_for_each(|bytes| process.read_exact(bytes))?;
-                Outcome::Finished(contents)
-            }
-        })
+        outcome(case, failure, process)
     }
 }
 
-fn job(case: &SpirvCase) -> Job {
+/// What came of `case`. Unless there is a `failure`, its buffers are read from `buffers`.
+pub(crate) fn outcome(
+    case: &SpirvCase,
+    failure: Option<Failure>,
+    mut buffers: impl Read,
+) -> io::Result<Outcome> {
+    Ok(match failure {
+        Some(Failure::OutOfMemory(call)) => Outcome::Unsupported(format!("memory for {call}")),
+        Some(Failure::Rejected(error)) => Outcome::Rejected(error),
+        Some(Failure::DeviceLost) => Outcome::DeviceLost,
+        None => {
+            let mut contents: Contents =
+                case.launch.buffers.values().map(|it| vec![0; it.bytes.len()]).collect();
+            contents.values_mut().try_for_each(|bytes| buffers.read_exact(bytes))?;
+            Outcome::Finished(contents)
+        }
+    })
+}
+
+pub(crate) fn job(case: &SpirvCase) -> Job {
     let launch = &case.launch;
     let requires = |feature| launch.requires.contains(&Requirement::Feature(feature));
     let robust2 = requires(Feature::RobustBufferAccess2);
@@ -271,10 +295,31 @@ impl Worker {
         cancel: &Cancel,
     ) -> Result<Run, StartError> {
         let malformed = case.launch.check().err().map(|error| format!("a valid launch ({error})"));
-        if let Some(missing) = malformed.or_else(|| self.device.lacks(case)) {
-            let (outcome, took) = (Outcome::Unsupported(missing), Times::default());
-            return Ok(Run { outcome, cpu: Duration::ZERO, took, messages: Vec::new() });
+        let unmetered = |outcome| Run {
+            outcome,
+            cpu: Duration::ZERO,
+            took: Times::default(),
+            messages: Vec::new(),
+        };
+        let mut run = match malformed.or_else(|| self.device.lacks(case)) {
+            Some(missing) => unmetered(Outcome::Unsupported(missing)),
+            None if self.config.in_process => {
+                unmetered(crate::in_process::run(&self.config, case)?)
+            }
+            None => self.run_in_child(case, allowed, cancel)?,
+        };
+        if self.config.reach == Reach::Compile && matches!(run.outcome, Outcome::Finished(_)) {
+            run.outcome = Outcome::Compiled;
         }
+        Ok(run)
+    }
+
+    fn run_in_child(
+        &mut self,
+        case: &SpirvCase,
+        allowed: Times,
+        cancel: &Cancel,
+    ) -> Result<Run, StartError> {
         let fit = self.live.take().filter(Live::is_fit);
         let mut live = fit.map_or_else(|| Live::start(&self.config).map(|(live, _)| live), Ok)?;
         let mut compiled_in = None;
@@ -288,9 +333,10 @@ impl Worker {
             live.cpu = live.cpu.max(live.process.usage().1);
             live.process.end()
         });
-        let log = live.process.take_log();
+        let mut log = live.process.take_log();
+        let stack = Stack::take_from(&mut log);
         if self.config.echo {
-            eprint!("{log}");
+            eprint!("{log}{stack}");
         }
         let outcome = match result {
             Ok(Outcome::Rejected(error)) => {
@@ -298,7 +344,7 @@ impl Worker {
             }
             Ok(outcome) => outcome,
             Err(Ok(Exit::OutOfTime)) => Outcome::Hung(phase),
-            Err(Ok(exit)) => Outcome::Ended(exit, last_words(&log)),
+            Err(Ok(exit)) => Outcome::Ended(exit, last_words(&log), stack),
             Err(Err(error)) => return Err(StartError::Failed(error.to_string())),
         };
         let cpu = live.cpu.saturating_sub(std::mem::replace(&mut live.reported, live.cpu));

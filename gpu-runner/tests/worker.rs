@@ -76,7 +76,7 @@ fn a_worker_killed_in_a_run_is_reported_and_replaced() {
         worker.run(&case).unwrap().outcome
     });
     assert!(
-        matches!(&outcome, Outcome::Ended(Exit::Signal(signal), _) if signal.0 == 9),
+        matches!(&outcome, Outcome::Ended(Exit::Signal(signal), ..) if signal.0 == 9),
         "{outcome:?}"
     );
     assert_passes(&mut worker, &case);

@@ -35,6 +35,12 @@ impl Signal {
         let faults = [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP];
         faults.into_iter().any(|fault| fault as i32 == self.0)
     }
+
+    /// Whether it is a fault that no process brings about on purpose, as it may an abort or a trap.
+    pub fn is_accident(self) -> bool {
+        use nix::sys::signal::Signal::{SIGBUS, SIGFPE, SIGSEGV};
+        [SIGBUS, SIGFPE, SIGSEGV].into_iter().any(|fault| fault as i32 == self.0)
+    }
 }
 
 impl fmt::Display for Signal {
@@ -61,6 +67,22 @@ pub enum Exit {
     Flooded,
     /// Its [`Cancel`](crate::Cancel) was set.
     Cancelled,
+}
+
+impl Exit {
+    /// The signal that it died of. A shell reports that of its child as a status.
+    pub fn signal(self) -> Option<Signal> {
+        match self {
+            Self::Signal(signal) => Some(signal),
+            Self::Code(code @ 129..=159) => Some(Signal(code - 128)),
+            _ => None,
+        }
+    }
+
+    /// That signal, if it is a fault.
+    pub fn fault(self) -> Option<Signal> {
+        self.signal().filter(|signal| signal.is_fault())
+    }
 }
 
 impl From<ExitStatus> for Exit {

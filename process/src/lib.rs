@@ -14,6 +14,7 @@ pub mod framing;
 mod resident;
 pub mod role;
 mod scratch;
+pub mod stack;
 mod strays;
 mod usage;
 mod warden;

@@ -36,18 +36,20 @@ impl Role {
 #[macro_export]
 macro_rules! serve {
     ($role:expr, $serve:expr) => {
-        #[allow(unsafe_code, reason = "the section holds pointers to C functions, and this is one")]
-        #[used]
-        #[unsafe(link_section = ".init_array")]
-        static ENTRY: extern "C" fn() = {
-            extern "C" fn serve_if_asked() {
-                if let Some(value) = std::env::var_os($role.variable) {
-                    let serve: fn(&std::ffi::OsStr) = $serve;
-                    serve(&value);
-                    $crate::role::die();
+        const _: () = {
+            #[allow(unsafe_code, reason = "the section holds C functions, and this is one")]
+            #[used]
+            #[unsafe(link_section = ".init_array")]
+            static ENTRY: extern "C" fn() = {
+                extern "C" fn serve_if_asked() {
+                    if let Some(value) = std::env::var_os($role.variable) {
+                        let serve: fn(&std::ffi::OsStr) = $serve;
+                        serve(&value);
+                        $crate::role::die();
+                    }
                 }
-            }
-            serve_if_asked
+                serve_if_asked
+            };
         };
     };
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use warpcheck_process::stack::Stack;
 
 /// How a target failed.
 #[derive(
@@ -33,6 +34,33 @@ pub enum Kind {
     Crash,
     /// It passed its time limit, or printed without end.
     Hang,
+}
+
+/// What a change did to a failure, as a campaign with a baseline tells.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Change {
+    /// Only the target shows it, or there is no baseline.
+    #[default]
+    New,
+    /// Both show it.
+    Inherited,
+    /// Only the baseline shows it.
+    Fixed,
 }
 
 /// One value on which a target and the oracle disagree.
@@ -131,6 +159,10 @@ pub struct Finding {
     pub message: String,
     /// The message without what varies from case to case; empty for a plain wrong value.
     pub signature: String,
+    /// The line in which a crash states its cause.
+    pub cause: String,
+    /// Where it crashed.
+    pub stack: Stack,
     /// The SPIR-V opcodes that the reduced case needs, apart from those that every case has.
     pub shape: BTreeSet<String>,
     /// The same for our IR, by the names that a known-bugs file uses.
@@ -145,6 +177,8 @@ pub struct Finding {
     pub reduced: bool,
     /// SPIR-V instructions before reduction.
     pub original_instructions: u64,
+    /// The seed of the campaign that found it.
+    pub seed: Option<u64>,
     /// The index of the first case that failed this way.
     pub first_case: Option<u64>,
     /// The indices of the next ones.
@@ -161,6 +195,8 @@ pub struct Finding {
     pub witnesses: Vec<Witness>,
     /// The name of the known bug that it matches; such a finding does not fail the run.
     pub known: Option<String>,
+    /// Only a new one fails the run.
+    pub change: Change,
 }
 
 impl Finding {
@@ -173,7 +209,8 @@ impl Finding {
     /// blame and one reduced case needs nothing that the other does not. Control flow alone says too
     /// little for that, unless a single pass is to blame.
     pub fn same_cause(&self, other: &Self) -> bool {
-        if (self.kind, self.ours, &self.target) != (other.kind, other.ours, &other.target) {
+        let class = |it: &Self| (it.kind, it.ours, it.change);
+        if class(self) != class(other) || self.target != other.target {
             return false;
         }
         if !self.signature.is_empty()

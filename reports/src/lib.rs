@@ -16,7 +16,7 @@ mod test_result;
 pub use self::baseline::Baseline;
 pub use self::counts::{Compared, Counts, Coverage, CpuSeconds, Sample, add_counts};
 pub use self::files::{FileError, read_json, read_text, write_atomic, write_json, write_through};
-pub use self::finding::{Difference, Finding, Kind, Repeats, StageInfo, Verdict, Witness};
+pub use self::finding::{Change, Difference, Finding, Kind, Repeats, StageInfo, Verdict, Witness};
 pub use self::merge::MergeError;
 pub use self::outcome::{Objection, Outcome};
 pub use self::shard::{Shard, ShardError};

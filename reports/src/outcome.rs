@@ -129,9 +129,17 @@ impl Summary {
             let why = format!("{name} gave a verdict on only {verdicts} of {cases}");
             Objection { target: Some(name.clone()), ..doubt(&why) }
         });
+        // A change cannot be seen to break what never worked.
+        let hopeless = self.targets.iter().filter(|target| {
+            let own = self.inherited.iter().filter(|it| it.target == target.name);
+            let inherited = own.fold(0, |sum, it| it.count.saturating_add(sum));
+            !target.is_baseline && (1..=inherited).contains(&self.verdicts(&target.name))
+        });
+        let hopeless = hopeless
+            .map(|it| doubt(&format!("every case fails on {} and on its baseline", it.name)));
         let nothing = (self.checked == 0).then(|| doubt("nothing was checked"));
         // A campaign has no end that it must reach.
         let cut = (self.interrupted && !is_campaign).then(|| doubt("the run is incomplete"));
-        nothing.into_iter().chain(dead).chain(cut).collect()
+        nothing.into_iter().chain(dead).chain(hopeless).chain(cut).collect()
     }
 }

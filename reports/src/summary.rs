@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::counts::{Compared, Counts, Coverage, CpuSeconds, Sample};
 use crate::files::{FileError, read_json, write_json};
-use crate::finding::Finding;
+use crate::finding::{Change, Finding};
 use crate::outcome::{Objection, Outcome};
 use crate::shard::Shard;
 use crate::test_result::TestResult;
@@ -24,8 +24,11 @@ pub struct TargetInfo {
     pub name: String,
     /// The device and driver, or the tool's version.
     pub version: String,
-    /// Features and ops that it refused, which programs then did without.
+    /// What its programs did without: what it refused, known bugs' triggers, and what the user named.
     pub avoided: Vec<String>,
+    /// The others are compared with it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_baseline: bool,
 }
 
 /// What became of an entry of the known-bugs file.
@@ -120,6 +123,12 @@ pub struct Summary {
     pub passes: Counts,
     /// What failed, by cause.
     pub findings: Vec<Finding>,
+    /// What fails on the baseline too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inherited: Vec<Finding>,
+    /// What fails only on the baseline.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<Finding>,
     /// The entries of the known-bugs file that concern the targets.
     pub known: Vec<KnownStatus>,
     /// The test files that were run.
@@ -190,6 +199,8 @@ impl Summary {
             interrupted: false,
             passes: Counts::new(),
             findings: Vec::new(),
+            inherited: Vec::new(),
+            fixed: Vec::new(),
             known: Vec::new(),
             tests: Vec::new(),
             coverage: Coverage::default(),
@@ -232,6 +243,22 @@ impl Summary {
 
     /// The findings that no known bug explains.
     pub fn new_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.known.is_none())
+        self.findings.iter().filter(|it| it.known.is_none() && it.change == Change::New)
+    }
+
+    /// Moves what a change did not break out of [`Summary::findings`].
+    pub fn sort_by_change(&mut self) {
+        self.inherited.extend(self.findings.extract_if(.., |it| it.change == Change::Inherited));
+        self.fixed.extend(self.findings.extract_if(.., |it| it.change == Change::Fixed));
+    }
+
+    /// The findings, and then the inherited and the fixed ones.
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().chain(&self.inherited).chain(&self.fixed)
+    }
+
+    /// The same, to be changed.
+    pub fn all_findings_mut(&mut self) -> impl Iterator<Item = &mut Finding> {
+        self.findings.iter_mut().chain(&mut self.inherited).chain(&mut self.fixed)
     }
 }

@@ -19,6 +19,7 @@ use crate::output::say;
   warpcheck fuzz --time 5m
   warpcheck fuzz --target spirv-opt --cases 2000 --seed 1 --out results
   warpcheck fuzz --target 'cmd:naga {in} {out}' --stop-after 1
+  warpcheck fuzz --target vulkan:new/lvp_icd.json --against vulkan:old/lvp_icd.json --time 5m
   warpcheck fuzz --target 'spirv-opt:-O => vulkan' --config nightly.toml --shard 2/4")]
 pub struct Args {
     #[command(flatten)]
@@ -75,6 +76,9 @@ fn conclude(summary: &Summary) {
     for finding in &summary.findings {
         let known = if finding.known.is_some() { " (known)" } else { "" };
         say(format_args!("{:>6} x {}{known}  {}", finding.count, finding.id, finding.title));
+    }
+    for finding in summary.inherited.iter().chain(&summary.fixed) {
+        say(format_args!("{:>6} x {}  {}", finding.count, finding.id, finding.title));
     }
     for objection in summary.against() {
         say(&objection.why);

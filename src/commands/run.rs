@@ -68,6 +68,9 @@ fn print(path: &Path, tester: &Tester, tested: &Tested) {
         if target.name.starts_with("vulkan") { &target.version } else { &target.name }
     );
     match (judgement.status, expectations) {
+        (TestStatus::Pass, _) if tester.target.only_compiles() => {
+            say(format_args!("{file}: pass {on}: it compiles, and nothing was run"))
+        }
         (TestStatus::Pass, 0) if tester.target.is_oracle() => {
             let (values, written) = (compared.values, compared.written);
             say(format_args!(

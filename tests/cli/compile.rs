@@ -95,3 +95,33 @@ fn no_input_is_replaced_under_any_name() {
     folder.run(0, "gen --size 20 -o soft.amber");
     assert!(path("soft.amber").is_symlink() && folder.bytes("a.amber") != before[0]);
 }
+
+#[test]
+fn scripts_ask_for_what_they_need_in_words_that_amber_and_vkrunner_know() {
+    let folder = Folder::with_faults();
+    folder.run(0, "compile faults/flush-to-zero.amber -o modes.amber");
+    let property = "DEVICE_PROPERTY FloatControlsProperties.shaderDenormFlushToZeroFloat32";
+    assert_has(&folder.text("modes.amber"), &[property]);
+    for source in ["flush-to-zero", "capability-without-mode"] {
+        folder.run(0, &format!("compile faults/{source}.amber -o {source}.shader_test"));
+        assert_has(
+            &folder.text(&format!("{source}.shader_test")),
+            &["\nVK_KHR_shader_float_controls"],
+        );
+    }
+    let zeroed =
+        folder.text("faults/doubles.wir") + "require shaderZeroInitializeWorkgroupMemory\n";
+    folder.write("zeroed.wir", zeroed);
+    folder.run(0, "compile zeroed.wir -o zeroed.shader_test");
+    assert!(!folder.text("zeroed.shader_test").contains("\nshaderZero"));
+}
+
+#[test]
+fn a_module_in_hexadecimal_ends_where_amber_can_tell() {
+    let folder = Folder::with_faults();
+    // The name would end the shader's text early.
+    folder.write("end.wir", folder.text("faults/doubles.wir").replace("main", "END"));
+    folder.run(0, "compile end.wir -o end.amber");
+    assert_has(&folder.text("end.amber"), &["SPIRV-HEX TARGET_ENV spv1.3", " 0x00END\n"]);
+    folder.run(0, "run end.amber");
+}

@@ -28,6 +28,18 @@ fn a_large_buffer_costs_little_where_it_is_not_touched() {
 }
 
 #[test]
+fn a_large_buffer_is_written_as_json_piece_by_piece() {
+    let folder = Folder::new();
+    folder.write("big.wir", ONE_STORE);
+    let line =
+        r#"prlimit --as=2147483648 "$0" run big.wir --json | tail -c 2; exit ${PIPESTATUS[0]}"#;
+    let mut command = Command::new("bash");
+    command.args(["-c", line, env!("CARGO_BIN_EXE_warpcheck")]).current_dir(folder.0.path());
+    let output = command.output().unwrap();
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"}\n"[..]));
+}
+
+#[test]
 fn a_buffer_that_is_too_large_to_watch_is_refused() {
     let far_end = ALL_STORES.replace("global_id()[0]", "sub(67108863, global_id()[0])");
     assert_has(&capped(3, &far_end), &["looking for races"]);

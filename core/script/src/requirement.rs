@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use strum::IntoEnumIterator;
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::launch::Requirement;
-use warpcheck_ir::spirv::SpirvVersion;
+use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
 
 /// Opens a comment that names a feature which Amber and VkRunner would refuse to read.
 pub(crate) const COMMENT: &str = "# requires: ";
@@ -37,9 +37,23 @@ pub(crate) fn version_floor(requires: &BTreeSet<Requirement>) -> SpirvVersion {
     if asks { SpirvVersion::V1_4 } else { SpirvVersion::V1_0 }
 }
 
+/// The extensions of capabilities that `case` declares, even if it uses none of their features.
+pub(crate) fn of_capabilities(case: &SpirvCase) -> impl Iterator<Item = &'static str> {
+    case.alternatives().filter_map(|features| match features.first() {
+        Some(&Requirement::Feature(feature)) => spelling(feature).extension,
+        _ => None,
+    })
+}
+
+/// Whether Vulkan gives `feature` as a property of float controls.
+fn is_float_control(feature: Feature) -> bool {
+    let modes = ["shaderRoundingMode", "shaderSignedZero", "shaderDenorm"];
+    modes.iter().any(|mode| <&str>::from(feature).starts_with(mode))
+}
+
 /// How the two tools ask for a feature.
 pub(crate) struct Spelling {
-    /// Amber's name, if it has one.
+    /// Amber's line, if it has one.
     pub amber: Option<String>,
     /// Whether VkRunner knows the bare name.
     pub vkrunner: bool,
@@ -49,14 +63,16 @@ pub(crate) struct Spelling {
 
 pub(crate) fn spelling(feature: Feature) -> Spelling {
     use Feature as F;
+    let line = |name: String| Some(format!("DEVICE_FEATURE {name}"));
     let plain = |amber, vkrunner| Spelling { amber, vkrunner, extension: None };
+    let only = |amber, extension| Spelling { amber, vkrunner: false, extension: Some(extension) };
     let (structure, extension) = match feature {
         F::ShaderInt16
         | F::ShaderInt64
         | F::ShaderFloat64
         | F::RobustBufferAccess
         | F::ShaderStorageBufferArrayDynamicIndexing => {
-            return plain(Some(feature.to_string()), true);
+            return plain(line(feature.to_string()), true);
         }
         F::SubgroupBasic
         | F::SubgroupVote
@@ -69,7 +85,7 @@ pub(crate) fn spelling(feature: Feature) -> Spelling {
             let name = feature.to_string();
             let (initial, rest) = name["subgroup".len()..].split_at(1);
             let class = format!("SubgroupSupportedOperations.{}{rest}", initial.to_lowercase());
-            return plain(Some(class), false);
+            return plain(line(class), false);
         }
         F::ShaderInt8 | F::ShaderFloat16 => ("Float16Int8Features", "VK_KHR_shader_float16_int8"),
         F::StorageBuffer8BitAccess
@@ -97,8 +113,22 @@ pub(crate) fn spelling(feature: Feature) -> Spelling {
             ("", "VK_KHR_shader_atomic_int64")
         }
         F::ScalarBlockLayout => ("", "VK_EXT_scalar_block_layout"),
+        F::ShaderSubgroupUniformControlFlow => {
+            return only(None, "VK_KHR_shader_subgroup_uniform_control_flow");
+        }
+        F::ShaderMaximalReconvergence => return only(None, "VK_KHR_shader_maximal_reconvergence"),
+        F::WorkgroupMemoryExplicitLayout => {
+            return only(None, "VK_KHR_workgroup_memory_explicit_layout");
+        }
+        _ if is_float_control(feature) => {
+            let property = format!("DEVICE_PROPERTY FloatControlsProperties.{feature}");
+            return only(Some(property), "VK_KHR_shader_float_controls");
+        }
         _ => return plain(None, false),
     };
-    let amber = (!structure.is_empty()).then(|| format!("{structure}.{feature}"));
-    Spelling { amber, vkrunner: true, extension: Some(extension) }
+    let amber = line(format!("{structure}.{feature}")).filter(|_| !structure.is_empty());
+    // VkRunner takes a name that it does not know for an extension, and skips the test.
+    let is_unknown =
+        matches!(feature, F::ShaderSubgroupExtendedTypes | F::ShaderZeroInitializeWorkgroupMemory);
+    Spelling { amber, vkrunner: !is_unknown, extension: Some(extension) }
 }

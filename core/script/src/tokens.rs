@@ -70,7 +70,8 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// The lines after this one, untouched, up to one that starts with `END`.
+    /// The lines after this one, untouched, up to one that starts with `END`, or to an `END` that
+    /// follows the last byte of a module in hexadecimal, as Amber needs it.
     pub fn raw_block(&mut self, block: &str) -> Result<&'a str> {
         self.end()?;
         let start = self.line;
@@ -82,6 +83,13 @@ impl<'a> Tokens<'a> {
             if first == Some("END") {
                 self.next();
                 return Ok(&text[..length]);
+            }
+            let bytes =
+                self.rest.lines().next().and_then(|line| line.trim_end().strip_suffix("0x00END"));
+            if let Some(bytes) = bytes {
+                let end = length + bytes.len() + "0x00".len();
+                self.rest = &text[end + "END".len()..];
+                return Ok(&text[..end]);
             }
             self.take_line();
         }

@@ -31,5 +31,5 @@ pub use self::judge::{
 pub use self::known::KnownBugs;
 pub use self::meter::stable_hash;
 pub use self::replay::replay_on;
-pub use self::route::{Artifact, Lowering, Route, RunLimits, Target, TargetSpec};
+pub use self::route::{Artifact, DriverSetup, Lowering, Route, RunLimits, Target, TargetSpec};
 pub use self::single::{Reduced, Reduction};

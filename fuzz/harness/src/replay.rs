@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::folder::Record;
 use crate::judge::{Context, Failure, Reason, Symptom, Verdict, judge};
-use crate::route::{Choice, Target, TargetSpec};
+use crate::route::{Choice, Executor, Target, TargetSpec};
 use crate::triage::SAMPLE;
 
 /// Judges the reproducer in `dir` on `target`, several times if it fails only now and then. A `spirv-opt`
@@ -16,7 +16,8 @@ pub fn replay_on(
     target: &Target,
     cx: &mut Context,
 ) -> Result<Verdict> {
-    let (program, lowering) = record.program(dir)?;
+    let is_driver = matches!(target.stages.executor, Executor::Driver(_));
+    let (program, lowering) = record.program(dir, is_driver)?;
     let mut route = target.route(program.form(), lowering.as_ref());
     if let Ok(recorded) = record.target.parse::<TargetSpec>() {
         let faulty = record.finding.stages.iter().position(|stage| stage.faulty);
@@ -45,7 +46,7 @@ pub fn replay_on(
     Ok(match verdict {
         Verdict::NoVerdict(why) if why.reason == Reason::Refused && record.is_refusal => {
             let symptom = Symptom::Refused(why.detail);
-            Verdict::Failed(Failure { stage: route.stage(0), index: 0, symptom })
+            Verdict::Failed(Failure::new(route.stage(0), 0, symptom))
         }
         other => other,
     })

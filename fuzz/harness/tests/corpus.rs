@@ -49,19 +49,29 @@ fn every_finding_is_defined_and_expects_the_oracles_values() {
             read => read.unwrap().case,
         };
         let record = Record::read(&folder).unwrap();
-        // A few findings need the subgroups of their own driver, or of their second opinion.
-        let on_nvidia = record.finding.witnesses.iter().any(|it| it.target.contains("NVIDIA"));
-        let lanes = match record.version.contains("SwiftShader") {
-            true => 4,
-            false if on_nvidia => 32,
-            false => 8,
-        };
-        let device = DeviceProfile::full().with_subgroup_size(lanes);
-        let run = run_spirv(&case, &Options::new(&device)).finished();
-        let run = run.unwrap_or_else(|stop| panic!("{}: {stop}", folder.display()));
         let is_about_values = !record.finding.differences.is_empty();
         assert!(!is_about_values || !case.launch.expectations.is_empty(), "{}", folder.display());
-        assert!(case.launch.unmet(run.contents()).is_empty(), "{}", folder.display());
+        for lanes in [4, 8, 32] {
+            let device = DeviceProfile::full().with_subgroup_size(lanes);
+            let run = run_spirv(&case, &Options::new(&device)).finished();
+            let run = run.unwrap_or_else(|stop| panic!("{}: {stop}", folder.display()));
+            assert!(case.launch.unmet(run.contents()).is_empty(), "{}", folder.display());
+        }
+    }
+}
+
+#[test]
+fn every_readme_shows_its_reproducer_and_names_only_files_that_exist() {
+    for folder in entries("findings").into_iter().filter(|path| path.is_dir()) {
+        let [readme, assembly] = ["README.md", "repro.spvasm"]
+            .map(|name| fs::read_to_string(folder.join(name)).unwrap());
+        assert!(readme.contains(assembly.trim_end()) || assembly.lines().count() > 250);
+        let words = readme.split([' ', '`', '\n']);
+        for name in words
+            .filter(|it| ["repro.", "output.", "original."].iter().any(|stem| it.starts_with(stem)))
+        {
+            assert!(folder.join(name).is_file(), "{} names {name}", folder.display());
+        }
     }
 }
 

@@ -67,8 +67,9 @@ impl Adapter {
         let (core, optional): (Vec<_>, Vec<_>) =
             of_rows.chain(PROMOTED).partition(|it| it.1 <= minor);
         let core: BTreeSet<_> = core.into_iter().map(|it| it.0).collect();
-        let enabled: BTreeSet<_> =
-            optional.into_iter().map(|it| it.0).filter(|it| extensions.contains(*it)).collect();
+        // A device that lists the portability subset must have it enabled.
+        let wanted = optional.into_iter().map(|it| it.0).chain(["VK_KHR_portability_subset"]);
+        let enabled: BTreeSet<_> = wanted.filter(|it| extensions.contains(*it)).collect();
         extensions.extend(core.iter().map(|&name| name.into()));
         let present = |row: &&Row| match row.since {
             Since::Core(first) => minor >= first,

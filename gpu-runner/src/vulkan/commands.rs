@@ -33,7 +33,11 @@ pub(super) fn run(
                 if let (Entry::Vacant(entry), pipeline) = (pipelines.entry(id), &job.pipelines[id])
                 {
                     let module = &job.shaders[pipeline.shader];
-                    entry.insert(Compiled::new(&gpu.device, info, module, pipeline, &buffers)?);
+                    let compiled =
+                        entry.insert(Compiled::new(&gpu.device, info, module, pipeline)?);
+                    if !pipeline.bindings.is_empty() {
+                        compiled.create_sets(&gpu.device, pipeline, &buffers)?;
+                    }
                 }
             }
         }

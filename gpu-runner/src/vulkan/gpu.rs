@@ -57,23 +57,13 @@ impl Gpu {
             let device = instance
                 .create_device(adapter.handle, &info, None)
                 .map_err(failed("vkCreateDevice"))?;
-            let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
-            let pool =
-                device.create_command_pool(&info, None).map_err(failed("vkCreateCommandPool"))?;
-            let info =
-                vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
-            let commands = device
-                .allocate_command_buffers(&info)
-                .map_err(failed("vkAllocateCommandBuffers"))?;
-            let fence =
-                device.create_fence(&Default::default(), None).map_err(failed("vkCreateFence"))?;
             let memory = instance.get_physical_device_memory_properties(adapter.handle);
             Ok(Self {
                 queue: device.get_device_queue(family, 0),
                 device,
-                pool,
-                commands: commands[0],
-                fence,
+                pool: vk::CommandPool::null(),
+                commands: vk::CommandBuffer::null(),
+                fence: vk::Fence::null(),
                 memory_types: memory
                     .memory_types_as_slice()
                     .iter()
@@ -85,6 +75,26 @@ impl Gpu {
                 mapped: std::ptr::null_mut(),
             })
         }
+    }
+
+    /// Makes what a submission to a queue of this `family` needs. A driver with no hardware may have none of it.
+    pub fn prepare_to_submit(&mut self, family: u32) -> Result {
+        let device = &self.device;
+        // SAFETY: the device was opened with a queue of that family.
+        unsafe {
+            let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
+            self.pool =
+                device.create_command_pool(&info, None).map_err(failed("vkCreateCommandPool"))?;
+            let info = vk::CommandBufferAllocateInfo::default()
+                .command_pool(self.pool)
+                .command_buffer_count(1);
+            self.commands = device
+                .allocate_command_buffers(&info)
+                .map_err(failed("vkAllocateCommandBuffers"))?[0];
+            self.fence =
+                device.create_fence(&Default::default(), None).map_err(failed("vkCreateFence"))?;
+        }
+        Ok(())
     }
 
     /// A buffer with no memory yet, and what memory it needs.

@@ -16,6 +16,7 @@ use ash::vk;
 
 pub(crate) use self::adapter::Adapter;
 use self::gpu::Gpu;
+use crate::config::Reach;
 use crate::protocol::{Extras, Failure, Job};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
@@ -52,7 +53,21 @@ impl Instance {
             .application_name(c"warpcheck")
             .api_version(vk::make_api_version(0, 1, NEWEST_MINOR, 0));
         let layers = Vec::from_iter(validate.then_some(VALIDATION_LAYER.as_ptr()));
+        // SAFETY: the loader is open.
+        let offered = unsafe { entry.enumerate_instance_extension_properties(None) };
+        // The loader hides drivers such as MoltenVK from a program that does not ask for them.
+        let portability = ash::khr::portability_enumeration::NAME;
+        let knows_portability =
+            offered.iter().flatten().any(|it| it.extension_name_as_c_str() == Ok(portability));
+        let (extensions, flags) = match knows_portability {
+            true => {
+                (vec![portability.as_ptr()], vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR)
+            }
+            false => Default::default(),
+        };
         let info = vk::InstanceCreateInfo::default()
+            .flags(flags)
+            .enabled_extension_names(&extensions)
             .application_info(&application)
             .enabled_layer_names(&layers);
         // SAFETY: `info` and all that it points to outlive the call.
@@ -79,12 +94,13 @@ impl Instance {
 pub(crate) struct Runner {
     instance: Instance,
     adapter: Adapter,
+    reach: Reach,
     gpus: Vec<(Extras, Gpu)>,
 }
 
 impl Runner {
-    pub fn new(instance: Instance, adapter: Adapter) -> Self {
-        Self { instance, adapter, gpus: Vec::new() }
+    pub fn new(instance: Instance, adapter: Adapter, reach: Reach) -> Self {
+        Self { instance, adapter, reach, gpus: Vec::new() }
     }
 
     /// Opens the logical device that most jobs use.
@@ -97,7 +113,10 @@ impl Runner {
         if let Some(index) = self.gpus.iter().position(|(known, _)| *known == extras) {
             return Ok(index);
         }
-        let gpu = Gpu::open(&self.instance.handle, &self.adapter, &extras)?;
+        let mut gpu = Gpu::open(&self.instance.handle, &self.adapter, &extras)?;
+        if self.reach == Reach::Dispatch {
+            gpu.prepare_to_submit(self.adapter.queue_family)?;
+        }
         self.gpus.push((extras, gpu));
         Ok(self.gpus.len() - 1)
     }
@@ -105,6 +124,16 @@ impl Runner {
     /// Runs `job` on `bytes`, which are its buffers end to end.
     pub fn run(&mut self, job: &Job, bytes: &mut [u8], submitting: impl FnOnce()) -> Result {
         let index = self.gpu(job.extras.clone())?;
-        commands::run(&mut self.gpus[index].1, &self.adapter.info, job, bytes, submitting)
+        let (gpu, info) = (&mut self.gpus[index].1, &self.adapter.info);
+        match self.reach {
+            Reach::Dispatch => commands::run(gpu, info, job, bytes, submitting),
+            Reach::Compile => job.pipelines.values().try_for_each(|pipeline| {
+                let module = &job.shaders[pipeline.shader];
+                let compiled = pipeline::Compiled::new(&gpu.device, info, module, pipeline)?;
+                // SAFETY: no command has used it.
+                unsafe { compiled.destroy(&gpu.device) };
+                Ok(())
+            }),
+        }
     }
 }

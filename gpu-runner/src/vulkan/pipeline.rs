@@ -49,15 +49,11 @@ impl Compiled {
         info: &DeviceInfo,
         module: &Spirv,
         pipeline: &Pipeline,
-        buffers: &Buffers,
     ) -> Result<Self> {
         let mut this = Self { pushed: pipeline.push_constants.clone(), ..Self::default() };
         this.pushed.resize(this.pushed.len().next_multiple_of(4).max(LEAST_PUSH_BYTES), 0);
         this.create_layout(device, pipeline)?;
         this.compile(device, module, pipeline, info.required_subgroup_size(pipeline))?;
-        if !pipeline.bindings.is_empty() {
-            this.create_sets(device, pipeline, buffers)?;
-        }
         Ok(this)
     }
 
@@ -142,7 +138,7 @@ impl Compiled {
         Ok(())
     }
 
-    fn create_sets(
+    pub fn create_sets(
         &mut self,
         device: &ash::Device,
         pipeline: &Pipeline,

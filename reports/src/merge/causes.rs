@@ -5,10 +5,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::finding::{Finding, Kind};
+use crate::finding::{Change, Finding, Kind};
 
 /// What two findings with one cause agree in.
-type Class<'a> = (Kind, bool, &'a str);
+type Class<'a> = (Kind, bool, Change, &'a str);
 
 /// The findings of one class and blame, by shape. Of equal shapes only the first counts.
 #[derive(Default)]
@@ -57,7 +57,7 @@ pub(crate) struct Causes<'a> {
 }
 
 fn class(finding: &Finding) -> Class<'_> {
-    (finding.kind, finding.ours, &finding.target)
+    (finding.kind, finding.ours, finding.change, &finding.target)
 }
 
 fn is_signed(finding: &Finding) -> bool {

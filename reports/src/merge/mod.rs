@@ -73,13 +73,14 @@ impl Summary {
         whole.known.dedup_by(|a, b| a.name == b.name);
         whole.tests.sort_by(|a, b| (&a.path, &a.target).cmp(&(&b.path, &b.target)));
         whole.findings = merge_findings(parts);
+        whole.sort_by_change();
         whole.timeline = merge_timelines(parts, &whole.findings);
         whole
     }
 }
 
 fn merge_findings(parts: &[Summary]) -> Vec<Finding> {
-    let mut all: Vec<&Finding> = parts.iter().flat_map(|part| &part.findings).collect();
+    let mut all: Vec<&Finding> = parts.iter().flat_map(Summary::all_findings).collect();
     all.sort_by_key(|finding| (finding.first_case, &finding.id, &finding.dir));
     let (mut groups, mut causes) = (Vec::<Finding>::new(), Causes::default());
     for finding in all {

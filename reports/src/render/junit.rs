@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{extent, how_often, printable, route, targets, tests_by_target, title, versions};
-use crate::{Finding, Objection, Outcome, Status, Summary, TestResult};
+use super::{
+    avoided, extent, how_often, printable, route, targets, tests_by_target, title, versions,
+};
+use crate::{Change, Finding, Objection, Outcome, Status, Summary, TestResult};
 
 /// The suite for what is about no one target.
 const RUN: &str = "warpcheck";
@@ -48,12 +50,16 @@ fn of_finding(finding: &Finding) -> TestCase {
         format!("{} at byte {}: expected {}, got {}", it.buffer, it.offset, it.expected, it.actual)
     });
     let detail = values
-        .chain([finding.message.clone(), route(finding)])
+        .chain([finding.message.clone(), finding.stack.to_string(), route(finding)])
         .chain(how_often(finding.repeats, finding.intermittent))
         .chain([format!("Reproducer: {}", finding.dir)]);
     let detail: Vec<_> = detail.filter(|line| !line.is_empty()).collect();
-    let status = if finding.known.is_some() { TestCaseStatus::skipped() } else { failure() };
-    case(&finding.id, status, &title(finding), &detail.join("\n"))
+    let (status, title) = match (finding.change, &finding.known) {
+        (Change::New, None) => (failure(), title(finding)),
+        (Change::New, Some(_)) => (TestCaseStatus::skipped(), title(finding)),
+        (change, _) => (TestCaseStatus::skipped(), format!("{change}: {}", title(finding))),
+    };
+    case(&finding.id, status, &title, &detail.join("\n"))
 }
 
 fn of_objection(objection: &Objection) -> TestCase {
@@ -77,7 +83,7 @@ pub fn junit(summary: &Summary) -> String {
             cases.push(TestCase::new("random programs", TestCaseStatus::success()));
         }
     }
-    for finding in &summary.findings {
+    for finding in summary.all_findings() {
         suites.entry(&finding.target).or_default().push(of_finding(finding));
     }
     for objection in &objections {
@@ -91,6 +97,7 @@ pub fn junit(summary: &Summary) -> String {
         let mut suite = TestSuite::new(name);
         if let Some(infos) = targets.get(name) {
             suite.add_property(("version", versions(infos).as_str()));
+            suite.add_properties(avoided(infos).as_deref().map(|names| ("avoided", names)));
             suite.add_property(("verdicts", summary.verdicts(name).to_string().as_str()));
         }
         suite.set_system_out(&all);

@@ -4,11 +4,11 @@ use std::fmt::{self, Write};
 
 use super::changes::changes;
 use super::{
-    duration, extent, how_often, is_notable, label, link, route, targets, tests_by_target, title,
-    versions,
+    avoided, duration, extent, how_often, is_notable, label, link, route, sections, targets,
+    tests_by_target, title, versions,
 };
 use crate::outcome::count;
-use crate::{Status, Summary};
+use crate::{Finding, Status, Summary};
 
 /// Rows in one list.
 const MOST: usize = 100;
@@ -48,13 +48,15 @@ fn document(out: &mut String, summary: &Summary, earlier: Option<&Summary>) -> f
     for (name, infos) in targets(summary) {
         let verdicts = count(summary.verdicts(name), "verdict");
         writeln!(out, "- {}: {}; {verdicts}", plain(name), plain(&versions(&infos)))?;
+        avoided(&infos)
+            .map_or(Ok(()), |names| writeln!(out, "  - Programs did without: {}", plain(&names)))?;
     }
     let more = summary.against().into_iter().filter(|it| !headline.contains(&it.why));
     list(out, "Also", more.map(|it| it.why).collect())?;
     for (heading, lines) in earlier.map(|earlier| changes(summary, earlier)).unwrap_or_default() {
         list(out, heading, lines)?;
     }
-    findings(out, summary)?;
+    sections(summary).try_for_each(|(heading, listed)| findings(out, heading, listed))?;
     tests(out, summary)?;
     let discarded = summary.discarded.iter().map(|(why, count)| format!("{why}: {count}"));
     list(out, "Cases without a verdict", discarded.collect())
@@ -67,16 +69,13 @@ fn list(out: &mut String, heading: &str, lines: Vec<String>) -> fmt::Result {
     rows(out, lines.iter().map(|line| format!("- {}", plain(line))))
 }
 
-fn findings(out: &mut String, summary: &Summary) -> fmt::Result {
-    if summary.findings.is_empty() {
-        return Ok(());
-    }
+fn findings(out: &mut String, heading: &str, findings: &[Finding]) -> fmt::Result {
     writeln!(
         out,
-        "\n## Findings\n\n| Finding | What | Blame | Cases | Instructions | Known as |\n|---|---|---|--:|--:|---|"
+        "\n## {heading}\n\n| Finding | What | Blame | Cases | Instructions | Known as |\n|---|---|---|--:|--:|---|"
     )?;
     // The list may be cut short, and new findings must not be what it loses.
-    let mut findings: Vec<_> = summary.findings.iter().collect();
+    let mut findings: Vec<_> = findings.iter().collect();
     findings.sort_by_key(|it| it.known.is_some());
     let row = findings.into_iter().map(|it| {
         let (id, link) = (plain(&it.id), link(it, "README.md"));

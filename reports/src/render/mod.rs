@@ -103,7 +103,26 @@ fn targets(summary: &Summary) -> BTreeMap<&str, Vec<&TargetInfo>> {
 
 fn versions(targets: &[&TargetInfo]) -> String {
     let versions = BTreeSet::from_iter(targets.iter().map(|it| it.version.as_str()));
-    Vec::from_iter(versions).join("; ")
+    let role = if targets.iter().any(|it| it.is_baseline) { " (the baseline)" } else { "" };
+    Vec::from_iter(versions).join("; ") + role
+}
+
+/// All that the programs of `targets` did without.
+fn avoided(targets: &[&TargetInfo]) -> Option<String> {
+    let names = BTreeSet::from_iter(targets.iter().flat_map(|it| &it.avoided).map(String::as_str));
+    (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
+}
+
+/// Each list of findings that has any, under its heading.
+fn sections(summary: &Summary) -> impl Iterator<Item = (&'static str, &[Finding])> {
+    let Summary { findings, inherited, fixed, .. } = summary;
+    [
+        ("Findings", &findings[..]),
+        ("Inherited from the baseline", inherited),
+        ("Fixed since the baseline", fixed),
+    ]
+    .into_iter()
+    .filter(|(_, findings)| !findings.is_empty())
 }
 
 /// Whether a reader should look at `test`.

@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use warpcheck_generator::Profile;
 use warpcheck_harness::campaign::Settings;
@@ -19,11 +19,14 @@ const MOST_INVOCATIONS: u32 = 1 << 17;
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Options {
-    /// What to test: oracle, self, vulkan[:INDEX|NAME|ICD.json], spirv-opt[:FLAGS], cmd:TEMPLATE,
-    /// or a chain such as 'A => B => vulkan'; may be repeated [default: vulkan]
+    /// What to test: oracle, self, vulkan[:INDEX|NAME|ICD.json], vulkan-compile[:...], spirv-opt[:FLAGS],
+    /// cmd:TEMPLATE, or a chain such as 'A => B => vulkan'; may be repeated [default: vulkan]
     #[arg(long, value_name = "T")]
     #[serde(deserialize_with = "one_or_many")]
     target: Vec<String>,
+    /// A baseline, such as the build before a change; what fails there too does not fail the run
+    #[arg(long, value_name = "T")]
+    against: Option<String>,
     /// The kind of program, such as int, control, memory or float [default: a mix of all]
     #[arg(long, value_name = "P")]
     profile: Option<String>,
@@ -192,7 +195,9 @@ impl Options {
             .map_err(|error| anyhow!("{}: {error}", path.display()))?;
         let folder = path.parent().unwrap_or(Path::new(""));
         options.known.iter_mut().chain(&mut options.out).for_each(|it| *it = folder.join(&*it));
-        for target in options.target.iter_mut().chain(&mut options.witness) {
+        for target in
+            options.target.iter_mut().chain(&mut options.witness).chain(&mut options.against)
+        {
             let spec = target
                 .parse::<TargetSpec>()
                 .map_err(|error| anyhow!("{}: {error}", path.display()))?;
@@ -208,6 +213,7 @@ impl Options {
         }
         Self {
             target: list(self.target, file.target),
+            against: self.against.or(file.against),
             profile: self.profile.or(file.profile),
             passes: self.passes.or(file.passes),
             seed: self.seed.or(file.seed),
@@ -264,6 +270,8 @@ impl Options {
             self.target.push("vulkan".into());
         }
         settings.targets = open_targets(&self.target, &limits)?;
+        settings.against =
+            open_targets(self.against.as_slice(), &limits).context("--against")?.pop();
         settings.witnesses = open_targets(&self.witness, &limits)?;
         settings.out = match self.out {
             Some(out) => out,

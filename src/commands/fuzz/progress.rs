@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use warpcheck_harness::campaign::{Event, Reducing};
 use warpcheck_harness::interrupt;
-use warpcheck_reports::{Difference, Finding, Summary};
+use warpcheck_reports::{Change, Difference, Finding, Summary};
 
 use crate::output::say;
 
@@ -105,12 +105,10 @@ fn progress(Reducing { instructions, calls }: Reducing) -> String {
 
 fn describe_start(summary: &Summary) {
     for target in &summary.targets {
-        say(format_args!("target {}: {}", target.name, target.version));
+        let role = if target.is_baseline { "baseline" } else { "target" };
+        say(format_args!("{role} {}: {}", target.name, target.version));
         if !target.avoided.is_empty() {
-            say(format_args!(
-                "  it refuses, and programs do without: {}",
-                target.avoided.join(", ")
-            ));
+            say(format_args!("  programs do without: {}", target.avoided.join(", ")));
         }
     }
     for stale in summary.known.iter().filter(|known| known.stale) {
@@ -131,6 +129,9 @@ fn describe_start(summary: &Summary) {
 
 fn describe_finding(finding: &Finding, out: &Path) {
     let known = finding.known.as_ref().map(|name| format!(" (known as {name})"));
+    if finding.change != Change::New {
+        return say(format_args!("{}: {}", finding.change, finding.title));
+    }
     say(format_args!("found{}: {}", known.unwrap_or_default(), finding.title));
     describe_failure(&finding.differences, &finding.message);
     let state = match (finding.intermittent, finding.reduced) {
@@ -161,8 +162,8 @@ pub fn totals(summary: &Summary) -> String {
     let time = humantime::format_duration(Duration::from_secs(summary.wall_seconds as u64));
     let searched = summary.search_seconds.unwrap_or(summary.wall_seconds);
     let rate = summary.checked as f64 / searched.max(0.001);
-    let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();
-    let groups = summary.findings.len();
+    let own = summary.findings.iter().filter(|finding| finding.change == Change::New);
+    let (failed, groups): (u64, _) = (own.clone().map(|finding| finding.count).sum(), own.count());
     let findings = match groups {
         0 => "no findings".into(),
         _ => format!("{groups} finding{} in {failed} of them", if groups == 1 { "" } else { "s" }),

@@ -98,7 +98,7 @@ fn walk(root: &Path) -> Result<BTreeSet<PathBuf>, walkdir::Error> {
 
 fn read(dir: &Path) -> anyhow::Result<Summary> {
     let mut summary = Summary::read(dir)?;
-    for finding in &mut summary.findings {
+    for finding in summary.all_findings_mut() {
         let inside =
             Path::new(&finding.dir).components().all(|it| matches!(it, Component::Normal(_)));
         if !inside || finding.dir.is_empty() {

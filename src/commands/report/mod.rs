@@ -48,13 +48,15 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let read: Vec<_> = dirs.iter().chain(&args.since).map(|dir| dir.join(Summary::FILE)).collect();
     let read: Vec<_> = read.iter().map(PathBuf::as_path).collect();
     let mut out = Results::open(&args.out, args.overwrite, &read)?;
-    let mut lost = summary.findings.iter().filter(|it| !Path::new(&it.dir).is_dir());
+    let mut lost = summary.all_findings().filter(|it| !Path::new(&it.dir).is_dir());
     if let Some(first) = lost.next() {
-        let more = Some(lost.count()).filter(|&it| it > 0).map(|it| format!(" or for {it} more"));
+        let more =
+            Some(lost.by_ref().count()).filter(|&it| it > 0).map(|it| format!(" or for {it} more"));
         let (dir, more) = (&first.dir, more.unwrap_or_default());
         eprintln!("note: {dir} is missing, so the report has no reproducer for it{more}");
     }
-    for finding in &mut summary.findings {
+    drop(lost);
+    for finding in summary.all_findings_mut() {
         finding.dir = out.copy_finding(Path::new(&finding.dir))?;
     }
     out.write(&summary, earlier.as_ref())?;

@@ -245,7 +245,7 @@ impl Pipeline {
 }
 
 /// A byte position in a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Position {
     /// The buffer.
     pub buffer: BufferId,

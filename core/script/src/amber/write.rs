@@ -35,18 +35,23 @@ pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
     writer.text.comment(comment);
     writer.requirements(case);
     for (id, module) in &case.shaders {
-        let head = format!("\nSHADER compute {id}");
+        let head =
+            |format| format!("\nSHADER compute {id} {format} TARGET_ENV spv{}", module.version());
         match assembly_of(module) {
             Some(assembly) => {
-                writer.text.line(format!("{head} SPIRV-ASM TARGET_ENV spv{}", module.version()));
+                writer.text.line(head("SPIRV-ASM"));
                 writer.text.line(assembly.trim_end());
+                writer.text.line("END");
             }
             None => {
-                writer.text.line(format!("{head} SPIRV-HEX"));
-                writer.text.rows(module.to_bytes().iter().map(|byte| format!("{byte:#04x}")));
+                writer.text.line(head("SPIRV-HEX"));
+                let mut bytes =
+                    Vec::from_iter(module.to_bytes().iter().map(|byte| format!("{byte:#04x}")));
+                // Amber never gets past white space after the last byte.
+                bytes.last_mut().into_iter().for_each(|last| last.push_str("END"));
+                writer.text.rows(bytes.into_iter());
             }
         }
-        writer.text.line("END");
     }
     writer.text.line("");
     launch.buffers.iter().for_each(|(id, buffer)| writer.buffer(id, buffer));
@@ -139,16 +144,17 @@ impl Writer {
     }
 
     fn requirements(&mut self, case: &SpirvCase) {
-        let mut lines = BTreeSet::new();
+        let extensions = requirement::of_capabilities(case);
+        let mut lines =
+            BTreeSet::from_iter(extensions.map(|name| format!("DEVICE_EXTENSION {name}")));
         for need in case.needs() {
             match need {
                 Requirement::Feature(feature) => {
                     let spelling = spelling(feature);
                     lines.extend(spelling.extension.map(|name| format!("DEVICE_EXTENSION {name}")));
-                    lines.insert(match spelling.amber {
-                        Some(name) => format!("DEVICE_FEATURE {name}"),
-                        None => format!("{}{feature}", requirement::COMMENT),
-                    })
+                    lines.insert(
+                        spelling.amber.unwrap_or(format!("{}{feature}", requirement::COMMENT)),
+                    )
                 }
                 Requirement::Extension(name) => lines.insert(format!("DEVICE_EXTENSION {name}")),
                 _ if case.launch.requires.contains(&need) => {

@@ -12,7 +12,7 @@ use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use super::types::SCALARS;
 use crate::error::{Error, Result};
 use crate::number::{self, elements};
-use crate::requirement::{self, spelling};
+use crate::requirement::{self, Spelling, spelling};
 use crate::source::assembly_of;
 use crate::text::{PER_LINE, Text};
 
@@ -60,9 +60,13 @@ fn lacks(what: &str) -> Error {
 fn requirements(text: &mut Text, case: &SpirvCase, module: &Spirv, subgroup: SubgroupControl) {
     let vulkan = ["1.0", "1.1", "1.1", "1.1", "1.2", "1.2", "1.3"];
     text.line(format!("vulkan {}", vulkan[usize::from(module.version().minor())]));
-    let mut lines = BTreeSet::new();
+    let mut lines = BTreeSet::from_iter(requirement::of_capabilities(case).map(String::from));
     for need in case.needs() {
         let name = need.to_string();
+        if let Requirement::Feature(feature) = need {
+            let Spelling { vkrunner, extension, .. } = spelling(feature);
+            lines.extend(extension.filter(|_| !vkrunner).map(String::from));
+        }
         lines.insert(match need {
             Requirement::Feature(feature) if spelling(feature).vkrunner => name,
             Requirement::Extension(_) => name,

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use warpcheck_reports::{Kind, Summary};
+use warpcheck_reports::{Change, Kind, Summary};
 
 use super::ledger::Ledger;
 use super::spool::{self, Entry, Key};
@@ -17,8 +17,8 @@ use crate::judge::{Stage, Symptom};
 use crate::triage::screen;
 use crate::triage::{Dossier, Lead};
 
-/// A target, with the stage, kind and signature of a failure.
-type Name = (usize, Stage, Kind, String);
+/// A target, with the stage, kind, signature and standing of a failure.
+type Name = (usize, Stage, Kind, String, Change);
 
 #[derive(Default)]
 pub(super) struct Lanes {
@@ -70,7 +70,7 @@ fn stalls(entry: &Entry) -> bool {
 }
 
 fn name(Entry { key, failure, .. }: &Entry) -> Name {
-    (key.target, failure.stage, failure.kind(), failure.symptom.signature())
+    (key.target, failure.stage, failure.kind(), failure.symptom.signature(), failure.change)
 }
 
 /// The first group that a suspect cannot be told from without reducing it.
@@ -246,9 +246,10 @@ impl Lanes {
     /// suspects that no finding stands for.
     pub fn summary(&self, ledger: &Ledger) -> Summary {
         let mut summary = ledger.state.summary.clone();
-        summary.suspects = self.len() as u64;
+        let new = || self.lanes.iter().filter(|(name, _)| name.4 == Change::New);
+        summary.suspects = new().map(|(_, lane)| lane.suspects.len() as u64).sum();
         for (key, finding) in &ledger.state.unfinished {
-            let lane = self.lanes.iter().find(|(_, lane)| lane.suspects.contains_key(key));
+            let lane = new().find(|(_, lane)| lane.suspects.contains_key(key));
             let alike = lane
                 .map(|(name, lane)| if name.3.is_empty() { 1 } else { lane.suspects.len() as u64 });
             summary.suspects = summary.suspects.saturating_sub(alike.unwrap_or(0));
@@ -256,6 +257,7 @@ impl Lanes {
             summary.findings.last_mut().into_iter().for_each(|it| it.count = alike.unwrap_or(1));
         }
         summary.findings.sort_by(|a, b| (a.first_case, &a.target).cmp(&(b.first_case, &b.target)));
+        summary.sort_by_change();
         summary
     }
 }
@@ -292,7 +294,7 @@ impl Lane {
                     Some(group).filter(|_| !is_audited)
                 }
                 _ if !settings.reduce && entry.failure.symptom.is_proof() => {
-                    first_group(entry, ledger)
+                    screen::by_likeness(target, &entry.failure, causes)
                 }
                 _ => screen::by_message(target, &entry.failure, causes),
             };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use warpcheck_reports::{Compared, Counts, Finding};
 
-use super::search::{Bench, Outcome, Searched};
+use super::search::{Bench, Outcome, Searched, Subject};
 use super::spool::{self, Entry, Key};
 use super::state::State;
 use crate::error::Result;
@@ -32,14 +32,19 @@ fn count(counts: &mut Counts, name: impl ToString) {
     *counts.entry(name.to_string()).or_default() += 1;
 }
 
-/// The group that `finding` belongs to. Intermittent failures of one stage cannot be told apart.
+/// The group that `finding` belongs to. Intermittent failures of one stage cannot be told apart, and a
+/// known group takes only what is known.
 pub(super) fn group_of(finding: &Finding, groups: &[Finding]) -> Option<usize> {
     let comes_and_goes = |it: &Finding| {
-        it.intermittent.then(|| (it.kind, it.ours, it.target.clone(), it.signature.clone()))
+        it.intermittent
+            .then(|| (it.kind, it.ours, it.change, it.target.clone(), it.signature.clone()))
     };
     let is_like =
         |it: &Finding| finding.intermittent && comes_and_goes(it) == comes_and_goes(finding);
-    groups.iter().position(|it| it.id == finding.id || it.same_cause(finding) || is_like(it))
+    let may_take = |it: &Finding| it.known.is_some() == finding.known.is_some();
+    groups.iter().position(|it| {
+        may_take(it) && (it.id == finding.id || it.same_cause(finding) || is_like(it))
+    })
 }
 
 impl Ledger {
@@ -177,10 +182,8 @@ impl Ledger {
             self.join(entry, group)?;
         } else {
             self.settle(entry, None)?;
-            dossier.finding.known =
-                dossier.finding.known.take().or(self.bench.known.explain(&dossier));
             self.write(entry, &mut dossier)?;
-            self.state.causes.push(Cause::of(&dossier.finding, dossier.shown.failure.stage));
+            self.state.causes.push(Cause::of(&dossier.finding, &dossier.shown.failure));
             self.state.summary.findings.push(dossier.finding);
         }
         *lock(&self.bench.causes) = self.state.causes[..].into();
@@ -205,8 +208,12 @@ impl Ledger {
     }
 
     fn write(&mut self, entry: &Entry, dossier: &mut Dossier) -> Result<()> {
-        let finding = &mut dossier.finding;
-        finding.first_case = Some(self.bench.index(entry.key.position));
+        let (Bench { settings, subjects, seed, .. }, finding) =
+            (&*self.bench, &mut dossier.finding);
+        let (index, Subject { source, avoided, .. }) =
+            (self.bench.index(entry.key.position), &subjects[entry.key.target]);
+        (finding.seed, finding.first_case) = (Some(*seed), Some(index));
+        dossier.campaign = Some(settings.command(&source.target, *seed, index, avoided));
         (finding.found_after_seconds, finding.original_instructions) =
             (entry.seconds, entry.instructions);
         folder::write(&self.bench.out, dossier, |dir| {

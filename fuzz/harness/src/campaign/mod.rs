@@ -16,6 +16,7 @@ mod state;
 mod task;
 mod tickets;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -34,6 +35,7 @@ use crate::folder::{Existing, OutDir};
 use crate::judge::{Context, Deadline};
 use crate::known::KnownBugs;
 use crate::reduce::Share;
+use crate::route::Target;
 use crate::triage::blame::Witnesses;
 
 /// Probes may take this part of `--time`.
@@ -74,6 +76,12 @@ pub enum Event<'a> {
 /// Runs a campaign to its end, or until an [`interrupt`](crate::interrupt), and writes its results.
 pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summary> {
     let (start, share) = (Instant::now(), Share::new(settings.jobs.max(1))?);
+    let targets =
+        settings.against.as_ref().map(|it| Target::against(&settings.targets, it)).transpose()?;
+    let settings = &Settings {
+        targets: targets.unwrap_or_else(|| settings.targets.clone()),
+        ..settings.clone()
+    };
     let existing =
         if settings.existing == Existing::Overwrite { Existing::Overwrite } else { Existing::Keep };
     let inputs = [settings.known.inputs(), settings.inputs.clone()].concat();
@@ -132,6 +140,8 @@ fn subjects(
         let (mut source, deadline) = (Source::new(target.clone()), Deadline::default());
         (source.config.profile, source.config.size) = (settings.profile, settings.size);
         source.config.invocations = settings.invocations.unwrap_or(source.config.invocations);
+        let named = settings.avoid.iter().map(ToString::to_string);
+        let avoided = Vec::from_iter(BTreeSet::from_iter(known.avoided(target).chain(named)));
         source.config.avoid.extend(known.avoided(target));
         source.avoid(settings.avoid.iter().cloned());
         source.passes = settings.passes.clone().unwrap_or(source.passes);
@@ -141,7 +151,7 @@ fn subjects(
             tell(Event::ProbesCutShort(&target.info().name));
         }
         let mut info = target.info().clone();
-        info.avoided = lessons.avoided;
+        info.avoided = [lessons.avoided, avoided.clone()].concat();
         match earlier.get(place) {
             None => add_counts(&mut summary.refusals, &lessons.refusals),
             Some(before) => {
@@ -151,7 +161,7 @@ fn subjects(
         }
         summary.cpu_seconds += lessons.cpu;
         summary.targets.push(info);
-        subjects.push(Subject { source, deadline, stalls: Stalls::since(Instant::now()) });
+        subjects.push(Subject { source, avoided, deadline, stalls: Stalls::since(Instant::now()) });
     }
     Ok(subjects)
 }

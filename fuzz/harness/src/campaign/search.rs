@@ -8,7 +8,7 @@ use warpcheck_compiler::passes::Pass;
 use warpcheck_generator::entropy;
 use warpcheck_ir::text;
 use warpcheck_process::Cancel;
-use warpcheck_reports::{Compared, Coverage, CpuSeconds};
+use warpcheck_reports::{Change, Compared, Coverage, CpuSeconds};
 
 use super::Settings;
 use super::spool::{self, Entry, Key};
@@ -30,6 +30,8 @@ const VALIDATED: u64 = 64;
 /// A target with the programs that it gets, and what has been learnt of it.
 pub(super) struct Subject {
     pub source: Source,
+    /// What the user and the known bugs have its programs do without.
+    pub avoided: Vec<String>,
     pub deadline: Deadline,
     pub stalls: Stalls,
 }
@@ -121,7 +123,7 @@ impl Bench {
         searched: &mut Searched,
         cx: &mut Context,
     ) -> Result<Outcome> {
-        let Subject { source, deadline, stalls } = &self.subjects[key.target];
+        let Subject { source, deadline, stalls, .. } = &self.subjects[key.target];
         let Drawn { program, route, reference, profile, shapes, .. } = drawn;
         // A user who asks for so many cases wants just those checked.
         if self.settings.cases.is_none() && stalls.bars(profile) {
@@ -155,6 +157,12 @@ impl Bench {
         let program = trial.artifacts.swap_remove(0);
         let (outcome, is_verdict) = match trial.verdict {
             Verdict::Agreed(_) => (Outcome::Agreed, true),
+            // The changed target lists it.
+            Verdict::Failed(failure)
+                if route.is_baseline() && failure.change == Change::Inherited =>
+            {
+                (Outcome::Agreed, true)
+            }
             Verdict::NoVerdict(discard) => {
                 let is_counted = discard.reason == Reason::NothingCompared;
                 searched.compared += if is_counted { trial.compared } else { Compared::default() };

@@ -20,6 +20,8 @@ use crate::route::Target;
 pub struct Settings {
     /// Every case goes to each of these.
     pub targets: Vec<Target>,
+    /// A baseline. What fails there too does not fail the run.
+    pub against: Option<Target>,
     /// Asked about each wrong result, besides the other targets and the installed drivers.
     pub witnesses: Vec<Target>,
     /// `None` mixes all.
@@ -68,6 +70,7 @@ impl Settings {
     pub fn new(targets: Vec<Target>, out: impl Into<PathBuf>) -> Self {
         Self {
             targets,
+            against: None,
             witnesses: Vec::new(),
             profile: None,
             size: None,
@@ -95,9 +98,36 @@ impl Settings {
         self.reduce_time.or(self.time.map(|time| (time / 10).max(Duration::from_secs(60))))
     }
 
+    /// The command that makes the case of this `index` for `target` again, which did without `avoided`.
+    pub(super) fn command(
+        &self,
+        target: &Target,
+        seed: u64,
+        index: u64,
+        avoided: &[String],
+    ) -> String {
+        let Identity(all) = self.identity(seed);
+        let shaping = ["--seed", "--profile", "--size", "--invocations", "--passes"];
+        let flags = all.into_iter().filter(|(name, _)| shaping.contains(&name.as_str())).chain([
+            (TARGET.into(), target.info().name.clone()),
+            ("--avoid".into(), avoided.join(",")),
+            ("--first".into(), index.to_string()),
+            ("--cases".into(), "1".into()),
+        ]);
+        let words =
+            flags.filter(|(_, value)| !value.is_empty()).flat_map(|(name, value)| [name, value]);
+        format!("warpcheck fuzz {}", shell_words::join(words))
+    }
+
     pub(super) fn identity(&self, seed: u64) -> Identity {
-        let targets =
-            self.targets.iter().map(|it| format!("{} ({})", it.info().name, it.info().version));
+        let targets = self.targets.iter().map(|it| {
+            format!(
+                "{}{} ({})",
+                if it.info().is_baseline { "against " } else { "" },
+                it.info().name,
+                it.info().version
+            )
+        });
         Identity(vec![
             (VERSION.into(), env!("CARGO_PKG_VERSION").into()),
             (TARGET.into(), targets.collect::<Vec<_>>().join(", ")),

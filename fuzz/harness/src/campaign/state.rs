@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use warpcheck_reports::{FileError, Finding, Sample, Summary, read_json};
+use warpcheck_reports::{Change, FileError, Finding, Sample, Summary, read_json};
 
 use super::settings::{Identity, Settings};
 use super::spool::{self, Key};
@@ -143,8 +143,9 @@ impl State {
             false => out.write_json(Summary::FILE, summary)?,
         }
         let list = [KnownBugs::FILE, OTHER_LIST].into_iter().find(|name| out.is_free(name));
-        if let Some(list) = list.filter(|_| !self.summary.findings.is_empty()) {
-            let mut findings = self.summary.findings.clone();
+        let mut findings = self.summary.findings.clone();
+        findings.retain(|finding| finding.change == Change::New);
+        if let Some(list) = list.filter(|_| !findings.is_empty()) {
             findings.sort_by_key(|finding| finding.first_case);
             out.write(list, KnownBugs::of(&findings).to_toml())?;
         }

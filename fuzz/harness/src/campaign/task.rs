@@ -1,6 +1,6 @@
 //! The two steps of triage that a thread takes for one suspect of a campaign.
 
-use warpcheck_reports::Finding;
+use warpcheck_reports::{Change, Finding};
 
 use super::ledger::group_of;
 use super::search::Bench;
@@ -44,12 +44,18 @@ pub(super) fn screen(
     }
     Ok(match suspect.confirm(effort)? {
         Confirmed::Cleared(verdict) => Learnt::Cleared(verdict),
+        Confirmed::Changed(failure)
+            if suspect.route.is_baseline() && failure.change == Change::Inherited =>
+        {
+            Learnt::Cleared(Verdict::Failed(failure))
+        }
         Confirmed::Changed(failure) => Learnt::Changed(failure.without_places()),
         Confirmed::Missed(shown) => {
             let group =
                 screen::by_intermittence(&suspect.route.info().name, &suspect.failure, causes);
             group.map_or_else(|| fresh(*shown, true), Learnt::Duplicate)
         }
+        Confirmed::Fails(shown) if shown.failure.change != Change::New => fresh(*shown, false),
         Confirmed::Fails(shown) => match screen::screen(*shown, causes, effort)? {
             Screened::Duplicate(group) => Learnt::Duplicate(group),
             Screened::Fresh(shown) => fresh(*shown, false),
@@ -67,7 +73,8 @@ pub(super) fn follow(
 ) -> Result<Learnt> {
     let effort = &lead.suspect.pace(effort);
     let known = bench.known.explain_unreduced(&lead.shown.failure, &lead.shown.route);
-    let may_reduce = bench.settings.reduce && known.is_none();
+    let may_reduce =
+        bench.settings.reduce && known.is_none() && lead.shown.failure.change == Change::New;
     // A thread that waits for a GPU may not get to hand its best case in.
     let mut keep = |shown: &Shown, calls| {
         if let Some(case) = shown.program().as_ir().filter(|_| effort.may_stall) {
@@ -79,7 +86,7 @@ pub(super) fn follow(
     if may_reduce && effort.cancel.is_set() && !dossier.finding.reduced {
         return Ok(Learnt::Unfinished(dossier));
     }
-    dossier.finding.known = known;
+    dossier.finding.known = known.or_else(|| bench.known.explain(&dossier));
     if group_of(&dossier.finding, groups).is_none() {
         dossier.complete(&bench.witnesses, effort)?;
     }

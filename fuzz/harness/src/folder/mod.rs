@@ -1,9 +1,11 @@
 //! A finding's folder, which needs nothing of warpcheck to reproduce, and the output folder around it.
 
 mod journal;
+mod markdown;
 mod out_dir;
 mod readme;
 mod record;
+mod subgroups;
 
 use std::path::Path;
 
@@ -22,6 +24,10 @@ use crate::error::Result;
 use crate::judge::{Stage, interpret};
 use crate::route::{Artifact, Form};
 use crate::triage::Dossier;
+
+/// Heads a `repro.wir` that is not the reproducer.
+const EARLIER: &str =
+    "; An earlier step. Its SPIR-V was reduced further, and repro.spv is the reproducer.\n";
 
 /// The files of a folder. What a format cannot express is left out, and the README says so.
 #[derive(Default)]
@@ -58,14 +64,20 @@ impl Files {
         }
     }
 
+    fn has(&self, name: &str) -> bool {
+        self.made.iter().any(|file| file.0 == name)
+    }
+
     fn text(&self, name: &str) -> Option<&str> {
         std::str::from_utf8(&self.made.iter().find(|file| file.0 == name)?.1).ok()
     }
 }
 
-fn expecting(case: &SpirvCase, expectations: &[Expectation]) -> SpirvCase {
+/// `case` as a test of these values, which hold in subgroups of so many `lanes`.
+fn expecting(case: &SpirvCase, expectations: &[Expectation], lanes: Option<u32>) -> SpirvCase {
     let mut case = case.clone();
     case.launch.expectations = expectations.to_vec();
+    lanes.into_iter().for_each(|lanes| subgroups::require(&mut case.launch, Some(lanes)));
     case
 }
 
@@ -89,12 +101,15 @@ fn faulty_input(dossier: &Dossier) -> Option<SpirvCase> {
     lowering.emit(case, shown.route.device())
 }
 
-/// All but the record, which names the folder.
-fn files(dossier: &Dossier) -> Files {
+/// The record comes apart from the others, since it names the folder.
+fn files(dossier: &Dossier) -> (Files, Record) {
     let (shown, title) = (&dossier.shown, &dossier.finding.title);
     let (device, right) = (shown.route.device(), shown.reference.expectations());
     let mut files = Files::default();
-    let input = faulty_input(dossier).map(|case| expecting(&case, &right));
+    let input = faulty_input(dossier);
+    let lanes =
+        input.as_ref().and_then(|it| subgroups::needed(&expecting(it, &right, None), device));
+    let input = input.map(|case| expecting(&case, &right, lanes));
     if let Some(case) = &input {
         files.add("repro.amber", write_amber(case, title));
         files.add("repro.shader_test", write_vkscript(case, title));
@@ -103,7 +118,8 @@ fn files(dossier: &Dossier) -> Files {
     let given = shown.given().0.last().filter(|given| matches!(given.form(), Form::Text(_)));
     given.iter().for_each(|text| files.put_each("repro", text));
     if let (Stage::Tool(_), Some(Artifact::Spirv(output))) = (shown.failure.stage, shown.made()) {
-        let script = write_amber(&expecting(output, &right), "What the tool made of repro.amber");
+        let script =
+            write_amber(&expecting(output, &right, lanes), "What the tool made of repro.amber");
         files.add("output.amber", script);
     }
     let whole = &dossier.earlier.whole;
@@ -118,24 +134,30 @@ fn files(dossier: &Dossier) -> Files {
         files.put_each(name.split('.').next().unwrap_or_default(), made);
     }
     if let Some((case, _)) = &dossier.earlier.in_ir {
-        files.put("repro.wir", as_wir(case, device));
+        let mut case = case.clone();
+        lanes.into_iter().for_each(|lanes| subgroups::require(&mut case.launch, Some(lanes)));
+        let heading = if shown.program().as_ir().is_some() { "" } else { EARLIER };
+        files.put("repro.wir", heading.to_owned() + &as_wir(&case, device));
     }
     let (original, lowering) = (&dossier.original.program, dossier.original.route.lowering());
     original.as_ir().iter().for_each(|case| files.put("original.wir", text::print(case)));
     let compiled = original.as_ir().and_then(|case| lowering.emit(case, device));
     if let Some(case) = compiled.as_ref().or(original.as_spirv()) {
         let right = interpret(original, &Options::new(device)).map(|it| it.expectations());
-        let script = write_amber(&expecting(case, &right.unwrap_or_default()), "Before reduction");
+        let test = expecting(case, &right.unwrap_or_default(), None);
+        let test = expecting(case, &test.launch.expectations, subgroups::needed(&test, device));
+        let script = write_amber(&test, "Before reduction");
         files.add("original.amber", script);
     }
-    let readme = readme::write(dossier, input.as_ref(), &files);
+    let record = Record::of(dossier, lanes);
+    let readme = readme::write(&record, input.as_ref(), &files);
     files.put("README.md", readme);
-    files
+    (files, record)
 }
 
 /// The README of a finding, for a caller that writes no folder.
 pub(crate) fn report(dossier: &Dossier) -> String {
-    files(dossier).text("README.md").unwrap_or_default().into()
+    files(dossier).0.text("README.md").unwrap_or_default().into()
 }
 
 /// Writes the folder of a finding into `out`. It gets another name if its own is `taken`, or holds
@@ -145,17 +167,18 @@ pub(crate) fn write(
     dossier: &mut Dossier,
     taken: impl Fn(&str) -> bool,
 ) -> Result<()> {
-    let files = files(dossier);
+    let (files, mut record) = files(dossier);
     let names: Vec<&str> =
         files.made.iter().map(|file| &file.0[..]).chain([record::FILE]).collect();
     dossier.finding.dir = out.folder_for(&dossier.finding.dir, &names, taken);
     let dir = &dossier.finding.dir;
+    record.finding.dir.clone_from(dir);
     out.remove(|name| Path::new(name).starts_with(dir))?;
     files
         .made
         .iter()
         .try_for_each(|(name, content)| out.write(&format!("{dir}/{name}"), content))?;
-    out.write_json(&format!("{dir}/{}", record::FILE), &Record::of(dossier))
+    out.write_json(&format!("{dir}/{}", record::FILE), &record)
 }
 
 /// Writes the folder of a finding at `dir`, which must not exist.
@@ -165,8 +188,9 @@ pub(crate) fn write_new(dir: &Path, dossier: &Dossier) -> Result<()> {
         .map_or(Ok(()), std::fs::create_dir_all)
         .and_then(|()| std::fs::create_dir(dir));
     made.map_err(FileError::writing(dir))?;
-    for (name, content) in files(dossier).made {
+    let (files, record) = files(dossier);
+    for (name, content) in files.made {
         warpcheck_reports::write_atomic(&dir.join(name), content)?;
     }
-    Ok(warpcheck_reports::write_json(&dir.join(record::FILE), &Record::of(dossier))?)
+    Ok(warpcheck_reports::write_json(&dir.join(record::FILE), &record)?)
 }

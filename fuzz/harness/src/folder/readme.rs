@@ -1,181 +1,151 @@
-//! A finding's README.md, ready to paste into a bug tracker. What a tool printed stays text in it.
+//! A finding's README.md, ready to paste into a bug tracker. It shows the reproducer itself, and names only
+//! files that are beside it. What a tool printed stays text.
 
 use rspirv::dr::Operand;
+use warpcheck_ir::launch::{Groups, Step};
 use warpcheck_ir::spirv::SpirvCase;
-use warpcheck_reports::Kind;
+use warpcheck_reports::{Change, Kind};
+use warpcheck_script::require_amber_checks;
 
-use super::Files;
-use crate::route::{Executor, Form};
-use crate::triage::Dossier;
+use super::markdown::{escaped, fenced, table};
+use super::{Files, Record};
+use crate::route::TargetSpec;
+use crate::triage::Values;
 
 /// Longer listings stay in their files.
 const MOST_LINES: usize = 250;
 
-fn longest_backticks(text: &str) -> usize {
-    text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0)
-}
-
-fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(longest_backticks(text).max(2) + 1);
-    let text: String = text
-        .trim_end()
-        .chars()
-        .filter(|&it| !it.is_control() || it == '\n' || it == '\t')
-        .collect();
-    format!("{fence}{language}\n{text}\n{fence}")
-}
-
-/// `text` on one line, with no character that Markdown would act on.
-fn escaped(text: &str) -> String {
-    let mut out = String::new();
-    for letter in text.chars() {
-        out.extend("\\`*_[]<>|&#!~".contains(letter).then_some('\\'));
-        out.push(if letter.is_control() { ' ' } else { letter });
+/// `input` is what the faulty stage got, as SPIR-V.
+pub(super) fn write(record: &Record, input: Option<&SpirvCase>, files: &Files) -> String {
+    let finding = &record.finding;
+    let standing = match finding.change {
+        Change::New => None,
+        Change::Inherited => {
+            Some("It is inherited: the other side of `--against` fails in this way too.")
+        }
+        Change::Fixed => Some("It is fixed: only the target of `--against` fails in this way."),
+    };
+    let mut parts = vec![format!("# {}", escaped(&finding.title))];
+    parts.extend(standing.map(String::from));
+    let sections = [
+        ("To reproduce", reproduce(record, input, files)),
+        ("Expected and actual", values(record)),
+        ("What happened", happened(record)),
+        ("Versions and features", vec![table(["", ""], facts(record, input))]),
+        ("The chain", chain(record)),
+        ("The program", program(record, files)),
+        ("Its inputs", input.map(|case| inputs(record, case)).unwrap_or_default()),
+        ("Why it is defined", vec![definedness(record)]),
+    ];
+    for (heading, paragraphs) in sections.into_iter().filter(|it| !it.1.is_empty()) {
+        parts.push(format!("## {heading}"));
+        parts.extend(paragraphs);
     }
-    out
-}
-
-fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let line = |cells: [String; N]| format!("| {} |", cells.join(" | "));
-    let top = [line(head.map(String::from)), line(head.map(|_| "---".into()))];
-    top.into_iter()
-        .chain(rows.into_iter().map(|row| line(row.map(|cell| escaped(&cell)))))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-pub(super) fn write(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files) -> String {
-    let finding = &dossier.finding;
-    let mut parts = vec![format!("# {}", escaped(&finding.title)), "## To reproduce".into()];
-    parts.extend(reproduce(dossier, input, files));
-    parts.extend(input.and_then(beyond_amber));
-    if !finding.differences.is_empty() {
-        let rows = finding.differences.iter().map(|it| {
-            [it.buffer.clone(), it.offset.to_string(), it.expected.clone(), it.actual.clone()]
-        });
-        parts.extend([
-            "## Expected and actual".into(),
-            table(["Buffer", "Byte", "Expected", "Actual"], rows),
-        ]);
-        let more = dossier
-            .shown
-            .failure
-            .symptom
-            .mismatch()
-            .map_or(0, |it| it.count - finding.differences.len());
-        parts.extend((more > 0).then(|| format!("{more} more values differ.")));
-    }
-    if !finding.message.is_empty() {
-        let expected =
-            "A valid module that computes the values in `repro.amber` was expected. Instead:";
-        parts.extend([
-            "## What happened".into(),
-            expected.into(),
-            fenced("text", &finding.message),
-        ]);
-    }
-    parts.extend(["## Versions and features".into(), table(["", ""], facts(dossier, input))]);
-    if dossier.is_chain() {
-        let rows = (1..).zip(&finding.stages).map(|(number, it)| {
-            let fault = if it.faulty { "at fault" } else { "" }.into();
-            [
-                format!("{number}"),
-                it.name.clone(),
-                it.version.clone(),
-                it.output.clone().unwrap_or_default(),
-                fault,
-            ]
-        });
-        parts.extend([
-            "## The chain".into(),
-            format!(
-                "It was found with {}. `stage0` is what the first stage got.",
-                escaped(&finding.target)
-            ),
-            table(["Stage", "Name", "Version", "Wrote", ""], rows),
-        ]);
-    }
-    parts.push("## The program".into());
-    if let Some(Form::Text(language)) = dossier.shown.given().0.last().map(|it| it.form()) {
-        let name = format!("repro.{}", <&str>::from(language));
-        let source = files.text(&name).filter(|text| text.lines().count() <= MOST_LINES);
-        parts.extend(source.map(|text| {
-            format!("What the faulty stage read (`{name}`):\n\n{}", fenced("text", text))
-        }));
-    }
-    let listing = |name: &str| files.text(name).filter(|text| text.lines().count() <= MOST_LINES);
-    if dossier.earlier.in_ir.is_some() && finding.program.lines().count() <= MOST_LINES {
-        let is_source = dossier.shown.program().as_ir().is_some();
-        let relation =
-            if is_source { "In warpcheck's IR" } else { "The SPIR-V below was reduced from this" };
-        parts.extend([format!("{relation} (`repro.wir`):"), fenced("text", &finding.program)]);
-    }
-    parts.push(
-        listing("repro.spvasm")
-            .map_or("See the files beside this one.".into(), |text| fenced("text", text)),
-    );
-    parts.extend(["## Why it is defined".into(), definedness(dossier)]);
-    let missing =
-        files.missing.iter().map(|(name, why)| format!("There is no `{name}`: {}", escaped(why)));
-    parts.extend(missing);
+    parts.extend(files.missing.iter().map(|(name, why)| {
+        let form = match name.rsplit('.').next() {
+            Some("amber") => "AmberScript",
+            Some("shader_test") => "VkScript",
+            _ => "assembly",
+        };
+        format!(
+            "The {} case has no form in {form}: {}",
+            name.split('.').next().unwrap_or_default(),
+            escaped(why)
+        )
+    }));
     parts.join("\n\n") + "\n"
 }
 
-fn reproduce(dossier: &Dossier, input: Option<&SpirvCase>, files: &Files) -> Vec<String> {
-    let shown = &dossier.shown;
-    if shown.failure.stage.is_ours() {
-        return vec![
-            fenced("sh", "warpcheck replay ."),
-            "The fault is in warpcheck's own compiler.".into(),
-        ];
+fn reproduce(record: &Record, input: Option<&SpirvCase>, files: &Files) -> Vec<String> {
+    let settings = record
+        .environment
+        .iter()
+        .map(|(name, value)| format!("{name}={} ", shell_words::quote(value)));
+    let settings: String = settings.collect();
+    let (spec, finding) = (record.target.parse::<TargetSpec>().ok(), &record.finding);
+    let is_harmless = spec.as_ref().is_some_and(TargetSpec::is_harmless);
+    let replay =
+        format!("{settings}warpcheck replay .{}", if is_harmless { "" } else { " --trust" });
+    let module = input.and_then(|case| case.shaders.values().next());
+    let env = module.map_or("vulkan1.1", |it| it.version().vulkan_env());
+    let mut parts = match &record.command {
+        _ if finding.ours => vec!["The fault is in warpcheck's own compiler.".into()],
+        Some(command) if finding.kind == Kind::InvalidOutput && command.contains("out.spv") => {
+            vec![fenced("sh", &format!("{command} && spirv-val --target-env {env} out.spv"))]
+        }
+        Some(command) => vec![fenced("sh", command)],
+        None if spec.as_ref().is_some_and(TargetSpec::dispatches) => {
+            // The `amber` command reads no properties from the device, and so finds each one missing.
+            let amber = files.text("repro.amber").map(|script| match script.contains("\nDEVICE_PROPERTY") {
+                true => format!("grep -v ^DEVICE_PROPERTY repro.amber >plain.amber\n{settings}amber -d -v 1.3 plain.amber"),
+                false => format!("{settings}amber -d -v 1.3 repro.amber"),
+            });
+            let vkrunner = files
+                .has("repro.shader_test")
+                .then(|| format!("{settings}vkrunner repro.shader_test"));
+            let lines: Vec<_> = amber.into_iter().chain(vkrunner).collect();
+            Vec::from_iter((!lines.is_empty()).then(|| fenced("sh", &lines.join("\n"))))
+        }
+        None if files.has("repro.spv") => vec!["Compile `repro.spv`.".into()],
+        None => Vec::new(),
+    };
+    if files.has("repro.amber") && input.is_some_and(|case| require_amber_checks(case).is_err()) {
+        parts.push(
+            "Amber may pass where the values are wrong: it skips the checks that stand in \
+             `# warpcheck expects:` comments. `warpcheck run` makes them."
+                .into(),
+        );
     }
-    let env = input
-        .and_then(|case| case.shaders.values().next())
-        .map_or("vulkan1.1", |it| it.version().vulkan_env());
-    let template = match (shown.route.compilers.get(shown.failure.index), &shown.route.executor) {
-        (Some(tool), _) => tool.template(),
-        (None, Executor::Test(test)) => Some(test.template.clone()),
-        (None, _) => None,
-    };
-    let Some(command) = template.map(|it| shell_words::join(it.fill("repro", "out", env))) else {
-        if shown.failure.index < shown.route.compilers.len() {
-            return vec!["Compile `repro.spv`. `repro.amber` holds it with its inputs and the right results.".into()];
-        }
-        let also = files.text("repro.shader_test");
-        let also = also.map(|_| "`vkrunner repro.shader_test` does the same.".into());
-        return [fenced("sh", "amber -d -v 1.3 repro.amber")].into_iter().chain(also).collect();
-    };
-    let (command, then) = match dossier.finding.kind {
-        Kind::InvalidOutput if command.contains("out.spv") => {
-            (format!("{command} && spirv-val --target-env {env} out.spv"), None)
-        }
-        Kind::WrongResult if files.text("output.amber").is_some() => (
-            command,
-            Some(
-                "`repro.amber` runs `repro.spv` and expects the right values. `output.amber` is the same test with `out.spv` in it.",
-            ),
-        ),
-        _ => (command, None),
-    };
-    [fenced("sh", &command)].into_iter().chain(then.map(String::from)).collect()
+    if record.command.is_some() && finding.kind == Kind::WrongResult && files.has("repro.amber") {
+        let output = if files.has("output.amber") {
+            " `output.amber` is the same test on what the tool wrote."
+        } else {
+            ""
+        };
+        parts.push(format!("`repro.amber` runs `repro.spv` and expects the right values.{output}"));
+    }
+    parts.extend(
+        spec.map(|_| format!("With warpcheck, in this folder:\n\n{}", fenced("sh", &replay))),
+    );
+    parts.extend(record.campaign.as_ref().map(|command| {
+        format!(
+            "To make the case again as it was before reduction:\n\n{}",
+            fenced("sh", &format!("{settings}{command}"))
+        )
+    }));
+    parts
 }
 
-/// A warning, if Amber cannot make every check of `case`.
-fn beyond_amber(case: &SpirvCase) -> Option<String> {
-    warpcheck_script::require_amber_checks(case).is_err().then(|| {
-        "Amber may pass where the values are wrong: it skips the checks that stand in `# warpcheck expects:` \
-         comments. `warpcheck run` makes them, and so does VkRunner with `repro.shader_test`."
-            .into()
-    })
+fn values(record: &Record) -> Vec<String> {
+    let differences = &record.finding.differences;
+    let rows = differences.iter().map(|it| {
+        [it.buffer.clone(), it.offset.to_string(), it.expected.clone(), it.actual.clone()]
+    });
+    let listed =
+        (!differences.is_empty()).then(|| table(["Buffer", "Byte", "Expected", "Actual"], rows));
+    let more = Some(record.more_differences).filter(|&more| more > 0);
+    listed.into_iter().chain(more.map(|more| format!("{more} more values differ."))).collect()
 }
 
-fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
-    let (finding, shown) = (&dossier.finding, &dossier.shown);
+fn happened(record: &Record) -> Vec<String> {
+    let (message, stack) = (&record.finding.message, &record.finding.stack);
+    let said = (!message.is_empty()).then(|| fenced("text", message));
+    let stack = (!stack.is_empty())
+        .then(|| format!("The stack:\n\n{}", fenced("text", &stack.to_string())));
+    said.into_iter().chain(stack).collect()
+}
+
+fn facts(record: &Record, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
+    let finding = &record.finding;
+    let faulty = finding.stages.iter().find(|stage| stage.faulty);
     let mut rows = vec![
-        ("Target", super::Record::of(dossier).target),
-        ("Version", shown.route.identity(shown.failure.index).1),
+        ("Target", record.target.clone()),
+        ("Version", faulty.map_or(&record.version, |stage| &stage.version).clone()),
+        ("Blame", finding.blame.clone()),
     ];
-    rows.push(("Blame", finding.blame.clone()));
+    rows.extend(
+        record.environment.iter().map(|(name, value)| ("Variable", format!("{name}={value}"))),
+    );
     for module in input.iter().flat_map(|case| case.shaders.values()) {
         let parsed = crate::words::load(module).unwrap_or_default();
         let declared =
@@ -188,12 +158,11 @@ fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
         rows.push(("SPIR-V", format!("{}, {size} instructions", module.version())));
         rows.push(("Capabilities", names.collect::<Vec<_>>().join(", ")));
     }
-    let required: Vec<String> =
-        shown.program().launch().requires.iter().map(ToString::to_string).collect();
-    rows.extend((!required.is_empty()).then(|| ("Also requires", required.join(", "))));
-    if finding.ours {
-        let program = shown.route.lowering();
-        rows.extend([("Passes", program.passes.to_string()), ("Style", program.style.to_string())]);
+    let required = input.iter().flat_map(|case| &case.launch.requires).map(ToString::to_string);
+    rows.push(("Also requires", required.collect::<Vec<_>>().join(", ")));
+    rows.extend(record.subgroup_size.map(|lanes| ("Subgroup size", lanes.to_string())));
+    if let Some(recipe) = record.recipe.as_ref().filter(|_| finding.ours) {
+        rows.extend([("Passes", recipe.passes.clone()), ("Style", recipe.style.to_string())]);
     }
     rows.push(("Repeats", format!("{} of {} runs", finding.repeats.failed, finding.repeats.runs)));
     rows.extend(
@@ -202,32 +171,85 @@ fn facts(dossier: &Dossier, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
             .iter()
             .map(|it| ("Second opinion", format!("{}: {}", it.target, it.verdict))),
     );
-    rows.push(("Found by", format!("warpcheck {}", env!("CARGO_PKG_VERSION"))));
+    rows.extend(
+        finding
+            .seed
+            .zip(finding.first_case)
+            .map(|(seed, case)| ("Seed", format!("{seed}, case {case}"))),
+    );
+    rows.extend(
+        record.warpcheck.iter().map(|version| ("Found by", format!("warpcheck {version}"))),
+    );
     rows.into_iter()
         .filter(|row| !row.1.is_empty())
         .map(|(name, value)| [name.into(), value])
         .collect()
 }
 
-fn definedness(dossier: &Dossier) -> String {
-    let validator = crate::route::validate::version().ok().filter(|_| !dossier.finding.ours);
-    let valid =
-        validator.map(|version| format!("The module passes `spirv-val` ({}). ", escaped(version)));
+fn chain(record: &Record) -> Vec<String> {
+    let finding = &record.finding;
+    if finding.stages.len() < 2 {
+        return Vec::new();
+    }
+    let rows = (1..).zip(&finding.stages).map(|(number, it)| {
+        let fault = if it.faulty { "at fault" } else { "" }.into();
+        [
+            format!("{number}"),
+            it.name.clone(),
+            it.version.clone(),
+            it.output.clone().unwrap_or_default(),
+            fault,
+        ]
+    });
+    vec![
+        format!(
+            "It was found with {}. The files of stage 0 are what the first stage got.",
+            escaped(&finding.target)
+        ),
+        table(["Stage", "Name", "Version", "Wrote", ""], rows),
+    ]
+}
+
+/// `repro.wir` is shown only where it is the reproducer, and not a step on the way to it.
+fn program(record: &Record, files: &Files) -> Vec<String> {
+    let is_shown = |name: &&String| match name.strip_prefix("repro.") {
+        Some("wir") => record.recipe.is_some(),
+        Some("amber" | "shader_test" | "spv") | None => false,
+        Some(_) => true,
+    };
+    let mut names: Vec<_> = files.made.iter().map(|file| &file.0).filter(is_shown).collect();
+    names.sort_by_key(|name| (name.ends_with(".spvasm"), name.ends_with(".wir")));
+    let listing =
+        |name: &String| match files.text(name).filter(|text| text.lines().count() <= MOST_LINES) {
+            Some(text) => format!("`{name}`:\n\n{}", fenced("text", text)),
+            None => format!("It is in `{name}`."),
+        };
+    names.into_iter().map(listing).collect()
+}
+
+fn inputs(record: &Record, case: &SpirvCase) -> Vec<String> {
+    let mut rows = Values::of(case, record.is_from_ir).inputs();
+    let constants = case.launch.pipelines.values().flat_map(|pipeline| &pipeline.specialization);
+    rows.extend(constants.map(|(id, it)| [format!("SpecId {}", id.0), it.element.show(it.bits)]));
+    rows.extend(case.launch.steps.iter().filter_map(|step| match step {
+        Step::Dispatch { groups: Groups::Direct([x, y, z]), .. } => {
+            Some(["Dispatch".into(), format!("{x} x {y} x {z} workgroups")])
+        }
+        Step::Dispatch { .. } => Some(["Dispatch".into(), "indirect".into()]),
+        Step::Write { .. } | Step::Copy { .. } => None,
+    }));
+    vec![table(["", "At the start"], rows)]
+}
+
+fn definedness(record: &Record) -> String {
+    let valid = record
+        .validator
+        .as_ref()
+        .map(|it| format!("The module passes `spirv-val` ({}). ", escaped(it)));
     format!(
         "{}warpcheck's reference interpreter ran the program to its end on these inputs and met no undefined \
          behaviour: no division by zero, access out of bounds, data race or divergent barrier, and no branch \
          or address that depends on an undefined value. Only values that Vulkan promises are expected.",
         valid.unwrap_or_default()
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tools_words_stay_text() {
-        assert_eq!(fenced("text", "a\n```\n\u{1b}b"), "````text\na\n```\nb\n````");
-        assert_eq!(escaped("<b>|\n[x]"), "\\<b\\>\\| \\[x\\]");
-    }
 }

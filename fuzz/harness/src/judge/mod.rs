@@ -4,7 +4,9 @@
 //! our own stages made only if something goes wrong later. The first stage that disagrees is blamed, and
 //! only if what it was given is valid, is defined, and promises the values that it got wrong.
 
+pub(crate) mod against;
 mod context;
+pub(crate) mod crash;
 mod deadline;
 pub(crate) mod signature;
 mod standard;
@@ -74,11 +76,18 @@ pub fn judge(route: &Route, case: impl Into<Case>, cx: &mut Context) -> Result<T
             true => by_expectations(route, program, cx)?,
             false => by_reference(route, Case { program, reference }, cx)?,
         };
+    if route.only_compiles() && matches!(trial.verdict, Verdict::Agreed(_)) {
+        (trial.verdict, trial.compared) =
+            (Verdict::Agreed(Compared::default()), Compared::default());
+    }
     let has_compared = match &trial.verdict {
         Verdict::Agreed(_) => true,
         Verdict::NoVerdict(why) => why.reason == Reason::NothingCompared,
         Verdict::Failed(failure) => failure.symptom.mismatch().is_some(),
     };
+    if let Verdict::Failed(failure) = &mut trial.verdict {
+        failure.change = against::change(route, (&trial.artifacts[0], failure), 1, cx)?;
+    }
     trial.compared.values *= u64::from(has_compared);
     Ok(trial)
 }
@@ -110,6 +119,7 @@ fn by_reference(
         }
     }
     if let Verdict::Agreed(compared) = trial.verdict
+        && !route.only_compiles()
         && (compared.values == 0 && compared.written > 0)
         && !is_bare
         && !matches!(route.executor, Executor::Test(_))
@@ -150,7 +160,7 @@ fn by_expectations(route: &Route, program: Artifact, cx: &mut Context) -> Result
             Some(Verdict::NoVerdict(Reason::Undefined.because(fault)))
         }
         Err(Stop::Failed(symptom)) => {
-            Some(Verdict::Failed(Failure { stage: Stage::Executor, index: 0, symptom }))
+            Some(Verdict::Failed(Failure::new(Stage::Executor, 0, symptom)))
         }
     };
     let verdict = Verdict::Agreed(compared);

@@ -5,8 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use warpcheck_ir::launch::{Position, Unmet};
 use warpcheck_process::Signal;
+use warpcheck_process::stack::Stack;
 use warpcheck_reports::{Difference, Kind};
 
+use super::crash::{self, Crash};
 use super::signature;
 
 /// How a process ended by itself.
@@ -31,6 +33,9 @@ pub struct Mismatch {
     shows_value: bool,
     #[serde(skip)]
     pub(crate) places: Vec<Position>,
+    /// The first few as the oracle gave them.
+    #[serde(skip)]
+    pub(crate) raw: Vec<warpcheck_oracle::Difference>,
 }
 
 /// Differences that are put into words.
@@ -46,6 +51,7 @@ impl Mismatch {
             summary: all.first()?.to_string(),
             first: first.collect(),
             count: all.len(),
+            raw: all.iter().take(LISTED).cloned().collect(),
             shows_value: all.iter().any(|it| it.actual.is_some()),
             places: all
                 .iter()
@@ -61,7 +67,14 @@ impl Mismatch {
             let Unmet { line, at, buffer, expected, actual, .. } = it;
             (line.map(u32::from), Difference { buffer, offset: at.offset, expected, actual })
         });
-        Some(Self { summary, first: first.collect(), count, shows_value: true, places })
+        Some(Self {
+            summary,
+            first: first.collect(),
+            count,
+            shows_value: true,
+            places,
+            raw: Vec::new(),
+        })
     }
 }
 
@@ -96,6 +109,9 @@ pub enum Symptom {
         ending: Ending,
         /// What it printed.
         said: String,
+        /// Where.
+        #[serde(default)]
+        stack: Stack,
     },
     /// A driver crashed.
     DriverDied {
@@ -103,6 +119,9 @@ pub enum Symptom {
         ending: Ending,
         /// Its last words.
         said: String,
+        /// Where.
+        #[serde(default)]
+        stack: Stack,
     },
     /// A compiler in this process panicked.
     Panicked(String),
@@ -173,17 +192,70 @@ impl Symptom {
         }
     }
 
-    /// What tells it from others of its kind without reducing it; empty if nothing does.
-    pub(crate) fn signature(&self) -> String {
-        let message = self.to_string();
+    /// Where it crashed.
+    pub fn stack(&self) -> Option<&Stack> {
+        match self {
+            Self::Died { stack, .. } | Self::DriverDied { stack, .. } => Some(stack),
+            _ => None,
+        }
+    }
+
+    /// Empty unless it is a crash.
+    pub(crate) fn crash(&self) -> Crash {
+        match self {
+            Self::Died { ending, said, stack } | Self::DriverDied { ending, said, stack } => {
+                Crash::new(said, stack, !matches!(ending, Ending::Signal(it) if it.is_accident()))
+            }
+            Self::Panicked(said) | Self::Rejected(said) => {
+                Crash::new(said, &Stack::default(), true)
+            }
+            _ => Crash::default(),
+        }
+    }
+
+    /// The lines that the target, the validator or the oracle had to say about this very failure.
+    pub(crate) fn own_words(&self) -> Vec<&str> {
+        crash::own_words(match self {
+            Self::Died { said, .. } | Self::DriverDied { said, .. } => said,
+            Self::Undefined(said) | Self::Invalid(said) | Self::Panicked(said) => said,
+            Self::Unreadable(said) | Self::Refused(said) | Self::Interesting(said) => said,
+            Self::Loosened { promise, .. } => promise,
+            Self::Rejected(error) => error.split_once('\n').unwrap_or_default().1,
+            _ => "",
+        })
+    }
+
+    /// Whether failures with its signature can be taken for one bug, unseen.
+    pub(crate) fn names_cause(&self) -> bool {
+        !self.signature().is_empty()
+            && !(self.own_words().is_empty() && self.crash().calls.is_empty())
+    }
+
+    /// What tells it from others of its kind without reducing it, for people; empty if nothing does.
+    pub(crate) fn gist(&self) -> String {
+        let (message, crash) = (self.to_string(), self.crash().gist());
         match (self, self.kind()) {
-            (Self::Refused(said) | Self::Unreadable(said), _) => signature::of_refusal(said),
+            (Self::Refused(said) | Self::Unreadable(said), _) => signature::refusal(said),
             (Self::Loosened { promise, .. }, _) => {
                 promise.split(' ').next().unwrap_or_default().into()
             }
             (_, Kind::WrongResult) => String::new(),
-            (_, Kind::Hang | Kind::InvalidOutput) => signature::of_first_line(&message),
-            (_, Kind::Crash) => signature::of_crash(&message),
+            (_, Kind::Hang | Kind::InvalidOutput) => signature::first_line(&message).into(),
+            (Self::Died { .. } | Self::Panicked(_), _) => crash,
+            // Each crash costs a new worker, so those that tell nothing are grouped by how they ended.
+            (_, Kind::Crash) if crash.is_empty() => {
+                message.lines().find(|it| it.contains(char::is_numeric)).unwrap_or(&message).into()
+            }
+            (_, Kind::Crash) => crash,
+        }
+    }
+
+    /// The same without what varies from case to case.
+    pub(crate) fn signature(&self) -> String {
+        match (self, self.crash().signature()) {
+            (Self::Refused(said) | Self::Unreadable(said), _) => signature::of_refusal(said),
+            (_, crash) if crash.is_empty() => signature::normalise(&self.gist()),
+            (_, crash) => crash,
         }
     }
 }
@@ -203,20 +275,19 @@ impl fmt::Display for Symptom {
             Self::Refused(said) => {
                 format!("it refuses a valid module from the stage before\n{said}")
             }
-            Self::Died { ending: Ending::Signal(signal), said } => {
+            Self::Died { ending: Ending::Signal(signal), said, .. } => {
                 format!("killed by {signal}\n{said}")
             }
-            Self::Died { ending: Ending::Status(code), said } => {
+            Self::Died { ending: Ending::Status(code), said, .. } => {
                 format!("exit status {code}\n{said}")
             }
-            Self::DriverDied { ending, said } => {
+            Self::DriverDied { ending, said, .. } => {
                 let how = match ending {
                     Ending::Signal(it) => format!("the driver died with signal: {} ({it})", it.0),
                     Ending::Status(it) => {
                         format!("the driver ended the process with exit status: {it}")
                     }
                 };
-                // Each crash costs a new worker, so silent ones are grouped by their signal.
                 match said.is_empty() {
                     true => format!("the driver died without a message\n{how}"),
                     false => format!("{how}\n{said}"),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use warpcheck_compiler::passes::Pass;
-use warpcheck_reports::{Compared, Difference, Kind};
+use warpcheck_reports::{Change, Compared, Difference, Kind};
 
 use super::symptom::Symptom;
 use crate::error::Error;
@@ -126,9 +126,16 @@ pub struct Failure {
     pub(crate) index: usize,
     /// How.
     pub symptom: Symptom,
+    /// Whether the other side of a change fails in this way too.
+    #[serde(default)]
+    pub change: Change,
 }
 
 impl Failure {
+    pub(crate) fn new(stage: Stage, index: usize, symptom: Symptom) -> Self {
+        Self { stage, index, symptom, change: Change::New }
+    }
+
     /// The kind of finding that it makes.
     pub fn kind(&self) -> Kind {
         self.symptom.kind()
@@ -144,14 +151,14 @@ impl Failure {
     pub(crate) fn without_places(&self) -> Self {
         let mut failure = self.clone();
         if let Symptom::WrongValues(mismatch) = &mut failure.symptom {
-            mismatch.places = Vec::new();
+            (mismatch.places, mismatch.raw) = Default::default();
         }
         failure
     }
 
     /// Whether `other` fails in the same way. A visibly wrong value may not turn into less than that.
     pub(crate) fn is_repeated_by(&self, other: &Self) -> bool {
-        (self.kind(), self.stage) == (other.kind(), other.stage)
+        (self.kind(), self.stage, self.change) == (other.kind(), other.stage, other.change)
             && self.symptom.signature() == other.symptom.signature()
             && (other.symptom.shows_value() || !self.symptom.shows_value())
     }

@@ -42,7 +42,7 @@ impl<'a> Walk<'a> {
             Stop::Error(error) => return Err(error),
             Stop::NoVerdict(discard) => Verdict::NoVerdict(discard),
             Stop::Failed(symptom) => {
-                Verdict::Failed(Failure { stage: self.narrowed(index), index, symptom })
+                Verdict::Failed(Failure::new(self.narrowed(index), index, symptom))
             }
         };
         Ok(())
@@ -76,6 +76,7 @@ impl<'a> Walk<'a> {
             (_, Err(discard)) => Err(discard.into()),
             (Executor::Driver(driver), Ok(case)) => {
                 driver.run(case, self.route, self.cx).and_then(|contents| {
+                    let Some(contents) = contents else { return Ok(()) };
                     self.standard.hold(self.trial.output.insert(Output::Device(contents)), self.cx)
                 })
             }

@@ -5,16 +5,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use warpcheck_gpu_runner::environment::{self, Variables};
 use warpcheck_gpu_runner::{
-    DeviceInfo, DeviceKind, Outcome, Phase, Run, Selector, Times, Worker, WorkerConfig,
+    DeviceInfo, DeviceKind, Outcome, Phase, Reach, Run, Selector, Times, Worker, WorkerConfig,
 };
 use warpcheck_ir::launch::Contents;
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_process::{Cancel, Exit, Limits, interrupt};
 
-use super::{Route, nudge};
+use super::{Route, nudge, spec};
 use crate::error::{Error, Result};
-use crate::judge::{Context, Ending, Reason, Stop, Symptom};
+use crate::judge::{Context, Ending, Reason, Stop, Symptom, crash};
 use crate::meter::{lock, timed};
 
 /// How often a thread that waits for a turn looks whether it should stop.
@@ -60,13 +61,7 @@ fn unusable(error: impl ToString) -> Error {
 }
 
 impl Driver {
-    pub fn open(selector: Selector, layer: bool) -> Result<Self> {
-        let mut config = WorkerConfig::new(selector);
-        config.validation |= layer;
-        Self::start(config)
-    }
-
-    fn start(config: WorkerConfig) -> Result<Self> {
+    pub fn start(config: WorkerConfig) -> Result<Self> {
         let worker = Worker::start(&config).map_err(unusable)?;
         let device = worker.device().clone();
         let pool = Pool { idle: vec![worker], running: 0, most: usize::MAX, is_reserved: false };
@@ -81,14 +76,24 @@ impl Driver {
     }
 
     pub fn is_gpu(&self) -> bool {
-        self.device.kind != DeviceKind::Cpu
+        self.device.kind != DeviceKind::Cpu && !self.only_compiles()
+    }
+
+    pub fn only_compiles(&self) -> bool {
+        self.config.reach == Reach::Compile
+    }
+
+    /// The variables that it runs with, less those that every worker gets.
+    pub fn environment(&self) -> Variables {
+        environment::current().into_iter().chain(self.config.env.iter().cloned()).collect()
     }
 
     /// The text of `--target` for it.
     pub fn exact(&self) -> String {
+        let word = spec::driver_word(self.config.reach);
         match &self.config.selector {
-            Selector::Default => "vulkan".into(),
-            selector => format!("vulkan:{selector}"),
+            Selector::Default => word.into(),
+            selector => format!("{word}:{selector}"),
         }
     }
 
@@ -156,13 +161,13 @@ impl Driver {
         Ok(run)
     }
 
-    /// Runs a valid case within the route's limits.
+    /// Runs a valid case within the route's limits. It gives no buffers if it only compiles.
     pub fn run(
         self: &Arc<Self>,
         case: &SpirvCase,
         route: &Route,
         cx: &mut Context,
-    ) -> Result<Contents, Stop> {
+    ) -> Result<Option<Contents>, Stop> {
         let stalls = self.stalls.load(Ordering::Relaxed);
         let mut run = self.attempt(case, route, cx)?;
         let has_hung = |run: &Run| matches!(run.outcome, Outcome::Hung(_));
@@ -175,17 +180,26 @@ impl Driver {
         if let Some(message) = run.messages.first().filter(|_| self.config.validation) {
             return Err(Symptom::Invalid(format!("the validation layer objects: {message}")).into());
         }
-        let died = |ending, said| Symptom::DriverDied { ending, said };
+        let died = |ending, said: String, traced| Symptom::DriverDied {
+            ending,
+            stack: crash::stack(&said, traced),
+            said,
+        };
         let symptom = match run.outcome {
-            Outcome::Finished(contents) => return Ok(contents),
+            Outcome::Finished(contents) => return Ok(Some(contents)),
+            Outcome::Compiled => return Ok(None),
             Outcome::Unsupported(what) => {
                 return Err(Reason::Unsupported.because(format!("the target lacks {what}")).into());
             }
             _ if cx.cancel.is_set() => return Err(Error::Interrupted.into()),
             Outcome::Rejected(error) => Symptom::Rejected(error),
-            Outcome::Ended(Exit::Signal(signal), said) => died(Ending::Signal(signal), said),
-            Outcome::Ended(Exit::Code(code), said) => died(Ending::Status(code), said),
-            Outcome::Ended(exit, _) => Symptom::DriverStopped(exit.to_string()),
+            Outcome::Ended(Exit::Signal(signal), said, stack) => {
+                died(Ending::Signal(signal), said, stack)
+            }
+            Outcome::Ended(Exit::Code(code), said, stack) => {
+                died(Ending::Status(code), said, stack)
+            }
+            Outcome::Ended(exit, ..) => Symptom::DriverStopped(exit.to_string()),
             Outcome::Hung(Phase::Running) | Outcome::DeviceLost if self.is_gpu() => {
                 self.stalls.fetch_add(1, Ordering::Relaxed);
                 cx.stalled += run.took.running;
@@ -206,7 +220,7 @@ mod tests {
 
     #[test]
     fn turns_keep_to_the_limit_and_a_case_that_must_be_alone_is() {
-        let driver = Driver::open(Selector::Name("llvmpipe".into()), false).unwrap();
+        let driver = Driver::start(WorkerConfig::new(Selector::Name("llvmpipe".into()))).unwrap();
         driver.limit(2);
         let inside = AtomicUsize::new(0);
         let turn = |is_alone| {

@@ -34,7 +34,7 @@ pub(crate) use self::executor::Executor;
 pub use self::ours::{Lowering, import, import_one};
 pub use self::spec::{SpecError, TargetSpec};
 pub use self::spirv_opt::{PASSES as SPIRV_OPT_PASSES, PREPARATION as SPIRV_OPT_PREPARATION};
-pub use self::target::Target;
+pub use self::target::{DriverSetup, Target};
 pub use self::tool::CompileFn;
 use crate::error::Result;
 use crate::judge::{Context, Stage, Stop};
@@ -75,6 +75,8 @@ pub struct Route {
     info: Arc<TargetInfo>,
     device: Arc<DeviceProfile>,
     validators: Arc<validate::Residents>,
+    /// The baseline of a changed target, or the changed targets of a baseline.
+    other_sides: Arc<[Target]>,
 }
 
 impl Route {
@@ -120,6 +122,27 @@ impl Route {
     /// Whether the oracle gets a case as it is.
     pub fn is_bare(&self) -> bool {
         self.compilers.is_empty() && matches!(self.executor, Executor::Oracle)
+    }
+
+    /// Whether it ends in a driver that runs nothing.
+    pub(crate) fn only_compiles(&self) -> bool {
+        matches!(&self.executor, Executor::Driver(driver) if driver.only_compiles())
+    }
+
+    pub(crate) fn is_baseline(&self) -> bool {
+        self.info.is_baseline
+    }
+
+    /// The routes of a case in `form` on the other side of a change, with the settings of this one.
+    pub(crate) fn other_sides(&self, form: Form) -> impl Iterator<Item = Self> {
+        self.other_sides.iter().map(move |other| {
+            let lowering = (form == Form::Ir).then(|| self.lowering());
+            let flags = |position| {
+                let own = self.tools().find(|tool| tool.stage() == Stage::Tool(position));
+                Some(own.and_then(|tool| tool.flags()).map_or(Choice::Seed(0), Choice::Flags))
+            };
+            other.route(form, lowering.as_ref()).settled(flags).within(self.times)
+        })
     }
 
     /// Whether its target has several stages.

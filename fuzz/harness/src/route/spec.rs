@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use warpcheck_gpu_runner::Selector;
+use warpcheck_gpu_runner::{Reach, Selector};
 
 use super::artifact::{Form, Language};
 use super::spirv_opt;
@@ -34,7 +34,7 @@ pub(super) enum End {
     Oracle,
     /// The oracle, after our own compiler.
     Own,
-    Vulkan(Selector),
+    Vulkan(Selector, Reach),
     Test(Template),
 }
 
@@ -42,6 +42,14 @@ pub(super) enum End {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SpecError(String);
+
+/// How a driver's target starts.
+pub(super) fn driver_word(reach: Reach) -> &'static str {
+    match reach {
+        Reach::Dispatch => "vulkan",
+        Reach::Compile => "vulkan-compile",
+    }
+}
 
 fn words(text: &str) -> Result<Vec<String>, SpecError> {
     shell_words::split(text)
@@ -91,7 +99,12 @@ impl TargetSpec {
         };
         // A manifest names a library, which may be any code.
         self.tools.iter().all(is_harmless)
-            && !matches!(self.end, End::Test(_) | End::Vulkan(Selector::Icd(_)))
+            && !matches!(self.end, End::Test(_) | End::Vulkan(Selector::Icd(_), _))
+    }
+
+    /// Whether it ends in a driver that runs cases.
+    pub(crate) fn dispatches(&self) -> bool {
+        matches!(self.end, End::Vulkan(_, Reach::Dispatch))
     }
 
     /// The flags that it first gives `spirv-opt`. The error is one that names no pass.
@@ -115,9 +128,10 @@ impl TargetSpec {
     /// The same, with the path of a driver's manifest taken to start at `folder`.
     #[must_use]
     pub fn relative_to(mut self, folder: &Path) -> Self {
-        if let End::Vulkan(Selector::Icd(path)) = &mut self.end {
+        if let End::Vulkan(Selector::Icd(path), reach) = &mut self.end {
             *path = folder.join(&*path);
-            let (mut stages, driver) = (stages(&self.text), format!("vulkan:{}", path.display()));
+            let (mut stages, driver) =
+                (stages(&self.text), format!("{}:{}", driver_word(*reach), path.display()));
             stages.pop();
             self.text = stages.into_iter().chain([&driver[..]]).collect::<Vec<_>>().join(THEN);
         }
@@ -164,10 +178,13 @@ impl FromStr for TargetSpec {
                     tools.push(ToolSpec::SpirvOpt(flags));
                 }
                 ("cmd", Some(text)) => tools.push(ToolSpec::Command(stage.into(), template(text)?)),
-                ("vulkan", None) => end = Some(End::Vulkan(Selector::Default)),
-                ("vulkan", Some(selector)) => {
-                    let selector = selector.parse().map_err(|error| SpecError(format!("{error}")));
-                    end = Some(End::Vulkan(selector?));
+                ("vulkan" | "vulkan-compile", selector) => {
+                    let reach = if head == "vulkan" { Reach::Dispatch } else { Reach::Compile };
+                    let selector = selector.map_or(Ok(Selector::Default), str::parse);
+                    end = Some(End::Vulkan(
+                        selector.map_err(|it| SpecError(format!("{it}")))?,
+                        reach,
+                    ));
                 }
                 ("oracle", None) => end = Some(End::Oracle),
                 ("self", None) if stages.len() == 1 => end = Some(End::Own),
@@ -175,7 +192,8 @@ impl FromStr for TargetSpec {
                 _ => {
                     return Err(SpecError(format!(
                         "unknown target `{stage}`; targets are oracle, self, vulkan[:INDEX|NAME|ICD.json], \
-                         spirv-opt[:FLAGS], cmd:TEMPLATE, test:TEMPLATE, and chains such as `A{THEN}B{THEN}vulkan`"
+                         vulkan-compile[:...], spirv-opt[:FLAGS], cmd:TEMPLATE, test:TEMPLATE, and chains \
+                         such as `A{THEN}B{THEN}vulkan`"
                     )));
                 }
             }
@@ -207,7 +225,7 @@ mod tests {
             panic!("{chain:?}")
         };
         assert_eq!(words, &["sh", "-c", "a => b", "x y", "{in}"]);
-        assert!(matches!(chain.end, End::Vulkan(Selector::Index(1))));
+        assert!(matches!(chain.end, End::Vulkan(Selector::Index(1), Reach::Dispatch)));
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use warpcheck_gpu_runner::Times;
+use warpcheck_gpu_runner::environment::Variables;
+use warpcheck_gpu_runner::{Times, WorkerConfig};
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_reports::TargetInfo;
 
@@ -15,8 +16,9 @@ use super::ours::{AirWriter, Import, Lowering, Recompile, Supplied};
 use super::spec::{End, TargetSpec, ToolSpec};
 use super::spirv_opt::SpirvOpt;
 use super::tool::{CompileFn, Function, Tool};
-use super::{Route, RunLimits, validate};
-use crate::error::Result;
+use super::{Route, RunLimits, nudge, validate};
+use crate::error::{Error, Result};
+use crate::judge::{Context, Verdict, judge};
 
 /// Tools and a driver that are ready to run cases. It is cheap to clone.
 #[derive(Clone)]
@@ -26,13 +28,31 @@ pub struct Target {
     is_self: bool,
 }
 
+/// How a target's driver is started.
+#[derive(Clone, Debug, Default)]
+pub struct DriverSetup {
+    /// Variables besides those of this process.
+    pub environment: Variables,
+    /// It runs cases in this process, for a debugger. No other thread may read the environment meanwhile.
+    pub in_process: bool,
+}
+
 impl Target {
     /// Starts the driver, and looks for the tools.
     pub fn open(spec: &TargetSpec, limits: &RunLimits) -> Result<Self> {
+        Self::open_with(spec, limits, &DriverSetup::default())
+    }
+
+    /// The same, with another `setup` for the driver.
+    pub fn open_with(spec: &TargetSpec, limits: &RunLimits, setup: &DriverSetup) -> Result<Self> {
         let executor = match &spec.end {
             End::Oracle | End::Own => Executor::Oracle,
-            End::Vulkan(selector) => {
-                Executor::Driver(Arc::new(Driver::open(selector.clone(), limits.validation_layer)?))
+            End::Vulkan(selector, reach) => {
+                let mut config = WorkerConfig::new(selector.clone());
+                (config.reach, config.in_process) = (*reach, setup.in_process);
+                config.validation |= limits.validation_layer;
+                config.env.extend(setup.environment.clone());
+                Executor::Driver(Arc::new(Driver::start(config)?))
             }
             End::Test(template) => {
                 warpcheck_process::adopt_orphans();
@@ -82,6 +102,7 @@ impl Target {
             info: Arc::new(info),
             device: Arc::new(device),
             validators: Arc::default(),
+            other_sides: Arc::default(),
         };
         Ok(Self { stages, is_self: false })
     }
@@ -107,6 +128,38 @@ impl Target {
         self
     }
 
+    /// `targets` and then their `baseline`, each of which has its failures tried on the other side.
+    pub(crate) fn against(targets: &[Self], baseline: &Self) -> Result<Vec<Self>> {
+        baseline.check_usable()?;
+        let facing = |target: &Self, others: &[Self], is_baseline| {
+            let mut stages = Route { other_sides: others.into(), ..target.stages.clone() };
+            Arc::make_mut(&mut stages.info).is_baseline = is_baseline;
+            Self { stages, is_self: target.is_self }
+        };
+        let changed =
+            targets.iter().map(|target| facing(target, std::slice::from_ref(baseline), false));
+        Ok(changed.chain([facing(baseline, targets, true)]).collect())
+    }
+
+    /// A baseline that keeps dying on a single store is broken, and its crashes would excuse any other.
+    fn check_usable(&self) -> Result<()> {
+        let (route, mut last) = (self.route(Form::Spirv, None), None);
+        let Some(case) = nudge::case(self.profile()) else { return Ok(()) };
+        for _ in 0..3 {
+            match judge(&route, Artifact::from(case.clone()), &mut Context::default())?.verdict {
+                Verdict::Failed(failure) if failure.symptom.mismatch().is_none() => {
+                    last = Some(failure)
+                }
+                _ => return Ok(()),
+            }
+        }
+        let (name, how) =
+            (&self.info().name, last.map(|it| it.symptom.to_string()).unwrap_or_default());
+        Err(Error::Setup(format!(
+            "the baseline `{name}` fails on a shader that only stores a constant: {how}"
+        )))
+    }
+
     /// Its name and version.
     pub fn info(&self) -> &TargetInfo {
         self.stages.info()
@@ -120,6 +173,11 @@ impl Target {
     /// Whether it is the oracle alone, which takes IR as it is.
     pub fn is_oracle(&self) -> bool {
         self.stages.is_ours() && !self.is_self
+    }
+
+    /// Whether it ends in a driver that creates pipelines and runs nothing.
+    pub fn only_compiles(&self) -> bool {
+        self.stages.only_compiles()
     }
 
     /// Whether it is our own compiler.

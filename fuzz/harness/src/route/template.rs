@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use strum::VariantArray;
+use warpcheck_process::stack::{Stack, traced};
 use warpcheck_process::{Exit, Ran, Scratch};
 
 use super::Route;
@@ -31,6 +32,7 @@ fn forms() -> impl Iterator<Item = Form> {
 /// A finished run, with the file that it left as its output.
 pub(super) struct Finished {
     pub ran: Ran,
+    pub stack: Stack,
     pub output: Option<Vec<u8>>,
 }
 
@@ -67,7 +69,8 @@ impl Template {
         self.0.iter().map(filled).collect()
     }
 
-    /// Runs it on `inputs`, each an extension and the file's content, within the route's limits.
+    /// Runs it on `inputs`, each an extension and the file's content, within the route's limits. After a fault
+    /// it is run once more, for the stack alone, so a tracer never has a part in a verdict.
     pub(super) fn run(
         &self,
         inputs: &[(&str, &[u8])],
@@ -86,7 +89,7 @@ impl Template {
             let words = self.fill(&stem("in"), &stem("out"), env);
             let mut command = Command::new(&words[0]);
             command.args(&words[1..]);
-            let ran = warpcheck_process::run(command, &scratch, limits, &cx.cancel)
+            let mut ran = warpcheck_process::run(command, &scratch, limits, &cx.cancel)
                 .map_err(|error| Error::Setup(format!("cannot run `{}`: {error}", words[0])))?;
             let path = scratch.file(&format!("out.{}", self.writes().extension()));
             let output = read_output(&path, limits.output);
@@ -94,12 +97,27 @@ impl Template {
             if ran.exit != Exit::Code(0) || output.as_ref().is_none_or(|it| it.len() % 4096 == 0) {
                 std::fs::write(scratch.file("room"), [1; 8192]).map_err(Error::Scratch)?;
             }
-            Ok::<_, Error>(Finished { ran, output })
+            let mut stack = Stack::default();
+            if ran.exit.fault().is_some() {
+                let mut again = traced();
+                again.args(&words);
+                let _ = std::fs::remove_file(&path);
+                let again = warpcheck_process::run(again, &scratch, limits, &cx.cancel);
+                if let Some(mut again) = again.ok().filter(|it| it.exit.fault() == ran.exit.fault())
+                {
+                    stack = Stack::take_from(&mut again.printed);
+                    ran.cpu += again.cpu;
+                }
+            }
+            Ok::<_, Error>(Finished { ran, output, stack })
         })?;
         let Ran { exit, printed, cpu, took } = &finished.ran;
         cx.cpu.target += cpu.as_secs_f64();
         cx.took.compiling = cx.took.compiling.max(*took);
         match exit {
+            _ if cx.cancel.is_set() && exit.fault().is_some() && finished.stack.is_empty() => {
+                Err(Error::Interrupted)
+            }
             Exit::Cancelled => Err(Error::Interrupted),
             Exit::Code(126 | 127) => {
                 Err(Error::Setup(format!("the target's command cannot run: {}", printed.trim())))

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
-use warpcheck_process::{Exit, Ran, Signal};
+use warpcheck_process::stack::Stack;
+use warpcheck_process::{Exit, Ran};
 
 use super::Route;
 use super::artifact::{Artifact, Form, Language, Text, Trail};
 use super::compiler::Compiler;
 use super::identity::Identity;
 use super::template::{Finished, Template, Way};
-use crate::judge::signature::shows_crash;
+use crate::judge::crash::{self, shows_crash};
 use crate::judge::{Context, Ending, Reason, Stage, Stop, Symptom};
 use crate::meter::{caught, timed};
 
@@ -78,8 +79,8 @@ pub(super) fn compile(
         let inputs: Vec<_> = files.iter().map(|(name, all)| (*name, &all[index][..])).collect();
         let module = trail.spirv().and_then(|case| case.shaders.values().nth(index));
         let env = module.map_or("vulkan1.1", |module| module.version().vulkan_env());
-        let Finished { ran, output } = template.run(&inputs, env, route, cx)?;
-        ended_well(&ran, route)?;
+        let Finished { ran, output, stack } = template.run(&inputs, env, route, cx)?;
+        ended_well(&ran, stack, route)?;
         let nothing = || format!("it succeeded, but wrote no module\n{}", ran.printed);
         outputs.push(output.ok_or_else(|| Symptom::Invalid(nothing()))?);
     }
@@ -103,17 +104,18 @@ pub(super) fn compile(
 }
 
 /// Tells success, a clean refusal, a crash and a hang apart.
-fn ended_well(ran: &Ran, route: &Route) -> Result<(), Stop> {
+fn ended_well(ran: &Ran, traced: Stack, route: &Route) -> Result<(), Stop> {
     let (said, limits) = (ran.printed.trim(), route.limits);
-    let died = |ending| Symptom::Died { ending, said: said.into() };
+    let died =
+        |ending| Symptom::Died { ending, said: said.into(), stack: crash::stack(said, traced) };
+    if let Some(signal) = ran.exit.signal() {
+        return Err(died(Ending::Signal(signal)).into());
+    }
     Err(match ran.exit {
         Exit::Code(0) => return Ok(()),
-        // A shell reports the signal that killed its child this way.
-        Exit::Code(code @ 129..=159) => died(Ending::Signal(Signal(code - 128))).into(),
         Exit::Code(code) if code == 101 || shows_crash(said) => died(Ending::Status(code)).into(),
         Exit::Code(_) if said.is_empty() => Reason::Refused.because(ran.exit).into(),
-        Exit::Code(_) => Reason::Refused.because(said).into(),
-        Exit::Signal(signal) => died(Ending::Signal(signal)).into(),
+        Exit::Code(_) | Exit::Signal(_) => Reason::Refused.because(said).into(),
         Exit::OutOfMemory => Symptom::OutOfMemory { mebibytes: limits.memory >> 20 }.into(),
         Exit::OutOfTime => Symptom::OutOfTime.into(),
         Exit::Flooded => Symptom::Flooded { mebibytes: limits.output >> 20 }.into(),

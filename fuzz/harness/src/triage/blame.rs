@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use warpcheck_reports::{self as reports, Kind, Witness};
+use warpcheck_reports::{self as reports, Change, Kind, Witness};
 
 use crate::error::Result;
 use crate::judge::{Stage, Verdict};
@@ -71,13 +71,17 @@ impl Witnesses {
     /// What each other target makes of the module that the faulty one got.
     pub(super) fn ask(&self, shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
         let mut heard = Vec::new();
-        let wanted = !shown.failure.stage.is_ours() && shown.failure.kind() == Kind::WrongResult;
+        let wanted = !shown.failure.stage.is_ours()
+            && shown.failure.change == Change::New
+            && shown.failure.kind() == Kind::WrongResult;
         let Some(input) = shown.spirv().filter(|_| wanted) else { return Ok(heard) };
         let faulty = shown.route.identity(shown.failure.index).1;
         let mut versions = vec![&shown.route.info().version, &faulty];
         for witness in self.all() {
             let (route, version) = (witness.route(Form::Spirv, None), &witness.info().version);
-            let has_no_opinion = route.is_ours() || matches!(route.executor, Executor::Test(_));
+            let has_no_opinion = route.is_ours()
+                || route.only_compiles()
+                || matches!(route.executor, Executor::Test(_));
             if has_no_opinion || versions.contains(&version) {
                 continue;
             }

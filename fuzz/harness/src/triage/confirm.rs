@@ -2,7 +2,7 @@
 
 use warpcheck_oracle::Options;
 use warpcheck_process::Cancel;
-use warpcheck_reports::Repeats;
+use warpcheck_reports::{Change, Repeats};
 
 use super::Suspect;
 use super::pace::Wait;
@@ -37,9 +37,17 @@ impl Suspect {
         let mut patient = if waits(failure) { route.patient(failure.stage) } else { route.clone() };
         patient.is_alone = stalls(failure);
         Ok(match Shown::observe(&patient, self.program.clone(), effort)? {
+            // Seeing a fault on the baseline once is enough, but missing it once is not.
+            Ok(shown)
+                if shown.failure.change != failure.change
+                    && (is_chance || shown.failure.change == Change::Inherited) =>
+            {
+                Confirmed::Changed(shown.failure)
+            }
             Ok(shown) if is_chance && is_other(&shown.failure) => Confirmed::Changed(shown.failure),
             Ok(shown) if is_chance || is_same(&shown.failure) => {
-                Confirmed::Fails(Box::new(Shown { route, ..*shown }))
+                let failure = Failure { change: failure.change, ..shown.failure };
+                Confirmed::Fails(Box::new(Shown { route, failure, ..*shown }))
             }
             Err(verdict) if is_chance => Confirmed::Cleared(verdict),
             _ => Confirmed::Missed(Box::new(self.recalled()?)),
@@ -131,7 +139,7 @@ mod tests {
             route.compilers.push(Arc::new(Stalling { is_alone }));
             let case = text::parse(include_str!("../../../../corpus/faults/doubles.wir")).unwrap();
             let program = Artifact::from(case).without_expectations();
-            let failure = Failure { stage: Stage::Tool(0), index, symptom };
+            let failure = Failure::new(Stage::Tool(0), index, symptom);
             Suspect { route, program, failure }.confirm(&Effort::whole(1).unwrap()).unwrap()
         };
         assert!(matches!(

@@ -1,10 +1,10 @@
 //! A finding, with all that its folder is made from.
 
 use warpcheck_ir::{Body, EntityRef, text};
-use warpcheck_reports::{Finding, Repeats, StageInfo};
+use warpcheck_reports::{Change, Finding, Repeats, StageInfo};
 use warpcheck_script::tools::disassemble;
 
-use super::{Suspect, blame, shape};
+use super::{Suspect, Values, blame, shape};
 use crate::judge::{Stage, Symptom};
 use crate::meter::stable_hash;
 use crate::reduce::{Milestones, Shown};
@@ -15,6 +15,8 @@ pub(crate) struct Dossier {
     pub shown: Shown,
     pub earlier: Milestones,
     pub original: Suspect,
+    /// The command that makes the original again.
+    pub campaign: Option<String>,
 }
 
 impl Dossier {
@@ -31,8 +33,14 @@ impl Dossier {
         finding.blame = blame::plain(&shown, &original.route, small);
         finding.instructions = shown.instructions();
         finding.message = failure.symptom.to_string();
-        (finding.signature, finding.differences) =
-            (failure.symptom.signature(), failure.differences());
+        (finding.signature, finding.change) = (failure.symptom.signature(), failure.change);
+        finding.cause = failure.symptom.crash().cause;
+        finding.stack = failure.symptom.stack().cloned().unwrap_or_default();
+        finding.differences = match shown.spirv() {
+            Some(case) => Values::of(case, original.program.as_ir().is_some())
+                .differences(failure, shown.reference.contents()),
+            None => failure.differences(),
+        };
         finding.repeats = Repeats { failed: 1, runs: 1 };
         if small {
             let in_ir = earlier.in_ir.as_ref();
@@ -42,7 +50,7 @@ impl Dossier {
                 _ => finding.ops.clone(),
             };
         }
-        let mut dossier = Self { finding, shown, earlier, original };
+        let mut dossier = Self { finding, shown, earlier, original, campaign: None };
         dossier.name();
         dossier
     }
@@ -58,6 +66,9 @@ impl Dossier {
         };
         let hash = stable_hash(format!("{} {} {cause}", finding.target, finding.ours));
         finding.id = format!("{}-{:06x}", finding.kind, (hash ^ hash >> 32) & 0xff_ffff);
+        if finding.change != Change::New {
+            finding.id = format!("{}-{}", finding.change, finding.id);
+        }
         finding.dir = format!("findings/{}", finding.id);
         let (name, _) = self.shown.route.identity(failure.index);
         let subject = match self.shown.route.compilers.get(failure.index).and_then(|it| it.flags())
@@ -74,10 +85,11 @@ impl Dossier {
             Symptom::Refused(_) => "a valid module is refused".into(),
             _ => finding.kind.to_string().replace('-', " "),
         };
-        let detail = match (finding.signature.as_str(), shape.as_str()) {
+        let detail = match (failure.symptom.gist().as_str(), shape.as_str()) {
             ("", "") => String::new(),
             ("", shape) => format!(" with {shape}"),
-            (signature, _) => format!(": {signature}"),
+            (gist, _) if gist.starts_with("in ") => format!(" {gist}"),
+            (gist, _) => format!(": {}", gist.replace(char::is_control, " ")),
         };
         let manner = if finding.intermittent { "intermittent " } else { "" };
         finding.title = format!("{subject}: {manner}{what}{detail}").chars().take(160).collect();
@@ -114,8 +126,8 @@ impl Dossier {
         const LONGEST: usize = 32 << 10;
         let first_module =
             self.shown.spirv().into_iter().flat_map(|case| case.shaders.values()).next();
-        let text = match &self.earlier.in_ir {
-            Some((case, _)) => text::print_module(&case.module),
+        let text = match self.shown.program().as_ir() {
+            Some(case) => text::print_module(&case.module),
             None => first_module.and_then(|module| disassemble(module).ok()).unwrap_or_default(),
         };
         self.finding.program = text.chars().take(LONGEST).collect();

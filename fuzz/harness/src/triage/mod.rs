@@ -6,15 +6,17 @@ mod dossier;
 mod pace;
 pub(crate) mod screen;
 pub(crate) mod shape;
+mod values;
 
-use warpcheck_reports::Repeats;
+use warpcheck_reports::{Change, Repeats};
 
 use self::blame::Witnesses;
 pub(crate) use self::confirm::Confirmed;
 pub(crate) use self::dossier::Dossier;
 use self::pace::Wait;
+pub(crate) use self::values::Values;
 use crate::error::{Error, Result};
-use crate::judge::{Failure, Verdict};
+use crate::judge::{Failure, Verdict, against};
 use crate::reduce::{Effort, Keeper, Milestones, OnBetter, Shown, reduce};
 use crate::route::{Artifact, Route};
 
@@ -160,6 +162,13 @@ impl Dossier {
                 effort,
             ))?;
             self.note(repeats);
+        }
+        if self.finding.intermittent && self.finding.change != Change::Inherited {
+            let (Shown { route, failure, .. }, mut cx) = (&self.shown, effort.context());
+            let change =
+                against::change(route, (self.shown.program(), failure), 4 * SAMPLE, &mut cx);
+            self.finding.change = unless_stopped(change)?.unwrap_or(self.finding.change);
+            self.name();
         }
         self.finding.witnesses =
             unless_stopped(witnesses.ask(&self.shown, effort))?.unwrap_or_default();

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use warpcheck_reports::{Finding, Kind};
+use warpcheck_reports::{Change, Finding, Kind};
 
 use super::shape;
 use crate::case::op_counts;
@@ -32,15 +32,41 @@ pub(crate) struct Cause {
     stage: Option<Stage>,
     #[serde(default)]
     intermittent: bool,
+    #[serde(default)]
+    change: Change,
+    #[serde(default)]
+    demand: Demand,
+}
+
+/// What it takes to join a group. A failure that joins a known one no longer fails the run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Demand {
+    /// The same signature, or else the likeliest trigger.
+    #[default]
+    Likeness,
+    /// Passing without the trigger.
+    Trigger,
+    /// A reduction of its own, since the trigger is no more than control flow.
+    Reduction,
 }
 
 /// After this many relapses, holding the trigger's ops is enough to count as the same bug.
 const RELAPSES: u32 = 3;
 
 impl Cause {
-    pub fn of(finding: &Finding, stage: Stage) -> Self {
+    pub fn of(finding: &Finding, failure: &Failure) -> Self {
+        let demand = match finding.known.is_some() && !failure.symptom.names_cause() {
+            false => Demand::Likeness,
+            true if !finding.reduced => Demand::Reduction,
+            true if shape::tells(&finding.shape) || finding.blame.starts_with("--") => {
+                Demand::Trigger
+            }
+            true => Demand::Reduction,
+        };
         Self {
-            stage: Some(stage),
+            demand,
+            change: failure.change,
+            stage: Some(failure.stage),
             intermittent: finding.intermittent,
             target: finding.target.clone(),
             kind: finding.kind,
@@ -63,8 +89,10 @@ impl Cause {
     /// hides another bug. That happens ever more rarely.
     pub fn audits(&self, count: u64) -> bool {
         let vague = self.relapses == RELAPSES
+            || self.demand != Demand::Likeness
             || self.triggers.iter().flatten().all(|op| shape::is_common(op));
         self.signature.is_empty()
+            && self.change == Change::New
             && !self.intermittent
             && count.is_power_of_two()
             && (vague || count.ilog2().is_multiple_of(3))
@@ -74,6 +102,7 @@ impl Cause {
     pub fn concerns(&self, target: &str, failure: &Failure) -> bool {
         (&self.target[..], self.kind, self.ours)
             == (target, failure.kind(), failure.stage.is_ours())
+            && self.change == failure.change
             && self.signature == failure.symptom.signature()
             && self.stage.map_or(!self.ours || self.blame == failure.stage.to_string(), |stage| {
                 stage == failure.stage
@@ -81,14 +110,22 @@ impl Cause {
     }
 }
 
-/// The first of `causes` whose message is that of this failure.
+/// The first of `causes` that takes this failure unseen.
+pub(crate) fn by_likeness(target: &str, failure: &Failure, causes: &[Cause]) -> Option<usize> {
+    causes.iter().position(|it| it.demand == Demand::Likeness && it.concerns(target, failure))
+}
+
+/// The first of `causes` whose message is that of this failure. What a change did not break is not told apart
+/// any further.
 pub(crate) fn by_message(target: &str, failure: &Failure, causes: &[Cause]) -> Option<usize> {
-    causes.iter().position(|cause| !cause.signature.is_empty() && cause.concerns(target, failure))
+    let is_enough = !failure.symptom.signature().is_empty() || failure.change != Change::New;
+    by_likeness(target, failure, causes).filter(|_| is_enough)
 }
 
 /// The first of `causes` that comes and goes, and that this failure cannot be told from.
 pub(crate) fn by_intermittence(target: &str, failure: &Failure, causes: &[Cause]) -> Option<usize> {
-    causes.iter().position(|cause| cause.intermittent && cause.concerns(target, failure))
+    let takes = |cause: &Cause| cause.intermittent && cause.demand == Demand::Likeness;
+    causes.iter().position(|cause| takes(cause) && cause.concerns(target, failure))
 }
 
 /// What screening made of a failure.
@@ -103,7 +140,11 @@ pub(crate) enum Screened {
 pub(crate) fn screen(shown: Shown, causes: &[Cause], effort: &Effort) -> Result<Screened> {
     let (target, counts) = (&shown.route.info().name, op_counts(shown.program()));
     let mut suspects = Vec::new();
-    let concerned = |cause: &Cause| !cause.intermittent && cause.concerns(target, &shown.failure);
+    let concerned = |cause: &Cause| {
+        !cause.intermittent
+            && cause.demand != Demand::Reduction
+            && cause.concerns(target, &shown.failure)
+    };
     for (index, cause) in causes.iter().enumerate().filter(|(_, cause)| concerned(cause)) {
         let held = cause
             .triggers
@@ -140,6 +181,11 @@ fn rule_out(
         if !needs_blamed_pass(keeper, &causes[*index].blame)? {
             continue;
         }
+        let is_strict =
+            causes[*index].demand != Demand::Likeness && !causes[*index].blame.starts_with("--");
+        if is_strict && !shape::tells(op) {
+            continue;
+        }
         let Some(op) = op else { return Ok(Some(*index)) };
         let (route, failure) = (keeper.best().route.clone(), keeper.best().failure.clone());
         match ir::without_op(keeper, op).map(|program| keeper.ask(&route, program)).transpose()? {
@@ -152,7 +198,8 @@ fn rule_out(
             }
             _ => {}
         }
-        untested = untested.or((causes[*index].relapses == RELAPSES).then_some(*index));
+        untested =
+            untested.or((causes[*index].relapses == RELAPSES && !is_strict).then_some(*index));
     }
     Ok(untested)
 }

@@ -1,10 +1,10 @@
 //! What a reduced case is made of, without what every case is made of.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{GlslStd450Op, Op};
-use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_ir::{Module, Op as IrOp, Prim};
 
 /// How much an op says about the cause of a failure.
@@ -23,6 +23,30 @@ fn heaviest(ops: Vec<(Weight, String)>) -> BTreeSet<String> {
     ops.into_iter().filter(|op| Some(op.0) == most).map(|op| op.1).collect()
 }
 
+/// The opcode, or the name of an extended instruction.
+fn name(inst: &Instruction) -> String {
+    let extended = match inst.operands.get(1) {
+        Some(&Operand::LiteralExtInstInteger(number)) => GlslStd450Op::from_u32(number),
+        _ => None,
+    };
+    extended.map_or_else(|| format!("Op{}", inst.class.opname), |op| format!("{op:?}"))
+}
+
+fn weight(op: Op) -> Weight {
+    match op {
+        Op::Variable | Op::AccessChain | Op::Load | Op::Store | Op::Branch | Op::Return => {
+            Weight::None
+        }
+        Op::SelectionMerge | Op::ReturnValue | Op::Unreachable | Op::Line | Op::NoLine => {
+            Weight::None
+        }
+        Op::Select | Op::Bitcast | Op::UConvert | Op::SConvert | Op::FConvert => Weight::Glue,
+        Op::Phi | Op::CopyObject | Op::CompositeExtract | Op::CompositeConstruct => Weight::Glue,
+        Op::BranchConditional | Op::InBoundsAccessChain => Weight::Glue,
+        _ => Weight::Telling,
+    }
+}
+
 /// The opcodes that tell `case` from others. What any loop needs counts as the loop.
 pub(crate) fn of_spirv(case: &SpirvCase) -> BTreeSet<String> {
     let modules = case.shaders.values().filter_map(crate::words::load);
@@ -30,40 +54,76 @@ pub(crate) fn of_spirv(case: &SpirvCase) -> BTreeSet<String> {
     let code: Vec<Instruction> = blocks.flat_map(|block| block.instructions).collect();
     let loops = code.iter().any(|inst| inst.class.opcode == Op::LoopMerge);
     let weigh = |inst: &Instruction| {
-        let name = inst.class.opname;
-        let counts = matches!(inst.class.opcode, Op::IAdd | Op::ISub)
-            || name.contains("Than")
-            || name.ends_with("Equal");
-        let weight = match inst.class.opcode {
-            Op::Variable
-            | Op::AccessChain
-            | Op::Load
-            | Op::Store
-            | Op::Branch
-            | Op::Return
-            | Op::Line => Weight::None,
-            Op::SelectionMerge | Op::ReturnValue | Op::Unreachable | Op::NoLine => Weight::None,
-            Op::Select
-            | Op::Bitcast
-            | Op::UConvert
-            | Op::SConvert
-            | Op::FConvert
-            | Op::Phi
-            | Op::CopyObject => Weight::Glue,
-            Op::CompositeExtract
-            | Op::CompositeConstruct
-            | Op::BranchConditional
-            | Op::InBoundsAccessChain => Weight::Glue,
-            _ if loops && counts => Weight::Glue,
-            _ => Weight::Telling,
-        };
-        let extended = match inst.operands.get(1) {
-            Some(&Operand::LiteralExtInstInteger(number)) => GlslStd450Op::from_u32(number),
-            _ => None,
-        };
-        (weight, extended.map_or_else(|| format!("Op{name}"), |op| format!("{op:?}")))
+        let (op, word) = (inst.class.opcode, inst.class.opname);
+        let counts =
+            matches!(op, Op::IAdd | Op::ISub) || word.contains("Than") || word.ends_with("Equal");
+        (if loops && counts { Weight::Glue } else { weight(op) }, name(inst))
     };
     heaviest(code.iter().map(weigh).collect())
+}
+
+/// An opcode that a module holds, or an unusual form of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Mark {
+    pub opcode: String,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    Any,
+    /// Its result has 8 or 16 bits.
+    Narrow,
+    /// It has 64.
+    Wide,
+    /// A loop has these controls.
+    Hint(u32),
+}
+
+impl Mark {
+    /// Whether it hands bits on as they are.
+    pub fn only_moves(&self) -> bool {
+        const MOVES: &str =
+            "OpCompositeExtract OpCompositeConstruct OpCopyObject OpBitcast OpInBoundsAccessChain";
+        MOVES.split(' ').any(|it| it == self.opcode)
+    }
+
+    pub fn is_hint(&self) -> bool {
+        matches!(self.form, Form::Hint(_))
+    }
+}
+
+/// All that `module` holds and not every module does.
+pub(crate) fn marks(module: &Spirv) -> BTreeSet<Mark> {
+    let (module, mut widths) = (crate::words::load(module).unwrap_or_default(), BTreeMap::new());
+    for inst in &module.types_global_values {
+        let form = match (inst.class.opcode, inst.operands.first()) {
+            (Op::TypeInt | Op::TypeFloat, Some(Operand::LiteralBit32(8 | 16))) => Form::Narrow,
+            (Op::TypeInt | Op::TypeFloat, Some(Operand::LiteralBit32(64))) => Form::Wide,
+            (Op::TypeVector, Some(&Operand::IdRef(lane))) => {
+                *widths.get(&Some(lane)).unwrap_or(&Form::Any)
+            }
+            _ => continue,
+        };
+        widths.insert(inst.result_id, form);
+    }
+    let code = module.functions.iter().flat_map(|it| &it.blocks).flat_map(|it| &it.instructions);
+    let forms = |inst: &Instruction| {
+        let own = match inst.operands.get(2) {
+            Some(Operand::LoopControl(hint)) if !hint.is_empty() => Form::Hint(hint.bits()),
+            _ => *widths.get(&inst.result_type).unwrap_or(&Form::Any),
+        };
+        [Form::Any, own].map(|form| Mark { opcode: name(inst), form })
+    };
+    code.filter(|inst| weight(inst.class.opcode) != Weight::None).flat_map(forms).collect()
+}
+
+/// Whether one of these opcodes or ops points at a bug. Control flow and glue are in countless bugs.
+pub(crate) fn tells<'a>(names: impl IntoIterator<Item = &'a String>) -> bool {
+    const STRUCTURE: &str = "OpLoopMerge OpSelectionMerge OpBranch OpBranchConditional OpSwitch OpFunctionCall \
+        OpPhi OpSelect OpBitcast OpCopyObject OpCompositeExtract OpCompositeConstruct OpAccessChain \
+        OpInBoundsAccessChain OpUConvert OpSConvert OpFConvert if for loop switch call select extract construct";
+    names.into_iter().any(|name| STRUCTURE.split(' ').all(|it| it != name))
 }
 
 /// The ops that tell `module` from others.

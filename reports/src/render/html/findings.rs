@@ -7,18 +7,18 @@ use maud::{Markup, html};
 use super::graph::graph;
 use crate::outcome::count;
 use crate::render::{how_often, link, stage, title};
-use crate::{Finding, Summary};
+use crate::{Change, Finding};
 
 /// Findings that start unfolded.
 const OPEN: usize = 3;
 
-pub(super) fn findings(summary: &Summary) -> Markup {
-    let mut findings: Vec<_> = summary.findings.iter().collect();
+pub(super) fn findings(heading: &str, findings: &[Finding]) -> Markup {
+    let mut findings: Vec<_> = findings.iter().collect();
     findings.sort_by_key(|it| (it.known.is_some(), it.kind, Reverse(it.count)));
     html! {
-        @if !findings.is_empty() { h2 { "Findings" } }
+        h2 { (heading) }
         @for (index, it) in findings.into_iter().enumerate() {
-            details.finding open[index < OPEN && it.known.is_none()] {
+            details.finding open[index < OPEN && it.known.is_none() && it.change == Change::New] {
                 summary {
                     (title(it)) " "
                     small {
@@ -78,6 +78,7 @@ fn evidence(it: &Finding) -> Markup {
             }
         }
         @if !it.message.is_empty() { pre { (it.message) } }
+        @if !it.stack.is_empty() { pre { (it.stack) } }
         div.program {
             @if !it.program.is_empty() { pre { (it.program) } }
             @if !it.graph.is_empty() { (graph(&it.graph)) }

@@ -9,7 +9,7 @@ mod plot;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::changes::changes;
-use super::{duration, extent, printable, targets, versions};
+use super::{avoided, duration, extent, printable, sections, targets, versions};
 use crate::outcome::count;
 use crate::{Outcome, Summary};
 
@@ -34,7 +34,7 @@ pub fn html(summary: &Summary, earlier: Option<&Summary>) -> String {
                 }
                 (overview(summary))
                 @if let Some(earlier) = earlier { (since(summary, earlier)) }
-                (findings::findings(summary))
+                @for (heading, listed) in sections(summary) { (findings::findings(heading, listed)) }
                 (matrix::matrix(summary))
                 (charts::timeline(summary))
                 (charts::coverage(summary))
@@ -62,9 +62,9 @@ fn overview(summary: &Summary) -> Markup {
                 li {
                     code { (name) } " " (versions(&infos)) ": "
                     span.bad[summary.verdicts(name) == 0] { (count(summary.verdicts(name), "verdict")) }
-                    @for info in infos.iter().filter(|info| !info.avoided.is_empty()) {
+                    @if let Some(names) = avoided(&infos) {
                         br;
-                        small { "Programs did without: " (info.avoided.join(", ")) }
+                        small { "Programs did without: " (names) }
                     }
                 }
             }
