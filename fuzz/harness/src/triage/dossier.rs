@@ -92,7 +92,10 @@ impl Dossier {
             (gist, _) => format!(": {}", gist.replace(char::is_control, " ")),
         };
         let manner = if finding.intermittent { "intermittent " } else { "" };
-        finding.title = format!("{subject}: {manner}{what}{detail}").chars().take(160).collect();
+        finding.title = format!("{subject}: {manner}{what}{detail}");
+        if let Some((end, _)) = finding.title.char_indices().nth(160) {
+            finding.title.replace_range(end.., "...");
+        }
     }
 
     /// Adds what only a finding that is written needs.
