@@ -152,7 +152,7 @@ impl<'a> Standard<'a> {
                 None => Ok(Mismatch::with_expectations(launch.unmet(output.contents()))),
             },
         })?;
-        mismatch.map_or(Ok(()), |mismatch| Err(Symptom::WrongValues(mismatch).into()))
+        mismatch.map_or(Ok(()), |mismatch| Err(Symptom::WrongValues(Box::new(mismatch)).into()))
     }
 }
 

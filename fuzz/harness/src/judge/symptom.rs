@@ -83,7 +83,7 @@ impl Mismatch {
 #[non_exhaustive]
 pub enum Symptom {
     /// It gave other values.
-    WrongValues(Mismatch),
+    WrongValues(Box<Mismatch>),
     /// Its output has this undefined behaviour.
     Undefined(String),
     /// Its output lacks a promise about floats, and so allows other values.
@@ -227,8 +227,8 @@ impl Symptom {
 
     /// Whether failures with its signature can be taken for one bug, unseen.
     pub(crate) fn names_cause(&self) -> bool {
-        !self.signature().is_empty()
-            && !(self.own_words().is_empty() && self.crash().calls.is_empty())
+        let is_silent = self.own_words().is_empty() && self.crash().calls.is_empty();
+        !is_silent && !self.signature().is_empty()
     }
 
     /// What tells it from others of its kind without reducing it, for people; empty if nothing does.
