@@ -34,6 +34,8 @@ jobs:
     env:
       WARPCHECK: bin/warpcheck
       WARPCHECK_SEED: ${{ github.run_id }}
+      # A campaign on Mesa 22 only meets new forms of loop bugs that later releases have fixed.
+      WARPCHECK_CASES: ${{ matrix.driver == 'lavapipe-debian' && '0' || '20000' }}
       WARPCHECK_CONFORMANCE_DIR: cts/external/vulkancts/data/vulkan/amber
     steps:
       - uses: actions/checkout@v4
