@@ -48,3 +48,24 @@ fn the_gate_stops_a_miscompile_and_bisection_finds_its_commit() {
     );
     assert_has(&shell(0, &bisect), &["is the first bad commit", "    culprit"]);
 }
+
+#[test]
+fn a_narrowed_cts_keeps_the_listed_tests_and_their_data() {
+    let (folder, root) = (Folder::with_faults(), Path::new(env!("CARGO_MANIFEST_DIR")));
+    let listed = std::fs::read_to_string(root.join("corpus/baselines/cts-tests.txt")).unwrap();
+    let tests = folder.0.path().join("cts/external/vulkancts/data/vulkan/amber");
+    let files =
+        [(listed.lines().next().unwrap(), true), ("a/input.txt", true), ("a/draw.amber", false)];
+    for (name, _) in files {
+        std::fs::create_dir_all(tests.join(name).parent().unwrap()).unwrap();
+        std::fs::write(tests.join(name), "").unwrap();
+    }
+    let script = r#"git init -q . && git add . &&
+        git -c user.name=test -c user.email=test@example.invalid commit -qm tests && "$0" ."#;
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script]).arg(root.join("scripts/select-cts"));
+    assert!(shell.current_dir(folder.0.path().join("cts")).status().unwrap().success());
+    for (name, kept) in files {
+        assert_eq!(tests.join(name).exists(), kept, "{name}");
+    }
+}

@@ -178,6 +178,12 @@ impl FromStr for TargetSpec {
                     tools.push(ToolSpec::SpirvOpt(flags));
                 }
                 ("cmd", Some(text)) => tools.push(ToolSpec::Command(stage.into(), template(text)?)),
+                // An unset variable in a script must not mean the default device.
+                ("vulkan" | "vulkan-compile", Some("")) => {
+                    return Err(SpecError(format!(
+                        "`{stage}` names no device; the default device is `{head}`"
+                    )));
+                }
                 ("vulkan" | "vulkan-compile", selector) => {
                     let reach = if head == "vulkan" { Reach::Dispatch } else { Reach::Compile };
                     let selector = selector.map_or(Ok(Selector::Default), str::parse);
@@ -232,7 +238,7 @@ mod tests {
     fn nonsense_is_refused() {
         let single = ["", "vulkanx", "cmd:", "cmd:'a", "self:x", "gcc", "cmd:a {in} {out.wgsl}"];
         let chains = ["oracle => vulkan", "spirv-opt => self", "spirv-opt => cmd:a {in.ll} {out}"];
-        for text in single.into_iter().chain(chains) {
+        for text in single.into_iter().chain(chains).chain(["vulkan:", "vulkan-compile:"]) {
             assert!(text.parse::<TargetSpec>().is_err(), "{text}");
         }
     }
