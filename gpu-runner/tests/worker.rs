@@ -57,6 +57,9 @@ fn one_process_runs_many_cases_and_ends_with_its_worker() {
     let (mut worker, case) = (Worker::start(&config()).unwrap(), counting());
     let first = pid(&worker);
     (0..3).for_each(|_| assert_passes(&mut worker, &case));
+    // As when a scheduler suspends a job.
+    [Signal::STOP, Signal::CONT].into_iter().for_each(|it| kill_process(first, it).unwrap());
+    assert_passes(&mut worker, &case);
     assert_eq!(pid(&worker), first);
     drop(worker);
     assert!(test_kill_process(first).is_err());

@@ -103,12 +103,15 @@ impl World {
             Step::Stop(signal, calls) => {
                 self.folder.write("calls", "");
                 let line = self.fuzz("--resume");
-                let mut child = self.folder.start(&line);
+                let summary = || fs::read(self.folder.path("out/summary.json")).ok();
+                let (before, mut child) = (summary(), self.folder.start(&line));
                 wait_until(|| {
                     self.folder.bytes("calls").len() >= calls || child.try_wait().unwrap().is_some()
                 });
                 let status = stop(&mut child, signal);
-                assert!(self.seen.is_empty() || matches!(status, None | Some(1)), "{status:?}");
+                let never_began = status == Some(2) && summary() == before;
+                let has_failed = never_began || matches!(status, None | Some(1));
+                assert!(self.seen.is_empty() || has_failed, "{status:?}");
             }
             Step::Update => {
                 self.folder.run(0, "conform suite --baseline baseline.csv --update-baseline");

@@ -18,7 +18,11 @@ fn no_shipped_entry_absorbs_a_planted_fault() {
     for (index, (fault, programs)) in faults.into_iter().enumerate() {
         let (target, out) = (folder.driver("planted", &[fault]), format!("out{index}"));
         folder.run(1, &format!("fuzz --target {target} {programs} --stop-after 1 --known shipped/known.toml --out {out}"));
-        assert!(folder.listed(&out, "findings").iter().all(|it| it["known"].is_null()), "{fault}");
+        // What is known must be lavapipe's own bug, which fails without the fault too.
+        for known in folder.listed(&out, "findings").iter().filter(|it| !it["known"].is_null()) {
+            let dir = known["dir"].as_str().unwrap();
+            folder.run(1, &format!("replay {out}/{dir} --bisect --target vulkan:lavapipe"));
+        }
     }
     for report in ["report.md", "report.html", "junit.xml", "summary.json"] {
         assert_has(&folder.text(&format!("out0/{report}")), &["wrapping-index"]);

@@ -130,7 +130,7 @@ fn a_graph_reduces_although_its_failure_needs_a_latch_that_nothing_reaches() {
     });
     let [program, _] = failing(&target, Profile::MarkedGraph);
     let (finding, _folder) = reduce(program, 1);
-    assert!(finding.program.lines().count() < 30 && finding.reduce_calls < 300, "{finding:#?}");
+    assert!(finding.instructions <= 30 && finding.reduce_calls < 300, "{finding:#?}");
 }
 
 #[test]

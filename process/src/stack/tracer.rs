@@ -5,7 +5,10 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use nix::errno::Errno;
+use nix::libc;
 use nix::sys::ptrace::{self, Options};
+use nix::sys::signal::Signal::SIGTRAP;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use rustix::process::{PTracer, getpid, set_ptracer};
@@ -67,10 +70,20 @@ fn trace(pid: &OsStr) {
                 }
                 ptrace::cont(thread, signal)
             }
+            WaitStatus::PtraceEvent(thread, signal, _) if signal != SIGTRAP => stay_stopped(thread),
             WaitStatus::PtraceEvent(thread, ..) => ptrace::cont(thread, None),
             _ => Ok(()),
         };
     }
+}
+
+/// Leaves a thread that job control has stopped as it would be without a tracer, until SIGCONT.
+#[allow(unsafe_code, reason = "nix does not wrap this request")]
+fn stay_stopped(thread: Pid) -> nix::Result<()> {
+    let unused = std::ptr::null_mut::<libc::c_void>();
+    // SAFETY: the request reads and writes no memory.
+    let result = unsafe { libc::ptrace(libc::PTRACE_LISTEN, thread.as_raw(), unused, unused) };
+    Errno::result(result).map(drop)
 }
 
 fn report(thread: Pid) {
