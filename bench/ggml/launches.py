@@ -123,6 +123,7 @@ def reductions() -> list[Kernel]:
     soft = TENSORS | BY_ROW | {"scale": 0.125, "nrows_x": ROWS}
     plain = {"USE_SUBGROUP_ADD": "0", "C_TYPE": "float"}
     lanes = {0: 32}
+    sunk = [normal(), normal(), normal(), zeros()]
     labelled = [normal(), shares()]
     return [
         by_row("norm", [normal(), zeros()], TENSORS | eps),
@@ -131,6 +132,7 @@ def reductions() -> list[Kernel]:
         by_row("rms_norm", [normal(), normal(), zeros()], TENSORS | eps, defines=plain, constants={3: 512}),
         by_row("rms_norm_back", [normal(), normal(), zeros()], BY_ROW | eps),
         by_row("soft_max", [normal(), normal(), zeros(), zeros()], soft, constants=lanes),
+        Kernel("soft_max_sinks", "soft_max", sunk, soft | {"has_sinks": 1}, EACH_ROW, constants=lanes),
         by_row("soft_max_back", [normal(), shares(), zeros()], BY_ROW | {"param1": 0.125}, constants=lanes),
         by_row("cross_entropy_loss", [*labelled, zeros(ROWS)], BY_ROW, constants=lanes),
         by_row("cross_entropy_loss_back", [positive(1), *labelled, zeros()], BY_ROW, constants=lanes),

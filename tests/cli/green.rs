@@ -46,7 +46,7 @@ fn comparing_nothing_is_no_verdict_and_a_float_sum_is_compared() {
     let target = "--target cmd:faults/edit-assembly~s/OpFAdd/OpFSub/~{in}~{out}";
     for command in ["run", "conform", "reduce"] {
         let printed = folder.run(3, &format!("{command} sine.wir {target}"));
-        assert_has(&printed, &["compared 0 of 1 written value"]);
+        assert_has(&printed, &["compared 0 of 1 written value", "no promised accuracy here, at"]);
         folder.run(1, &format!("{command} faults/float-sum.amber {target}"));
     }
 }

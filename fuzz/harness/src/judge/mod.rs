@@ -124,7 +124,9 @@ fn by_reference(
         && !is_bare
         && !matches!(route.executor, Executor::Test(_))
     {
-        let why = format!("{compared}, since nothing is promised of any of them");
+        let cause = trial.reference.iter().flat_map(Execution::causes).next();
+        let cause = cause.map(|it| format!(": {it}")).unwrap_or_default();
+        let why = format!("{compared}, since nothing is promised of any of them{cause}");
         trial.verdict = Verdict::NoVerdict(Reason::NothingCompared.because(why));
     }
     Ok(trial)
