@@ -274,6 +274,15 @@ impl Kernel {
         b.name(id, "id")
     }
 
+    /// Picks that let a vote go either way: 32 lanes share two entries in the first workgroup, and one
+    /// in the second.
+    fn voters(&mut self, id: Value) -> Value {
+        let mut b = self.b();
+        let (shared, odd, first) = (b.lshr(id, 5), b.and(id, 1), b.ult(id, WORKGROUP));
+        let apart = b.select(first, odd, 0);
+        b.add(shared, apart)
+    }
+
     /// Replaces the operands that would be undefined behaviour.
     fn defuse(&mut self, op: Op, args: &mut [Value]) {
         let (Op::Prim(prim), mut b) = (op, self.b()) else { return };
@@ -327,7 +336,7 @@ fn case(ops: &[Op], instances: &[Instance]) -> Case {
     let dst = kernel.buffer("dst", Access::Output, result, blank(stretches));
     kernel.pipeline.subgroup.full = op.subgroup_feature().is_some();
     let id = kernel.invocation(kernel.pipeline.subgroup.full);
-    let mut picks = vec![id];
+    let mut picks = vec![if op == Op::Prim(Prim::VoteEqual) { kernel.voters(id) } else { id }];
     for index in 1..scalars.len() {
         let mut b = kernel.b();
         let next =

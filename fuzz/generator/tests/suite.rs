@@ -5,7 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use warpcheck_generator::suite;
+use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::{Op, Prim, text, verify};
+use warpcheck_oracle::{Options, run_ir};
 
 #[test]
 fn the_suite_has_every_op_and_matches_the_corpus() {
@@ -28,4 +30,16 @@ fn the_suite_has_every_op_and_matches_the_corpus() {
         }
     }
     assert_eq!(missing, BTreeSet::new());
+}
+
+/// Vulkan promises no accuracy of an inverse, so those cases can show only a crash.
+#[test]
+fn every_other_case_has_values_to_compare() {
+    let device = DeviceProfile::full();
+    let blind = suite::cases().into_iter().filter(|(_, case)| {
+        let outcome = run_ir(verify(&case.module).unwrap(), &case.launch, &Options::new(&device));
+        outcome.finished().unwrap().compared().values == 0
+    });
+    let names: Vec<String> = blind.map(|(name, _)| name).collect();
+    assert_eq!(names, ["f16/inverse", "f32/inverse", "f64/inverse"]);
 }
