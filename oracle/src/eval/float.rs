@@ -333,11 +333,11 @@ impl Evaluator<'_> {
         };
         let flushes = calc.format.denormals == Denormals::Flushed && op.must_flush();
         let num = if flushes { calc.flush(num) } else { num };
-        let closes = rules.contract && !op.contracts();
-        let cancelled = closes.then(|| self.cancelled(plan.apply, from, &args, num)).flatten();
+        let cancelled =
+            if op.contracts() { None } else { self.cancelled(plan.apply, rules, from, &args, num) };
         let result = match (op, cancelled) {
             (FloatOp::FConvert, _) if widens => self.widening(rules, [from, calc], args[0], num),
-            (_, Some(terms)) => self.open_result(calc, num, Some((Kind::Free, terms))),
+            (_, Some(_)) => self.open_result(calc, num, cancelled),
             (FloatOp::FConvert, _) => self.conversion(rules, calc, a, num),
             _ => self.arithmetic((op, rules), calc, &args, num),
         };

@@ -116,13 +116,16 @@ impl Evaluator<'_> {
 
     /// The terms that cancel in an exact `result` of `op`, which does not contract, and that later
     /// arithmetic may still meet one by one. An interval would have room for that; a single number has none.
+    /// A decoration shuts out the terms of the operands, but not those in which the op itself is spelt.
     pub(super) fn cancelled(
         &self,
         Apply { op, args: leaves, .. }: &Apply<FloatOp>,
+        rules: Rules,
         calc: Calc,
         args: &[Datum; 4],
         result: Num,
-    ) -> Option<Terms> {
+    ) -> Option<(Kind, Terms)> {
+        let kind = self.kind_of_result(rules);
         let gives_result = |poly: &Poly| {
             poly.terms.center == result.low
                 && poly.terms.is_exact(poly.grain)
@@ -131,10 +134,11 @@ impl Evaluator<'_> {
         let free = args.iter().filter(|arg| self.kind(arg.mark) == Kind::Free);
         let mut operands = free.map(|&arg| self.formula(calc, arg));
         let poly = match op {
-            _ if !self.strict || result.low != result.high => None,
+            _ if kind == Kind::Closed || result.low != result.high => None,
             FloatOp::SmoothStep => Some(calc.number(3.0) - calc.number(2.0)).filter(gives_result),
             // Mesa spells it `1 - (x < edge)`.
             FloatOp::Step => Some(calc.number(1.0) - calc.number(1.0)).filter(gives_result),
+            _ if kind == Kind::Firm => None,
             FloatOp::Ldexp => {
                 let power = leaves[1].scalar.signed(args[1].bits).clamp(-1000, 1000) as i32;
                 let factor = calc.number(libm::scalbn(1.0, power));
@@ -143,7 +147,7 @@ impl Evaluator<'_> {
             _ if op.may_vanish() => operands.find(gives_result),
             _ => None,
         };
-        poly.map(|poly| Terms { largest: result.magnitude(), ..poly.terms })
+        poly.map(|poly| (kind, Terms { largest: result.magnitude(), ..poly.terms }))
     }
 
     /// The kind of the result of arithmetic under `rules`.

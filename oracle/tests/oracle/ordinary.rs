@@ -229,6 +229,16 @@ fn terms_that_cancel_exactly_may_each_meet_a_later_factor() {
 }
 
 #[test]
+fn a_sum_may_absorb_the_spelling_of_a_decorated_step() {
+    let run = |sum: &str| {
+        let code = format!("{sum} let r = fadd(0.1, step(3.0, 0.0))\n dst[0] = bitcast<i32>(r)");
+        let execution = Kernel::ONE.strict(&code);
+        [0.1 + 1.0 - 1.0, 0.100_001].map(|value: f32| allows(&execution, 0, value.to_bits()))
+    };
+    assert_eq!([run("@contract"), run("")], [[true, false], [false, false]]);
+}
+
+#[test]
 fn a_trip_from_an_integer_to_a_float_and_back_may_be_dropped() {
     let kernel = Kernel { modes: "round_nearest<f32>", ..Kernel::ONE };
     let trip = kernel.strict("dst[0] = f_to_s<i32>(s_to_f<f32>(add(src[1], 16777216)))");
