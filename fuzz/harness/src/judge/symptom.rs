@@ -242,6 +242,7 @@ impl Symptom {
             (_, Kind::WrongResult) => String::new(),
             (_, Kind::Hang | Kind::InvalidOutput) => signature::first_line(&message).into(),
             (Self::Died { .. } | Self::Panicked(_), _) => crash,
+            (Self::DriverStopped(how), _) => format!("the driver was {how}"),
             // Each crash costs a new worker, so those that tell nothing are grouped by how they ended.
             (_, Kind::Crash) if crash.is_empty() => {
                 message.lines().find(|it| it.contains(char::is_numeric)).unwrap_or(&message).into()
