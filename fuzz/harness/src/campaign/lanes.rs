@@ -73,6 +73,19 @@ fn name(Entry { key, failure, .. }: &Entry) -> Name {
     (key.target, failure.stage, failure.kind(), failure.symptom.signature(), failure.change)
 }
 
+fn is_wrong(name: &Name) -> bool {
+    name.2 == Kind::WrongResult
+}
+
+/// Sorts tasks by rank and case. A crash tells its cause unreduced and a wrong result does not, so one of
+/// those goes first, unless they are being served.
+fn put_in_turn(wanted: &mut [(u8, Key, Name)], is_served: bool) {
+    wanted.sort();
+    if !is_served && let Some(at) = wanted.iter().position(|(_, _, name)| is_wrong(name)) {
+        wanted[..=at].rotate_right(1);
+    }
+}
+
 /// The first group that a suspect cannot be told from without reducing it.
 fn first_group(entry: &Entry, ledger: &Ledger) -> Option<usize> {
     let target = &ledger.bench.settings.targets[entry.key.target].info().name;
@@ -151,7 +164,8 @@ impl Lanes {
                 wanted.extend(further.map(|(rank, (entry, _))| (rank, entry.key, name.clone())));
             }
         }
-        wanted.sort();
+        let is_served = self.lanes.iter().any(|(name, lane)| is_wrong(name) && lane.has_task());
+        put_in_turn(&mut wanted, is_served);
         let start = |(_, key, name): (u8, Key, Name)| {
             let lane = self.lanes.get_mut(&name)?;
             let (entry, progress) = lane.suspects.get_mut(&key)?;
@@ -263,6 +277,11 @@ impl Lanes {
 }
 
 impl Lane {
+    fn has_task(&self) -> bool {
+        let mut all = self.suspects.values();
+        all.any(|(_, progress)| matches!(progress, Progress::Screening(_) | Progress::Following(_)))
+    }
+
     /// The suspect whose turn it is. Against the clock, that is the smallest of those that stall a GPU.
     fn head(&self, ledger: &Ledger) -> Option<&(Entry, Progress)> {
         let (first, mut all) = (self.suspects.values().next()?, self.suspects.values());
@@ -302,5 +321,25 @@ impl Lane {
             ledger.join(&head.remove().0, group)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Change, Key, Kind, Stage, put_in_turn};
+
+    #[test]
+    fn one_wrong_result_goes_before_new_crashes() {
+        let order = |is_served| {
+            let kinds = [Kind::Crash, Kind::WrongResult, Kind::Crash, Kind::WrongResult];
+            let task = |(position, kind)| {
+                let name = (0, Stage::Executor, kind, String::new(), Change::New);
+                (u8::from(kind == Kind::WrongResult), Key { position, target: 0 }, name)
+            };
+            let mut wanted: Vec<_> = (0..).zip(kinds).map(task).collect();
+            put_in_turn(&mut wanted, is_served);
+            wanted.iter().map(|(_, key, _)| key.position).collect::<Vec<_>>()
+        };
+        assert_eq!([order(false), order(true)], [[1, 0, 2, 3], [0, 2, 1, 3]]);
     }
 }
