@@ -348,9 +348,25 @@ impl Worker {
             Err(Err(error)) => return Err(StartError::Failed(error.to_string())),
         };
         let cpu = live.cpu.saturating_sub(std::mem::replace(&mut live.reported, live.cpu));
-        let messages =
-            log.lines().filter(|line| line.contains("Validation ")).map(Into::into).collect();
+        let messages = log.lines().filter(|line| is_objection(line)).map(Into::into).collect();
         self.live = matches!(outcome, Outcome::Finished(_)).then_some(live);
         Ok(Run { outcome, cpu, took, messages })
+    }
+}
+
+/// Whether the validation layer objects in this line. A feature that is newer than the layer is no fault.
+fn is_objection(line: &str) -> bool {
+    line.contains("Validation ") && !line.contains("unknown VkStructureType")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_objection;
+
+    #[test]
+    fn an_old_layer_may_not_know_a_structure() {
+        let says = |what| format!("Validation Error: pNext chain includes a structure with {what}");
+        assert!(!is_objection(&says("unknown VkStructureType (1000434000)")));
+        assert!(is_objection(&says("unexpected VkStructureType VK_STRUCTURE_TYPE_SUBMIT_INFO")));
     }
 }
