@@ -48,6 +48,12 @@ enum Progress {
     Following(Option<usize>),
 }
 
+impl Progress {
+    fn has_task(&self) -> bool {
+        matches!(self, Self::Screening(_) | Self::Following(_))
+    }
+}
+
 /// What a thread is to do with a suspect.
 pub(super) enum Task {
     Screen,
@@ -145,7 +151,7 @@ impl Lanes {
             let ready =
                 lane.suspects.values().skip(1).filter(|(entry, _)| entry.key.position < counted);
             let has_group = first_group(head, ledger).is_some();
-            if !matches!(progress, Progress::Screening(_) | Progress::Following(_)) {
+            if !progress.has_task() {
                 wanted.push((u8::from(has_group), head.key, name.clone()));
             }
             let is_in_vain =
@@ -278,8 +284,7 @@ impl Lanes {
 
 impl Lane {
     fn has_task(&self) -> bool {
-        let mut all = self.suspects.values();
-        all.any(|(_, progress)| matches!(progress, Progress::Screening(_) | Progress::Following(_)))
+        self.suspects.values().any(|(_, progress)| progress.has_task())
     }
 
     /// The suspect whose turn it is. Against the clock, that is the smallest of those that stall a GPU.
@@ -303,7 +308,7 @@ impl Lane {
                 (&settings.targets[entry.key.target].info().name, &ledger.state.causes);
             let group = match *progress {
                 _ if entry.key.position >= ledger.state.summary.cases => None,
-                Progress::Screening(_) | Progress::Following(_) => None,
+                _ if progress.has_task() => None,
                 Progress::Duplicate(round, group)
                     if round == self.round || settings.time.is_some() =>
                 {
