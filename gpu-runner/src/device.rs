@@ -1,10 +1,11 @@
 //! What is known about one Vulkan device.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::image::Format;
 
 /// What kind of hardware a device is, from most to least like a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +45,22 @@ pub struct DeviceInfo {
     /// The extensions that it lists, or has as part of its Vulkan version.
     pub extensions: BTreeSet<String>,
     pub(crate) binding_limits: BindingLimits,
+    pub(crate) image_limits: ImageLimits,
+}
+
+/// What images a device has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ImageLimits {
+    /// The `VkFormatFeatureFlags` of each format, for images and for texel buffers.
+    pub formats: BTreeMap<Format, [u32; 2]>,
+    /// In one shader.
+    pub storage_images: u32,
+    pub sampled_images: u32,
+    pub samplers: u32,
+    /// The longest side of an image with one, two and three axes.
+    pub sides: [u32; 3],
+    pub layers: u32,
+    pub buffer_texels: u32,
 }
 
 /// Limits that matter to a launch but not to a program.

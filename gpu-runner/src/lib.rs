@@ -20,6 +20,7 @@ mod device;
 pub mod environment;
 #[expect(unsafe_code, reason = "a driver takes its settings from the environment")]
 mod in_process;
+mod matrices;
 mod protocol;
 mod selector;
 mod serve;

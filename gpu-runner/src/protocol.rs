@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use warpcheck_ir::PrimaryMap;
-use warpcheck_ir::launch::{BufferId, Pipeline, PipelineId, ShaderId, Step};
+use warpcheck_ir::image::Image;
+use warpcheck_ir::launch::{Addresses, BufferId, Pipeline, PipelineId, ShaderId, Step};
 use warpcheck_ir::spirv::Spirv;
 use warpcheck_process::role::Role;
 
@@ -27,6 +28,7 @@ pub(crate) type Greeting = Result<Vec<DeviceInfo>, String>;
 pub(crate) struct Extras {
     pub robust: bool,
     pub robust2: bool,
+    pub robust_images: bool,
     pub extensions: BTreeSet<String>,
 }
 
@@ -37,7 +39,17 @@ pub(crate) struct Job {
     pub shaders: PrimaryMap<ShaderId, Spirv>,
     pub pipelines: PrimaryMap<PipelineId, Pipeline>,
     pub steps: Vec<Step>,
-    pub lengths: PrimaryMap<BufferId, usize>,
+    pub buffers: PrimaryMap<BufferId, Outline>,
+}
+
+/// A buffer without its bytes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outline {
+    pub length: usize,
+    pub image: Option<Image>,
+    pub addresses: Addresses,
+    /// Something holds its device address.
+    pub addressed: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -31,7 +31,7 @@ fn serve(validate: bool) -> io::Result<()> {
 
     loop {
         let job: Job = framing::receive(&mut parent)?;
-        let mut bytes = vec![0; job.lengths.values().sum()];
+        let mut bytes = vec![0; job.buffers.values().map(|it| it.length).sum()];
         parent.read_exact(&mut bytes)?;
         // If the parent has gone, the next message fails too.
         let submitting = || drop(framing::send(&mut parent, &News::Submitting));

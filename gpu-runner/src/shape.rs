@@ -11,6 +11,8 @@ pub(crate) struct Shape {
     pub size: Option<[u32; 3]>,
     /// Bytes of workgroup memory, without padding.
     pub shared_bytes: u64,
+    /// The first word of each constant that is no expression, after specialisation.
+    pub constants: BTreeMap<u32, u32>,
 }
 
 pub(crate) fn shape(module: &Spirv, pipeline: &Pipeline) -> Shape {
@@ -91,6 +93,7 @@ pub(crate) fn shape(module: &Spirv, pipeline: &Pipeline) -> Shape {
     Shape {
         size: ids.map_or(literal, known),
         shared_bytes: if entries == 1 { shared_bytes } else { 0 },
+        constants: values,
     }
 }
 

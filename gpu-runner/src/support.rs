@@ -1,9 +1,12 @@
 //! Decides whether a device can run a case, so that a driver never sees what it may mishandle.
 
+use ash::vk::FormatFeatureFlags as Can;
+use warpcheck_ir::image::{Dim, Image, Sampler, Texel};
 use warpcheck_ir::launch::{Descriptor, Groups, Launch, Pipeline, Requirement, Step, SubgroupSize};
 use warpcheck_ir::spirv::SpirvCase;
 
 use crate::device::DeviceInfo;
+use crate::matrices;
 use crate::shape::{Shape, shape};
 
 /// Drivers size tables by the highest binding number.
@@ -47,7 +50,12 @@ impl DeviceInfo {
         case.launch.pipelines.values().try_for_each(|pipeline| {
             let module = case.shaders.get(pipeline.shader).ok_or("a shader for the pipeline")?;
             self.check_bindings(pipeline, &case.launch)?;
-            self.check_workgroup(pipeline, shape(module, pipeline))
+            self.check_images(pipeline, &case.launch)?;
+            let (shape, has_matrices) = (shape(module, pipeline), matrices::has_matrices(module));
+            if has_matrices {
+                matrices::check(module, &shape.constants, &self.profile.products)?;
+            }
+            self.check_workgroup(pipeline, shape, has_matrices)
         })
     }
 
@@ -64,7 +72,7 @@ impl DeviceInfo {
             pipeline.push_constants.len() as u64,
             limits.push_constant_bytes,
         )?;
-        for slot in pipeline.bindings.keys() {
+        for slot in pipeline.bindings.keys().chain(pipeline.samplers.keys()) {
             within("maxBoundDescriptorSets", u64::from(slot.set) + 1, more.sets)?;
             within("a binding number", slot.binding, MAX_BINDING)?;
         }
@@ -105,6 +113,63 @@ impl DeviceInfo {
         Ok(())
     }
 
+    fn check_images(&self, pipeline: &Pipeline, launch: &Launch) -> Support {
+        let limits = &self.image_limits;
+        within(
+            "maxPerStageDescriptorSamplers",
+            pipeline.samplers.values().flatten().count() as u64,
+            limits.samplers,
+        )?;
+        let separate =
+            pipeline.samplers.iter().filter(|(slot, _)| !pipeline.bindings.contains_key(slot));
+        let separate: Vec<Sampler> =
+            separate.flat_map(|(_, samplers)| samplers.iter().copied()).collect();
+        let (mut storage, mut sampled) = (0u32, 0u32);
+        for (slot, binding) in pipeline.bindings.iter().filter(|(_, it)| it.descriptor.is_image()) {
+            let filters =
+                pipeline.samplers.get(slot).unwrap_or(&separate).iter().any(|it| it.is_linear());
+            for image in binding.views.iter().filter_map(|view| launch.buffers[view.buffer].image) {
+                *if binding.descriptor == Descriptor::Image {
+                    &mut storage
+                } else {
+                    &mut sampled
+                } += 1;
+                self.check_image(image, binding.descriptor, filters)?;
+            }
+        }
+        within("maxPerStageDescriptorStorageImages", storage, limits.storage_images)?;
+        within("maxPerStageDescriptorSampledImages", sampled, limits.sampled_images)
+    }
+
+    fn check_image(&self, image: Image, descriptor: Descriptor, filters: bool) -> Support {
+        let (limits, is_buffer) = (&self.image_limits, image.dim == Dim::Buffer);
+        let needed = match (descriptor, is_buffer) {
+            (Descriptor::Image, true) => Can::STORAGE_TEXEL_BUFFER,
+            (Descriptor::Image, false) => Can::STORAGE_IMAGE,
+            (_, true) => Can::UNIFORM_TEXEL_BUFFER,
+            _ if filters && image.format.texel() == Texel::Float => {
+                Can::SAMPLED_IMAGE_FILTER_LINEAR
+            }
+            _ => Can::SAMPLED_IMAGE,
+        };
+        if limits
+            .formats
+            .get(&image.format)
+            .is_none_or(|it| it[usize::from(is_buffer)] & needed.as_raw() == 0)
+        {
+            return Err(format!("{needed:?} for {}", image.format.vulkan_name()));
+        } else if image.dim == Dim::Cubes && !self.features.contains("imageCubeArray") {
+            return Err("imageCubeArray".into());
+        }
+        let longest = if is_buffer {
+            limits.buffer_texels
+        } else {
+            limits.sides[usize::from(image.dim.axes()) - 1]
+        };
+        within("an image's side", image.size.into_iter().fold(0, u32::max), longest)?;
+        within("maxImageArrayLayers", image.layers, limits.layers)
+    }
+
     /// The subgroup size that `pipeline` requires on this device.
     pub(crate) fn required_subgroup_size(&self, pipeline: &Pipeline) -> Option<u32> {
         pipeline.subgroup.size.map(|size| match size {
@@ -114,7 +179,7 @@ impl DeviceInfo {
         })
     }
 
-    fn check_workgroup(&self, pipeline: &Pipeline, shape: Shape) -> Support {
+    fn check_workgroup(&self, pipeline: &Pipeline, shape: Shape, has_matrices: bool) -> Support {
         let (profile, control) = (&self.profile, pipeline.subgroup);
         within("maxComputeSharedMemorySize", shape.shared_bytes, profile.limits.workgroup_bytes)?;
         let size = shape.size.unwrap_or([1; 3]);
@@ -136,10 +201,15 @@ impl DeviceInfo {
             let subgroups = invocations.div_ceil(lanes.max(1).into());
             within("maxComputeWorkgroupSubgroups", subgroups, self.binding_limits.sized_subgroups)?;
         }
-        let usual = if control.varying { profile.max_subgroup_size } else { profile.subgroup_size };
+        let usual = if control.varying || has_matrices {
+            profile.max_subgroup_size
+        } else {
+            profile.subgroup_size
+        };
         match shape.size {
             Some([width, ..])
-                if control.full && !width.is_multiple_of(required.unwrap_or(usual)) =>
+                if (control.full || has_matrices)
+                    && !width.is_multiple_of(required.unwrap_or(usual)) =>
             {
                 Err(format!("full subgroups in a workgroup of width {width}"))
             }

@@ -5,14 +5,15 @@ use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use warpcheck_ir::device::Feature;
-use warpcheck_ir::launch::{Contents, Requirement};
+use warpcheck_ir::launch::{Buffer, BufferId, Contents, Requirement};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_process::stack::Stack;
 use warpcheck_process::{Cancel, Exit, Limits, Resident, framing};
 
 use crate::config::{Reach, WorkerConfig};
 use crate::device::DeviceInfo;
-use crate::protocol::{Extras, Failure, Greeting, Job, News, Reply};
+use crate::matrices;
+use crate::protocol::{Extras, Failure, Greeting, Job, News, Outline, Reply};
 use crate::selector::Selector;
 
 /// Those for starting. A worker that grows past them is stopped before it takes the machine with it.
@@ -251,16 +252,28 @@ pub(crate) fn job(case: &SpirvCase) -> Job {
     let robust2 = requires(Feature::RobustBufferAccess2);
     let extensions = case.needs().into_iter().map(|need| need.to_string());
     let extensions = extensions.filter(|name| name.starts_with("VK_")).collect();
+    let (addressed, mut pipelines) = (launch.addressed(), launch.pipelines.clone());
+    for pipeline in pipelines.values_mut() {
+        pipeline.subgroup.full |=
+            matrices::must_ask_for_full_subgroups(&case.shaders[pipeline.shader]);
+    }
+    let outline = |(id, buffer): (BufferId, &Buffer)| Outline {
+        length: buffer.bytes.len(),
+        image: buffer.image,
+        addresses: buffer.addresses.clone(),
+        addressed: addressed.contains(&id),
+    };
     Job {
         extras: Extras {
             robust: robust2 || requires(Feature::RobustBufferAccess),
             robust2,
+            robust_images: requires(Feature::RobustImageAccess),
             extensions,
         },
         shaders: case.shaders.clone(),
-        pipelines: launch.pipelines.clone(),
+        pipelines,
         steps: launch.steps.clone(),
-        lengths: launch.buffers.values().map(|buffer| buffer.bytes.len()).collect(),
+        buffers: launch.buffers.iter().map(outline).collect(),
     }
 }
 

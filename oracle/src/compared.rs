@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use warpcheck_ir::launch::BufferId;
 
-use crate::execution::{Execution, Facts, float_element};
+use crate::execution::{Execution, Facts};
 use crate::mark::Status;
 
 /// The values, in the compared bytes of all buffers, that a run stored to.
@@ -102,13 +102,11 @@ impl Execution {
         match mark.status() {
             Status::Exact => true,
             // Bounds say nothing of a part of a float.
-            Status::Bounded(index) => {
-                float_element(self.0.bounds[index].scalar).is_some_and(|element| {
-                    let start = at - at % element.size();
-                    (start..start + element.size())
-                        .all(|byte| facts.compared.contains(&byte) && facts.marks[byte] == mark)
-                })
-            }
+            Status::Bounded(index) => self.0.bounds[index].element().is_some_and(|element| {
+                let start = at - at % element.size();
+                (start..start + element.size())
+                    .all(|byte| facts.compared.contains(&byte) && facts.marks[byte] == mark)
+            }),
             Status::Unpromised(..) | Status::Poison(..) => false,
         }
     }

@@ -14,7 +14,7 @@ use crate::mark::Bounds;
 pub enum Expected {
     /// These bits, zero-extended.
     Exactly(u64),
-    /// A float between these two, both included. A zero may have either sign.
+    /// A number between these two, both included. A zero may have either sign.
     Between(f64, f64),
     /// Any NaN.
     NaN,
@@ -59,6 +59,11 @@ impl Difference {
         crate::execution::float_element(self.scalar()).unwrap_or(self.element)
     }
 
+    /// Whether it expects one of several integers.
+    pub(crate) fn is_rounded_channel(&self) -> bool {
+        matches!(self.expected, Expected::Between(..)) && self.element.scalar().is_int()
+    }
+
     /// Bits that `allowed` admits and that are not expected, if there are any.
     pub(crate) fn outside(&self, allowed: Expected) -> Option<u64> {
         let scalar = self.scalar();
@@ -81,6 +86,7 @@ impl Difference {
     pub fn show_expected(&self) -> String {
         let show = |value: f64| match self.element {
             Element::F64 => format!("{value:?}"),
+            _ if self.is_rounded_channel() => value.to_string(),
             _ => format!("{:?}", value as f32),
         };
         match self.expected {

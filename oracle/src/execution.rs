@@ -40,7 +40,7 @@ pub struct Stats {
 pub struct Coverage {
     /// Every device gives the same.
     pub exact: u64,
-    /// They are floats with bounds.
+    /// They are floats, or channels of texels, with bounds.
     pub bounded: u64,
     /// Devices may disagree.
     pub unpromised: u64,
@@ -166,7 +166,8 @@ impl Execution {
                             offset.is_multiple_of(element.size()) && fits(offset, element.size())
                         })
                         .map(|element| (element, None)),
-                    Status::Bounded(index) => float_element(self.0.bounds[index].scalar)
+                    Status::Bounded(index) => self.0.bounds[index]
+                        .element()
                         .filter(|element| {
                             offset.is_multiple_of(element.size()) && fits(offset, element.size())
                         })
@@ -220,7 +221,8 @@ impl Execution {
             }
             Status::Bounded(index) => {
                 let bounds = self.0.bounds[index];
-                (bounds.scalar.bytes() as usize == at.element.size()).then(|| bounds.into())
+                (bounds.scalar.is_float() && bounds.scalar.bytes() as usize == at.element.size())
+                    .then(|| bounds.into())
             }
             Status::Unpromised(..) | Status::Poison(..) => None,
         }
@@ -239,7 +241,7 @@ impl Execution {
         let written = self.0.facts.iter().filter(|(_, facts)| facts.written);
         // Against no bytes at all, every promise gives a difference.
         let promised = written.flat_map(|(buffer, _)| self.differences(buffer, &[], &[]));
-        promised.filter(|at| !other.keeps(at)).map(|at| {
+        promised.filter(|at| !at.is_rounded_channel() && !other.keeps(at)).map(|at| {
             let allowed = other.promise_at(&at);
             (Difference { actual: allowed.and_then(|it| at.outside(it)), ..at }, allowed)
         })

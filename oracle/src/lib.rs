@@ -7,6 +7,7 @@
 //! Two decoders feed one flat register code, which an engine runs for many invocations at once.
 //! Nothing here is shared with the compiler, so that a mistake in either shows as a difference.
 
+mod addresses;
 mod choices;
 mod code;
 mod compared;
@@ -32,7 +33,7 @@ pub use self::difference::{Difference, Expected};
 pub use self::execution::{Coverage, Execution, Poisoned, Stats};
 pub use self::loosened::{Loosened, Promise};
 pub use self::options::{Mode, Options};
-pub use self::outcome::{Fault, FaultKind, Invocation, Outcome, Reason, Site, Stop};
+pub use self::outcome::{Fault, FaultKind, Invocation, Outcome, Overrun, Reason, Site, Stop};
 pub use self::trace::{Observed, Trace};
 
 /// Runs every step of `launch` on a module of the IR.

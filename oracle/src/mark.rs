@@ -5,6 +5,7 @@
 
 use strum::VariantArray;
 use warpcheck_ir::Scalar;
+use warpcheck_ir::launch::Element;
 
 /// An index into the run's table of [`Source`](crate::code::Source)s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,13 +19,16 @@ impl Origin {
 /// Why a value is poison, or is not promised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
 pub(crate) enum Cause {
-    /// The word has one of a few values, which its origin indexes. This and the next cause say
+    /// The word has one of a few values, which its origin indexes. This and the next two causes say
     /// something of the bits, so every other one outranks them.
     #[strum(to_string = "a float that is not exact")]
     Choice,
     /// The word is the number of some lane.
     #[strum(to_string = "how invocations are grouped into subgroups")]
     LaneNumber,
+    /// It is a device address or half of one, moved by a known distance.
+    #[strum(to_string = "a device address")]
+    Address,
     /// As poison, `OpUndef` itself: any value, which taints nothing. Else, something made from that.
     #[strum(to_string = "an undefined constant")]
     Undef,
@@ -49,6 +53,14 @@ pub(crate) enum Cause {
     StrayPointer,
     #[strum(to_string = "an access outside its buffer")]
     Robustness,
+    #[strum(to_string = "the bits of a device address")]
+    AddressBits,
+    #[strum(to_string = "a texel that the image's format or sampler leaves open")]
+    Texel,
+    #[strum(to_string = "an integer dot product that overflows before it saturates")]
+    DotOverflow,
+    #[strum(to_string = "how a cooperative matrix is spread over lanes")]
+    MatrixShare,
     #[strum(to_string = "padding inside a value that was stored whole")]
     Padding,
     #[strum(to_string = "the order in which atomics arrive")]
@@ -71,7 +83,7 @@ pub(crate) enum Cause {
     Special,
 }
 
-/// The floats that a device may give. Where it holds zero, that may have either sign; if its ends are
+/// The floats that a device may give, or the integers to which it may round a channel of a texel. Where it holds zero, that may have either sign; if its ends are
 /// NaN, it stands for any NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Bounds {
@@ -81,10 +93,24 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
-    /// Whether the float with these bits is one of them.
+    /// Whether the number with these bits is one of them.
     pub fn admits(self, bits: u64) -> bool {
+        if self.scalar.is_int() {
+            return (bits.wrapping_sub(self.low as i64 as u64) & self.scalar.mask()) as f64
+                <= self.high - self.low;
+        }
         let value = self.scalar.decode(bits);
         if self.low.is_nan() { value.is_nan() } else { self.low <= value && value <= self.high }
+    }
+
+    /// The type of buffer element in which they are a range, if there is one.
+    pub fn element(self) -> Option<Element> {
+        let signed = self.low < 0.0;
+        let fits = match self.scalar {
+            Scalar::BF16 | Scalar::Bool => false,
+            scalar => scalar.is_float() || self.high <= (scalar.mask() >> u32::from(signed)) as f64,
+        };
+        fits.then(|| Element::of(self.scalar, signed))
     }
 }
 
@@ -107,6 +133,7 @@ pub(crate) enum Status {
 
 impl Mark {
     pub const EXACT: Self = Self(0);
+    pub const ADDRESS: Self = Self(Self::UNPROMISED | (Cause::Address as u32) << 24);
     const BOUNDED: u32 = 1 << 30;
     const UNPROMISED: u32 = 2 << 30;
     const POISON: u32 = 3 << 30;
@@ -172,6 +199,8 @@ impl Mark {
             Self::unpromised(Cause::Inexact, origin)
         } else if self.is_from(Cause::LaneNumber) {
             Self::unpromised(Cause::LaneMapping, Origin(0))
+        } else if self == Self::ADDRESS {
+            Self::unpromised(Cause::AddressBits, origin)
         } else {
             self
         }

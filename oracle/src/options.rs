@@ -31,7 +31,7 @@ pub struct Options {
     pub fuel: u64,
     /// Whether to record a [`Trace`](crate::Trace).
     pub trace: bool,
-    /// If set, the trace holds only these values of the IR, and no writers. That costs far less.
+    /// If set, the trace holds only blocks and these values of the IR, and no writers. That costs far less.
     pub watched: Option<FxHashSet<(FuncId, Value)>>,
     /// Whether lanes may access different buffers of an array even without `NonUniform`.
     pub divergent_indices: bool,

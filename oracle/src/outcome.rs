@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use warpcheck_ir::launch::BufferId;
+
 use crate::execution::Execution;
 
 /// How a run ended.
@@ -129,7 +131,7 @@ pub enum FaultKind {
     Conversion,
     /// An index leaves an array, vector or matrix of fixed size.
     IndexOutOfRange,
-    /// An access leaves its buffer or variable, or goes through a null pointer.
+    /// An access leaves its buffer, image or variable, or goes through a null pointer or a stray address.
     OutOfBounds,
     /// An access is not aligned to the size of its components.
     Misaligned,
@@ -147,7 +149,8 @@ pub enum FaultKind {
     DivergentBarrier,
     /// Lanes of a subgroup access different buffers of an array, and that is not marked.
     DivergentIndex,
-    /// An operand of a subgroup op is not uniform, or out of its range.
+    /// An operand of a subgroup op is not uniform or out of its range, or lanes are missing from an op on a
+    /// cooperative matrix.
     SubgroupOperand,
     /// Data of an asynchronous copy is touched early, or copies and waits do not pair up.
     AsyncCopy,
@@ -218,6 +221,19 @@ struct Details {
     message: String,
     site: Site,
     invocation: Option<Invocation>,
+    overrun: Option<Overrun>,
+}
+
+/// What an access that is out of bounds has missed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Overrun {
+    /// It needs this buffer to have this many bytes.
+    Buffer(BufferId, u32),
+    /// It lies outside this image.
+    Image(BufferId),
+    /// It goes through this number, which is no device address.
+    Address(u64),
 }
 
 impl Fault {
@@ -227,7 +243,17 @@ impl Fault {
         site: Site,
         invocation: Option<Invocation>,
     ) -> Self {
-        Self(Box::new(Details { kind, message, site, invocation }))
+        Self(Box::new(Details { kind, message, site, invocation, overrun: None }))
+    }
+
+    pub(crate) fn overrunning(mut self, overrun: Option<Overrun>) -> Self {
+        self.0.overrun = overrun;
+        self
+    }
+
+    /// What it has missed, if it is an access out of bounds that another launch might allow.
+    pub fn overrun(&self) -> Option<Overrun> {
+        self.0.overrun
     }
 
     /// Its kind.
@@ -253,7 +279,7 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { kind, message, site, invocation } = &*self.0;
+        let Details { kind, message, site, invocation, .. } = &*self.0;
         write!(f, "undefined behaviour ({kind}): {message}\n  at {site}")?;
         match invocation {
             Some(invocation) => write!(f, "\n  in {invocation}, step {}", invocation.step + 1),

@@ -71,6 +71,9 @@ pub(crate) fn run(
             total += store.bytes.len();
             store.unmarkable = total > MAX_MARKED;
         }
+        for (store, buffer) in run.world.buffers.values_mut().zip(launch.buffers.values()) {
+            store.relocate(&buffer.addresses, options.mode);
+        }
         run.pipelines.values_mut().for_each(|pipeline| pipeline.runs.fill(0));
         let result =
             launch.steps.iter().enumerate().try_for_each(|(index, step)| run.step(index, step));

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
+use crate::cooperative::Product;
+use crate::launch::Element;
 use crate::spirv::SpirvVersion;
 
 /// An optional ability of a device. It prints as the name of its Vulkan feature or property.
@@ -96,6 +98,38 @@ pub enum Feature {
     ShaderDenormFlushToZeroFloat16,
     ShaderDenormFlushToZeroFloat32,
     ShaderDenormFlushToZeroFloat64,
+    BufferDeviceAddress,
+    ShaderIntegerDotProduct,
+    CooperativeMatrix,
+    /// Images, samplers and texel buffers, which every device has and not every tool.
+    Images,
+    ImageCubeArray,
+    RobustImageAccess,
+    ShaderImageGatherExtended,
+    ShaderStorageImageExtendedFormats,
+    ShaderStorageImageReadWithoutFormat,
+    ShaderStorageImageWriteWithoutFormat,
+    ShaderBufferFloat16Atomics,
+    ShaderBufferFloat16AtomicAdd,
+    ShaderBufferFloat16AtomicMinMax,
+    ShaderBufferFloat32Atomics,
+    ShaderBufferFloat32AtomicAdd,
+    ShaderBufferFloat32AtomicMinMax,
+    ShaderBufferFloat64Atomics,
+    ShaderBufferFloat64AtomicAdd,
+    ShaderBufferFloat64AtomicMinMax,
+    ShaderSharedFloat16Atomics,
+    ShaderSharedFloat16AtomicAdd,
+    ShaderSharedFloat16AtomicMinMax,
+    ShaderSharedFloat32Atomics,
+    ShaderSharedFloat32AtomicAdd,
+    ShaderSharedFloat32AtomicMinMax,
+    ShaderSharedFloat64Atomics,
+    ShaderSharedFloat64AtomicAdd,
+    ShaderSharedFloat64AtomicMinMax,
+    ShaderImageFloat32Atomics,
+    ShaderImageFloat32AtomicAdd,
+    ShaderImageFloat32AtomicMinMax,
 }
 
 /// Sizes that a device accepts.
@@ -124,6 +158,13 @@ pub struct Limits {
     pub loop_budget: Option<u32>,
     /// Levels of nested control flow that the driver gets right.
     pub nesting: u32,
+    /// The bits with which a sampler tells apart the points between two texels, and between two levels.
+    #[serde(default = "least_filter_bits")]
+    pub filter_bits: u32,
+}
+
+fn least_filter_bits() -> u32 {
+    4
 }
 
 impl Default for Limits {
@@ -141,6 +182,7 @@ impl Default for Limits {
             uniform_range: 16_384,
             loop_budget: None,
             nesting: 1023,
+            filter_bits: least_filter_bits(),
         }
     }
 }
@@ -161,6 +203,9 @@ pub struct DeviceProfile {
     pub max_subgroup_size: u32,
     /// Sizes that it accepts.
     pub limits: Limits,
+    /// The products of cooperative matrices that it has.
+    #[serde(default)]
+    pub products: Vec<Product>,
 }
 
 impl DeviceProfile {
@@ -173,13 +218,28 @@ impl DeviceProfile {
             min_subgroup_size: 32,
             max_subgroup_size: 32,
             limits: Limits::default(),
+            products: Vec::new(),
         }
     }
 
     /// A device with every feature but those that define more behaviour or need recent tools.
     pub fn full() -> Self {
         let left_out = [Feature::Maintenance8, Feature::Maintenance9, Feature::ShaderBFloat16Type];
+        let product = |[factor, sum]: [Element; 2]| Product {
+            rows: 16,
+            columns: 8,
+            inner: 16,
+            elements: [factor, factor, sum, sum],
+            saturates: false,
+        };
+        let types = [
+            [Element::F16; 2],
+            [Element::F16, Element::F32],
+            [Element::U8, Element::U32],
+            [Element::I8, Element::I32],
+        ];
         Self {
+            products: types.map(product).into(),
             spirv: SpirvVersion::V1_6,
             features: Feature::iter().filter(|feature| !left_out.contains(feature)).collect(),
             limits: Limits {

@@ -5,11 +5,13 @@
 //! formed. It evaluates nothing, so the compiler and the oracle can both depend on it.
 
 mod builder;
+mod cooperative;
 pub mod device;
 mod dominators;
 mod edit;
 mod extension;
 mod func;
+pub mod image;
 pub mod launch;
 mod launch_check;
 mod module;
@@ -26,6 +28,7 @@ mod walk;
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 
 pub use self::builder::{Builder, Operand};
+pub use self::cooperative::{Accumulation, Cooperative, Major, MatrixOp, Product, Role};
 pub use self::dominators::Dominators;
 pub use self::edit::{Copier, Source, Substitution};
 pub use self::extension::{Extension, ExtensionId, Foreign, ForeignId};
@@ -35,8 +38,8 @@ pub use self::func::{
 };
 pub use self::launch_check::LaunchError;
 pub use self::module::{
-    Access, BufferDecl, Case, EntryPoint, FloatMode, FuncId, Global, GlobalData, GlobalKind, Mode,
-    Module, Spec, SpecData,
+    Access, BufferDecl, Case, DeviceDecl, EntryPoint, FloatMode, FuncId, Global, GlobalData,
+    GlobalKind, Mode, Module, Spec, SpecData,
 };
 pub use self::op::{
     AtomicOp, Builtin, Class, Combine, Effect, Flag, Flags, Memory, Misfit, Op, Order, Prim, Root,

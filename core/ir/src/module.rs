@@ -7,6 +7,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::extension::{Extension, ExtensionId, Foreign, ForeignId};
 use crate::func::{Func, Value};
+use crate::image::{ImageDecl, ImageUse};
 use crate::launch::{Launch, Slot, SpecId};
 use crate::op::{Effect, Op, Root};
 use crate::pool::{Attrs, Const, Pool};
@@ -69,6 +70,15 @@ impl BufferDecl {
     }
 }
 
+/// Memory that is reached by its device address, as a `buffer_reference` block of GLSL is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DeviceDecl {
+    /// A power of two. An address that it does not divide is undefined behaviour.
+    pub align: u32,
+    /// Barriers and atomics can order accesses to it between invocations.
+    pub coherent: bool,
+}
+
 /// Where a global lives and how it starts out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum GlobalKind {
@@ -83,6 +93,10 @@ pub enum GlobalKind {
     },
     /// One for each invocation, starting as this constant or as poison.
     Private(Option<Const>),
+    /// No object, but a type to access memory with. A path starts with an `i64` address.
+    Device(DeviceDecl),
+    /// An image or a texel buffer. Its type is that of a texel.
+    Image(ImageDecl),
 }
 
 /// What a [`Global`] is.
@@ -108,6 +122,8 @@ impl GlobalData {
             GlobalKind::Push => Space::Push,
             GlobalKind::Workgroup { .. } => Space::Workgroup,
             GlobalKind::Private(_) => Space::Private,
+            GlobalKind::Device(_) => Space::Device,
+            GlobalKind::Image(_) => Space::Image,
         }
     }
 
@@ -117,6 +133,37 @@ impl GlobalData {
         if let GlobalKind::Buffer(buffer) = self.kind { Some(buffer) } else { None }
     }
 
+    /// Its declaration, if it is an image.
+    #[inline]
+    pub fn image(&self) -> Option<ImageDecl> {
+        if let GlobalKind::Image(image) = self.kind { Some(image) } else { None }
+    }
+
+    /// Whether the first step of a path picks the memory: a buffer of an array, or a device address.
+    #[inline]
+    pub fn is_picked(&self) -> bool {
+        matches!(
+            self.kind,
+            GlobalKind::Buffer(BufferDecl { count: Some(_), .. }) | GlobalKind::Device(_)
+        )
+    }
+
+    /// Whether its layout is one that the host sees.
+    pub fn is_laid_out(&self) -> bool {
+        matches!(self.kind, GlobalKind::Buffer(_) | GlobalKind::Push | GlobalKind::Device(_))
+    }
+
+    /// Whether the launch binds something to it at `slot`.
+    pub fn is_bound_at(&self, slot: Slot) -> bool {
+        match self.kind {
+            GlobalKind::Buffer(buffer) => buffer.slot == slot,
+            GlobalKind::Image(image) => {
+                image.slot == slot || image.usage == ImageUse::Sampled(Some(slot))
+            }
+            _ => false,
+        }
+    }
+
     /// Whether a program may store to it.
     pub fn is_writable(&self) -> bool {
         match self.kind {
@@ -124,7 +171,10 @@ impl GlobalData {
                 matches!(buffer.access, Access::ReadWrite | Access::Output)
             }
             GlobalKind::Push => false,
-            GlobalKind::Workgroup { .. } | GlobalKind::Private(_) => true,
+            GlobalKind::Workgroup { .. } | GlobalKind::Private(_) | GlobalKind::Device(_) => true,
+            GlobalKind::Image(image) => {
+                matches!(image.usage, ImageUse::Storage(Access::ReadWrite | Access::Output))
+            }
         }
     }
 }
@@ -260,8 +310,7 @@ impl Module {
             Root::Var(var) => (func[var].ty, path),
             Root::Global(global) => {
                 let data = &self.globals[global];
-                let arrayed = data.buffer().is_some_and(|buffer| buffer.count.is_some());
-                (data.ty, path.get(usize::from(arrayed)..)?)
+                (data.ty, path.get(usize::from(data.is_picked())..)?)
             }
             Root::Pointer => return None,
         };

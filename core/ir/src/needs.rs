@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::device::Feature;
 use crate::func::{Func, InstData};
+use crate::image::{Dim, ImageDecl, ImageOp};
 use crate::module::{FloatMode, GlobalKind, Mode, Module};
-use crate::op::{Builtin, Op, Prim, Scan, Scope};
+use crate::op::{AtomicOp, Builtin, Op, Prim, Scan, Scope};
 use crate::types::{Scalar, Space, Type};
 
 impl Scalar {
@@ -24,10 +25,10 @@ impl Scalar {
     /// The feature for keeping it in `space`, beyond [`Scalar::feature`].
     pub fn storage_feature(self, space: Space) -> Option<Feature> {
         match (self.bits(), space) {
-            (8, Space::Storage) => Some(Feature::StorageBuffer8BitAccess),
+            (8, Space::Storage | Space::Device) => Some(Feature::StorageBuffer8BitAccess),
             (8, Space::Uniform) => Some(Feature::UniformAndStorageBuffer8BitAccess),
             (8, Space::Push) => Some(Feature::StoragePushConstant8),
-            (16, Space::Storage) => Some(Feature::StorageBuffer16BitAccess),
+            (16, Space::Storage | Space::Device) => Some(Feature::StorageBuffer16BitAccess),
             (16, Space::Uniform) => Some(Feature::UniformAndStorageBuffer16BitAccess),
             (16, Space::Push) => Some(Feature::StoragePushConstant16),
             _ => None,
@@ -78,6 +79,51 @@ impl Mode {
     }
 }
 
+impl AtomicOp {
+    /// The feature for doing it to a `scalar` in `space`.
+    pub fn feature(self, scalar: Scalar, space: Space) -> Option<Feature> {
+        let memory = match space {
+            Space::Workgroup => "Shared",
+            Space::Image => "Image",
+            _ => "Buffer",
+        };
+        let kind = match self {
+            Self::FAdd => "AtomicAdd",
+            Self::FMin | Self::FMax => "AtomicMinMax",
+            _ => "Atomics",
+        };
+        let number = match scalar {
+            Scalar::I32 => return None,
+            _ if scalar.is_float() => "Float",
+            _ => "Int",
+        };
+        format!("shader{memory}{number}{}{kind}", scalar.bits()).parse().ok()
+    }
+}
+
+impl ImageDecl {
+    /// The features for doing `op` to it.
+    pub fn features(self, op: ImageOp) -> impl Iterator<Item = Feature> {
+        let own = match op {
+            ImageOp::Read if self.format.is_none() => {
+                Some(Feature::ShaderStorageImageReadWithoutFormat)
+            }
+            ImageOp::Write if self.format.is_none() => {
+                Some(Feature::ShaderStorageImageWriteWithoutFormat)
+            }
+            ImageOp::Atomic(op, _) => op.feature(self.texel.scalar(), Space::Image),
+            _ => None,
+        };
+        let extended = self.format.is_some_and(|format| format.is_extended());
+        let declared = [
+            Some(Feature::Images),
+            (self.dim == Dim::Cubes).then_some(Feature::ImageCubeArray),
+            extended.then_some(Feature::ShaderStorageImageExtendedFormats),
+        ];
+        declared.into_iter().chain([own]).flatten()
+    }
+}
+
 impl Op {
     /// The class of subgroup operations that it belongs to.
     pub fn subgroup_feature(self) -> Option<Feature> {
@@ -116,6 +162,11 @@ impl Module {
             for data in func.all_insts().map(|inst| &func[inst]) {
                 types.extend(data.args.iter().chain(&data.results).map(|&value| func.ty(value)));
                 features.extend(self.inst_features(func, data).into_iter().flatten());
+                if let Op::Image(op, global, _) = data.op {
+                    features.extend(
+                        self.globals[global].image().into_iter().flat_map(|it| it.features(op)),
+                    );
+                }
             }
             for global in func.globals().into_iter().map(|global| &self.globals[global]) {
                 types.insert(global.ty);
@@ -124,8 +175,13 @@ impl Module {
                 );
                 if global.kind == (GlobalKind::Workgroup { zeroed: true }) {
                     features.insert(Feature::ShaderZeroInitializeWorkgroupMemory);
+                } else if global.space() == Space::Device {
+                    features.insert(Feature::BufferDeviceAddress);
                 }
             }
+        }
+        if types.iter().any(|&ty| self.pool.types.facts(ty).cooperative) {
+            features.extend([Feature::CooperativeMatrix, Feature::VulkanMemoryModel]);
         }
         features.extend(types.into_iter().flat_map(scalars).filter_map(|scalar| scalar.feature()));
         let modes = self.entry_points.iter().flat_map(|entry| &entry.modes);
@@ -140,12 +196,12 @@ impl Module {
         let extended = class.is_some()
             && matches!(operand, Some(Scalar::I8 | Scalar::I16 | Scalar::I64 | Scalar::F16));
         let special = match (data.op, data.place()) {
-            (Op::Atomic(..), Some((root, path))) if first == Some(Type::I64) => {
-                Some(match self.place_space(func, root, path) {
-                    Some(Space::Workgroup) => Feature::ShaderSharedInt64Atomics,
-                    _ => Feature::ShaderBufferInt64Atomics,
-                })
+            (Op::Atomic(op, ..), Some((root, path))) => {
+                let accessed =
+                    first.and_then(Type::as_scalar).zip(self.place_space(func, root, path));
+                accessed.and_then(|(scalar, space)| op.feature(scalar, space))
             }
+            (Op::Prim(prim), _) if prim.is_integer_dot() => Some(Feature::ShaderIntegerDotProduct),
             (Op::Prim(Prim::Broadcast | Prim::QuadBroadcast), _) => {
                 let dynamic = data.args.last().is_some_and(|&lane| func.as_const(lane).is_none());
                 dynamic.then_some(Feature::SubgroupBroadcastDynamicId)

@@ -9,6 +9,8 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use strum::VariantArray;
 
+use crate::cooperative::Cooperative;
+
 /// The type of one component. Integers have no sign; the op that reads one gives it a sign.
 #[derive(
     Clone,
@@ -138,6 +140,10 @@ pub enum Space {
     Uniform,
     /// Push constants.
     Push,
+    /// Whatever a device address leads to. No untyped pointer does.
+    Device,
+    /// The texels of an image, which no path or pointer reaches.
+    Image,
 }
 
 /// A type. Arrays and structs have a meaning only together with their module's [`Types`].
@@ -149,6 +155,7 @@ enum Repr {
     Basic(Scalar, u8),
     Matrix(Matrix),
     Pointer(Space),
+    Cooperative(Cooperative),
     Aggregate(u32),
 }
 
@@ -209,6 +216,17 @@ impl Type {
         Self(Repr::Matrix(matrix))
     }
 
+    /// A cooperative matrix.
+    pub const fn cooperative(matrix: Cooperative) -> Self {
+        Self(Repr::Cooperative(matrix))
+    }
+
+    /// Its description, if this is a cooperative matrix.
+    #[inline]
+    pub fn as_cooperative(self) -> Option<Cooperative> {
+        if let Repr::Cooperative(matrix) = self.0 { Some(matrix) } else { None }
+    }
+
     /// An untyped pointer into `space`.
     pub const fn pointer(space: Space) -> Self {
         Self(Repr::Pointer(space))
@@ -225,7 +243,7 @@ impl Type {
     pub fn component(self) -> Option<Scalar> {
         match self.0 {
             Repr::Basic(scalar, _) | Repr::Matrix(Matrix { scalar, .. }) => Some(scalar),
-            Repr::Pointer(_) | Repr::Aggregate(_) => None,
+            Repr::Pointer(_) | Repr::Cooperative(_) | Repr::Aggregate(_) => None,
         }
     }
 
@@ -314,6 +332,8 @@ pub enum TypeData<'a> {
     Matrix(Matrix),
     /// An address that moves by bytes.
     Pointer(Space),
+    /// A matrix that a subgroup holds.
+    Cooperative(Cooperative),
     /// An array.
     Array(Array),
     /// A struct.
@@ -341,6 +361,8 @@ pub struct TypeFacts {
     pub runtime: bool,
     /// It is, or holds, a pointer.
     pub pointers: bool,
+    /// It is, or holds, a cooperative matrix.
+    pub cooperative: bool,
     scalars: u16,
 }
 
@@ -375,6 +397,7 @@ impl Types {
             Repr::Basic(scalar, lanes) => TypeData::Vector(scalar, lanes),
             Repr::Matrix(matrix) => TypeData::Matrix(matrix),
             Repr::Pointer(space) => TypeData::Pointer(space),
+            Repr::Cooperative(matrix) => TypeData::Cooperative(matrix),
             Repr::Aggregate(index) => match &self.aggregates[index as usize] {
                 Aggregate::Array(array) => TypeData::Array(*array),
                 Aggregate::Struct(members) => TypeData::Struct(members),
@@ -397,6 +420,7 @@ impl Types {
             depth: 0,
             runtime: false,
             pointers: scalar.is_none(),
+            cooperative: false,
             scalars: scalar.map_or(0, |scalar| 1 << scalar as u16),
         };
         match ty.0 {
@@ -409,6 +433,13 @@ impl Types {
                 leaf(align * columns, align, columns * u32::from(rows), Some(scalar))
             }
             Repr::Pointer(_) => leaf(8, 8, 1, None),
+            Repr::Cooperative(matrix) => {
+                let (bytes, share) = (matrix.scalar.bytes(), matrix.share());
+                TypeFacts {
+                    cooperative: true,
+                    ..leaf(bytes * share, bytes, share, Some(matrix.scalar))
+                }
+            }
             Repr::Aggregate(index) => self.facts[index as usize],
         }
     }
@@ -478,6 +509,7 @@ impl Types {
             facts.depth = facts.depth.max(part.depth);
             facts.runtime |= part.runtime;
             facts.pointers |= part.pointers;
+            facts.cooperative |= part.cooperative;
             facts.scalars |= part.scalars;
         }
         facts.depth += 1;
@@ -495,7 +527,7 @@ impl Types {
     /// How many lanes, columns, elements or fields `ty` has; `None` if that is not a fixed number.
     pub fn part_count(&self, ty: Type) -> Option<u32> {
         match self.get(ty) {
-            TypeData::Scalar(_) | TypeData::Pointer(_) => None,
+            TypeData::Scalar(_) | TypeData::Pointer(_) | TypeData::Cooperative(_) => None,
             TypeData::Vector(_, lanes) => Some(lanes.into()),
             TypeData::Matrix(matrix) => Some(matrix.columns.into()),
             TypeData::Array(array) => array.length,
@@ -506,7 +538,7 @@ impl Types {
     /// The type of part `index` of `ty`. Only a struct needs the index, and only there is it checked.
     pub fn part(&self, ty: Type, index: Option<u64>) -> Option<Type> {
         match self.get(ty) {
-            TypeData::Scalar(_) | TypeData::Pointer(_) => None,
+            TypeData::Scalar(_) | TypeData::Pointer(_) | TypeData::Cooperative(_) => None,
             TypeData::Vector(scalar, _) => Some(Type::scalar(scalar)),
             TypeData::Matrix(matrix) => Some(matrix.column()),
             TypeData::Array(array) => Some(array.element),
@@ -542,6 +574,7 @@ impl fmt::Display for Shown<'_> {
                 write!(f, "{scalar}x{columns}x{rows}")
             }
             TypeData::Pointer(space) => write!(f, "ptr<{space}>"),
+            TypeData::Cooperative(matrix) => matrix.fmt(f),
             TypeData::Array(array) => {
                 write!(f, "[{}", part(array.element))?;
                 if let Some(length) = array.length {

@@ -3,15 +3,14 @@
 //! A launch's expectations hold at its end. When a step is about to change a buffer that an earlier
 //! expectation looks at, the buffer is copied first and the expectation moved to the copy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use half::f16;
 use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::launch::{
-    Buffer, BufferId, Check, Descriptor, Element, Expectation, Launch, Position, Relation, Step,
-    Tolerance,
+    Buffer, BufferId, Check, Element, Expectation, Launch, Position, Relation, Step, Tolerance,
 };
 use warpcheck_ir::spirv::SpirvCase;
 
@@ -32,6 +31,8 @@ pub(crate) struct Draft {
     pub files: Vec<PathBuf>,
     pub limits: Limits,
     pub last_line: u32,
+    /// The buffers that any dispatch may reach by an address.
+    pub addressed: BTreeSet<BufferId>,
     spent: u64,
     /// The expectations that look at each buffer as it is now.
     watchers: BTreeMap<BufferId, Vec<usize>>,
@@ -55,6 +56,7 @@ impl Draft {
             files: Vec::new(),
             limits: *limits,
             last_line: 1,
+            addressed: BTreeSet::new(),
             spent: 0,
             watchers: BTreeMap::new(),
         }
@@ -78,8 +80,9 @@ impl Draft {
             Step::Write { at, .. } => vec![at.buffer],
             Step::Copy { to, .. } => vec![to],
             Step::Dispatch { pipeline, .. } => (self.launch.pipelines[pipeline].bindings.values())
-                .filter(|binding| binding.descriptor == Descriptor::Storage)
+                .filter(|binding| binding.descriptor.is_writable())
                 .flat_map(|binding| binding.views.iter().map(|view| view.buffer))
+                .chain(self.addressed.iter().copied())
                 .collect(),
         };
         changed.into_iter().try_for_each(|buffer| self.snapshot(buffer))?;
@@ -96,7 +99,7 @@ impl Draft {
         let copy = buffers.push(Buffer::new(name, buffers[buffer].element, vec![0; length]));
         steps.push(Step::Copy { from: buffer, to: copy });
         for index in watchers {
-            let watched = buffers_of(&mut expectations[index].check);
+            let watched = expectations[index].check.buffers_mut();
             watched.into_iter().filter(|it| **it == buffer).for_each(|it| *it = copy);
         }
         Ok(())
@@ -104,7 +107,7 @@ impl Draft {
 
     pub fn expect(&mut self, mut check: Check, line: u32) -> Result {
         self.spend(size_of::<Expectation>())?;
-        for buffer in buffers_of(&mut check) {
+        for buffer in check.buffers_mut() {
             self.watchers.entry(*buffer).or_default().push(self.launch.expectations.len());
         }
         let mut expectation = Expectation::new(check);
@@ -197,15 +200,6 @@ impl Draft {
         }
         script.case.launch = launch;
         Ok(script)
-    }
-}
-
-pub(crate) fn buffers_of(check: &mut Check) -> Vec<&mut BufferId> {
-    match check {
-        Check::Values { at, .. } => vec![&mut at.buffer],
-        Check::Same { actual, expected } | Check::Close { actual, expected, .. } => {
-            vec![actual, expected]
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! AmberScript and VkScript, in and out, and the SPIR-V tools that they need.
 //!
-//! The readers take the compute part of both formats and give a [`SpirvCase`]; graphics and images
+//! The readers take the compute part of both formats and give a [`SpirvCase`]; graphics
 //! are refused by name as unsupported. The writers give scripts that Amber and VkRunner run.
 
 mod amber;

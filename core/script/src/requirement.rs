@@ -51,6 +51,16 @@ fn is_float_control(feature: Feature) -> bool {
     modes.iter().any(|mode| <&str>::from(feature).starts_with(mode))
 }
 
+/// The extension that brings the feature `name`, if that is one for atomics on floats.
+fn float_atomics_extension(name: &str) -> Option<&'static str> {
+    let is_second = name.contains("Float16") || name.ends_with("MinMax");
+    (name.contains("Float") && name.contains("Atomic")).then_some(if is_second {
+        "VK_EXT_shader_atomic_float2"
+    } else {
+        "VK_EXT_shader_atomic_float"
+    })
+}
+
 /// How the two tools ask for a feature.
 pub(crate) struct Spelling {
     /// Amber's line, if it has one.
@@ -71,6 +81,11 @@ pub(crate) fn spelling(feature: Feature) -> Spelling {
         | F::ShaderInt64
         | F::ShaderFloat64
         | F::RobustBufferAccess
+        | F::ImageCubeArray
+        | F::ShaderImageGatherExtended
+        | F::ShaderStorageImageExtendedFormats
+        | F::ShaderStorageImageReadWithoutFormat
+        | F::ShaderStorageImageWriteWithoutFormat
         | F::ShaderStorageBufferArrayDynamicIndexing => {
             return plain(line(feature.to_string()), true);
         }
@@ -111,6 +126,12 @@ pub(crate) fn spelling(feature: Feature) -> Spelling {
         }
         F::ShaderBufferInt64Atomics | F::ShaderSharedInt64Atomics => {
             ("", "VK_KHR_shader_atomic_int64")
+        }
+        F::BufferDeviceAddress => ("BufferDeviceAddressFeatures", "VK_KHR_buffer_device_address"),
+        F::CooperativeMatrix => ("CooperativeMatrixFeaturesKHR", "VK_KHR_cooperative_matrix"),
+        F::ShaderIntegerDotProduct => return only(None, "VK_KHR_shader_integer_dot_product"),
+        _ if let Some(extension) = float_atomics_extension(feature.into()) => {
+            return only(None, extension);
         }
         F::ScalarBlockLayout => ("", "VK_EXT_scalar_block_layout"),
         F::ShaderSubgroupUniformControlFlow => {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use warpcheck_ir::Cooperative;
 use warpcheck_ir::device::{DeviceProfile, Feature};
 
 use crate::dice::Dice;
+use crate::plan::Theme;
 
 /// The part of the language that a program dwells on. All have integers and control flow.
 #[derive(
@@ -61,6 +63,12 @@ pub enum Profile {
     Algebra,
     /// Undecorated float formulas, accumulations and vector chains, compared within bounds.
     FloatOrdinary,
+    /// Storage images, sampled images and texel buffers.
+    Image,
+    /// Memory that is reached by its device address.
+    Address,
+    /// Cooperative matrices, at the sizes that the device has.
+    Cooperative,
 }
 
 impl Profile {
@@ -84,11 +92,18 @@ impl Profile {
         (Self::Irreducible, 2),
         (Self::SmallGraph, 1),
         (Self::MarkedGraph, 8),
+        (Self::Image, 8),
+        (Self::Address, 5),
+        (Self::Cooperative, 3),
     ];
 
     pub(crate) fn draw(dice: &mut Dice<'_, '_>, config: &Config) -> Self {
         let usable = Self::SHARES.iter().filter(|(profile, _)| {
-            !config.avoids(profile.into()) && (*profile != Self::Subgroup || config.has_subgroups())
+            !config.avoids(profile.into())
+                && profile
+                    .themes()
+                    .iter()
+                    .all(|&(theme, percent, _)| percent < 100 || config.can_have(theme))
         });
         dice.weighted(&usable.copied().collect::<Vec<_>>()).unwrap_or(Self::Int)
     }
@@ -153,6 +168,35 @@ impl Config {
 
     pub(crate) fn avoids(&self, name: &str) -> bool {
         self.avoid.contains(name)
+    }
+
+    /// Whether the device has `feature` and the caller has not ruled it out.
+    pub(crate) fn supports(&self, feature: Feature) -> bool {
+        self.device.has(feature) && !self.avoids(feature.into())
+    }
+
+    /// Whether the device has what `theme` is about, and the caller has not ruled it out.
+    pub(crate) fn can_have(&self, theme: Theme) -> bool {
+        let all = |features: &[Feature]| features.iter().all(|&it| self.supports(it));
+        match theme {
+            Theme::Subgroup => self.has_subgroups(),
+            Theme::Image => all(&[Feature::Images]) && !self.avoids("image"),
+            Theme::Address => {
+                all(&[Feature::BufferDeviceAddress, Feature::ShaderInt64])
+                    && !self.avoids("address")
+                    && !self.avoids("i64")
+            }
+            Theme::Cooperative => {
+                all(&[
+                    Feature::CooperativeMatrix,
+                    Feature::VulkanMemoryModel,
+                    Feature::VulkanMemoryModelDeviceScope,
+                ]) && self.has_subgroups()
+                    && self.device.subgroup_size >= Cooperative::LEAST_LANES
+                    && !self.device.products.is_empty()
+            }
+            _ => true,
+        }
     }
 
     /// Whether lanes can be numbered without knowing how the device maps invocations to them.

@@ -34,13 +34,16 @@ pub(crate) enum Theme {
     Workgroup,
     Atomic,
     Subgroup,
+    Image,
+    Address,
+    Cooperative,
     /// Code on both sides of the conditions under which optimisations are legal.
     Optimiser,
 }
 
 impl Profile {
     /// For each theme: in how many of 100 programs it occurs, and how much it weighs there.
-    fn themes(self) -> &'static [(Theme, u32, u32)] {
+    pub(crate) fn themes(self) -> &'static [(Theme, u32, u32)] {
         use Theme as T;
         match self {
             Self::Int => &[
@@ -122,6 +125,29 @@ impl Profile {
                 (T::Narrow, 35, 1),
                 (T::ExactFloat, 25, 1),
             ],
+            Self::Image => &[
+                (T::Integer, 100, 1),
+                (T::Image, 100, 12),
+                (T::Control, 80, 2),
+                (T::Composite, 25, 1),
+                (T::Workgroup, 15, 1),
+                (T::Unusual, 10, 1),
+            ],
+            Self::Address => &[
+                (T::Integer, 100, 1),
+                (T::Address, 100, 8),
+                (T::Memory, 80, 4),
+                (T::Control, 80, 2),
+                (T::Narrow, 40, 1),
+                (T::ExactFloat, 20, 1),
+            ],
+            Self::Cooperative => &[
+                (T::Integer, 100, 1),
+                (T::Cooperative, 100, 30),
+                (T::Subgroup, 100, 1),
+                (T::Control, 50, 1),
+                (T::Workgroup, 50, 1),
+            ],
             // These have generators of their own.
             Self::Pointer
             | Self::Graph
@@ -140,6 +166,8 @@ impl Profile {
                 (T::Workgroup, 35, 3),
                 (T::Atomic, 35, 3),
                 (T::Subgroup, 30, 3),
+                (T::Image, 15, 2),
+                (T::Address, 15, 2),
             ],
         }
     }
@@ -191,9 +219,7 @@ impl<'c> Plan<'c> {
                 (Theme::Optimiser, config.pass_shapes, 4),
             ]);
         }
-        weights.retain(|&(theme, percent, _)| {
-            dice.chance(percent) && (theme != Theme::Subgroup || config.has_subgroups())
-        });
+        weights.retain(|&(theme, percent, _)| dice.chance(percent) && config.can_have(theme));
         let only_formulas = profile == Profile::Algebra;
         // A vector costs several instructions to observe.
         let vectors = if only_formulas { [0, 0, 0, 5, 25] } else { [0, 0, 10, 25, 60] };
@@ -221,8 +247,11 @@ impl<'c> Plan<'c> {
         };
         for shape in shapes::all().filter(|shape| !config.avoids(shape.name)) {
             if let Some(&(.., weight)) = weights.iter().find(|(theme, ..)| *theme == shape.theme) {
-                // A program of ordinary floats has too few shapes to do without a third of them.
-                let least = u32::from(shape.theme == Theme::OrdinaryFloat);
+                // These have too few shapes to do without a third of them.
+                let least = u32::from(matches!(
+                    shape.theme,
+                    Theme::OrdinaryFloat | Theme::Cooperative | Theme::Address
+                ));
                 plan.shapes.push((
                     shape,
                     weight * shape.weight * dice.pick([1, 0, 0, 1, 2, 5]).max(least),
@@ -253,7 +282,7 @@ impl<'c> Plan<'c> {
 
     /// Whether the device has `feature` and the caller has not ruled it out.
     pub fn supports(&self, feature: Feature) -> bool {
-        self.config.device.has(feature) && !self.config.avoids(feature.into())
+        self.config.supports(feature)
     }
 
     pub fn allows(&self, prim: Prim) -> bool {

@@ -57,9 +57,7 @@ pub fn cases() -> BTreeMap<String, Case> {
             );
             cases.insert(format!("{scalar}/clustered-{combine}"), case(&clusters, &[same(1, 1)]));
         }
-        for &atomic in
-            AtomicOp::VARIANTS.iter().filter(|_| matches!(scalar, Scalar::I32 | Scalar::I64))
-        {
+        for &atomic in AtomicOp::VARIANTS.iter().filter(|op| op.takes(Type::scalar(scalar))) {
             let op = Op::Atomic(atomic, Root::Pointer, Semantics::relaxed(Scope::Device));
             cases.insert(
                 format!("{scalar}/atomic-{atomic}"),

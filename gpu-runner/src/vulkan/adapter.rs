@@ -7,9 +7,9 @@ use ash::vk;
 use warpcheck_ir::device::{DeviceProfile, Feature, Limits};
 use warpcheck_ir::spirv::SpirvVersion;
 
-use super::NEWEST_MINOR;
 use super::features::{Chain, PROMOTED, ROWS, Row, Since};
-use crate::device::{BindingLimits, DeviceInfo, DeviceKind};
+use super::{NEWEST_MINOR, abilities};
+use crate::device::{BindingLimits, DeviceInfo, DeviceKind, ImageLimits};
 
 /// The first Mesa in which long loops were seen to run to their end.
 const MESA_WITHOUT_LOOP_BUDGET: u32 = 26;
@@ -44,7 +44,11 @@ fn version(packed: u32) -> String {
 }
 
 impl Adapter {
-    pub(super) fn describe(instance: &ash::Instance, handle: vk::PhysicalDevice) -> Option<Self> {
+    pub(super) fn describe(
+        entry: &ash::Entry,
+        instance: &ash::Instance,
+        handle: vk::PhysicalDevice,
+    ) -> Option<Self> {
         // SAFETY: `handle` is a device of `instance`.
         let (base, queues, listed) = unsafe {
             (
@@ -83,7 +87,11 @@ impl Adapter {
         unsafe { (instance.fp_v1_1().get_physical_device_features2)(handle, chain.head()) };
         let properties = Properties::query(instance, handle, &extensions);
         let features = chain.names().map(String::from).chain(properties.features()).collect();
-        let info = properties.info(minor, features, extensions);
+        let images = abilities::image_limits(instance, handle, &base.limits);
+        let mut info = properties.info(minor, features, extensions, images);
+        if info.profile.has(Feature::CooperativeMatrix) {
+            info.profile.products = abilities::products(entry, instance, handle);
+        }
         Some(Self { info, handle, queue_family: queue_family as u32, rows, enabled, core })
     }
 
@@ -119,7 +127,7 @@ impl Properties {
     /// The properties that count as features.
     fn features(&self) -> Vec<String> {
         use vk::SubgroupFeatureFlags as Class;
-        let mut features = Vec::new();
+        let mut features = vec![Feature::Images.to_string()];
         let classes = [
             (Class::BASIC, Feature::SubgroupBasic),
             (Class::VOTE, Feature::SubgroupVote),
@@ -193,6 +201,7 @@ impl Properties {
         minor: u32,
         features: BTreeSet<String>,
         extensions: BTreeSet<String>,
+        image_limits: ImageLimits,
     ) -> DeviceInfo {
         let (base, sizes) = (&self.base, &self.sizes);
         let driver_version =
@@ -231,6 +240,7 @@ impl Properties {
             profile,
             features,
             extensions,
+            image_limits,
             binding_limits: BindingLimits {
                 sets: base.limits.max_bound_descriptor_sets,
                 storage_alignment: base.limits.min_storage_buffer_offset_alignment,
@@ -258,6 +268,7 @@ fn limits(device: &vk::PhysicalDeviceLimits) -> Limits {
     limits.uniform_buffers = device.max_per_stage_descriptor_uniform_buffers;
     limits.storage_range = device.max_storage_buffer_range;
     limits.uniform_range = device.max_uniform_buffer_range;
+    limits.filter_bits = device.sub_texel_precision_bits.min(device.mipmap_precision_bits);
     limits
 }
 

@@ -2,14 +2,15 @@
 //!
 //! Nothing is cleaned up after a failure, because the parent then replaces the worker.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ash::vk;
-use warpcheck_ir::launch::{Groups, PipelineId, Step};
+use warpcheck_ir::launch::{Descriptor, Groups, Pipeline, PipelineId, Step};
 
 use super::gpu::Gpu;
-use super::pipeline::{Buffers, Compiled};
+use super::pipeline::Compiled;
+use super::resources::{Resources, WHOLE, regions};
 use super::{Result, failed};
 use crate::device::DeviceInfo;
 use crate::protocol::Job;
@@ -21,7 +22,12 @@ pub(super) fn run(
     bytes: &mut [u8],
     submitting: impl FnOnce(),
 ) -> Result {
-    let buffers = create_buffers(gpu, job)?;
+    let mut resources = Resources::new(gpu, job)?;
+    job.buffers.values().fold(&mut *bytes, |rest, outline| {
+        let (own, rest) = rest.split_at_mut(outline.length);
+        resources.relocate(own, &outline.addresses);
+        rest
+    });
     let mut pipelines = BTreeMap::new();
     // The staging buffer holds the buffers end to end, and then the data of each write.
     let mut uploads = vec![&*bytes];
@@ -33,11 +39,14 @@ pub(super) fn run(
                 if let (Entry::Vacant(entry), pipeline) = (pipelines.entry(id), &job.pipelines[id])
                 {
                     let module = &job.shaders[pipeline.shader];
-                    let compiled =
-                        entry.insert(Compiled::new(&gpu.device, info, module, pipeline)?);
-                    if !pipeline.bindings.is_empty() {
-                        compiled.create_sets(&gpu.device, pipeline, &buffers)?;
-                    }
+                    let compiled = entry.insert(Compiled::new(
+                        &gpu.device,
+                        info,
+                        module,
+                        pipeline,
+                        &job.buffers,
+                    )?);
+                    compiled.connect(&gpu.device, pipeline, &mut resources)?;
                 }
             }
         }
@@ -58,7 +67,7 @@ pub(super) fn run(
     // anything that it uses is destroyed.
     unsafe {
         device.begin_command_buffer(commands, &begin).map_err(failed("vkBeginCommandBuffer"))?;
-        Recorder { device, commands, staging }.record(job, &buffers, &pipelines);
+        Recorder { device, commands, staging, resources: &resources }.record(job, &pipelines);
         device.end_command_buffer(commands).map_err(failed("vkEndCommandBuffer"))?;
         device.queue_submit(queue, &[submit], fence).map_err(failed("vkQueueSubmit"))?;
         device.wait_for_fences(&[fence], true, u64::MAX).map_err(failed("vkWaitForFences"))?;
@@ -67,32 +76,16 @@ pub(super) fn run(
             .reset_command_pool(pool, Default::default())
             .map_err(failed("vkResetCommandPool"))?;
         pipelines.into_values().for_each(|pipeline| pipeline.destroy(device));
-        buffers.values().for_each(|&(buffer, _)| device.destroy_buffer(buffer, None));
+        resources.destroy(device);
     }
     bytes.copy_from_slice(gpu.staging(bytes.len())?.1);
     Ok(())
 }
 
-/// Each gets a `VkBuffer` of its own, since robust access may stray anywhere inside one.
-fn create_buffers(gpu: &mut Gpu, job: &Job) -> Result<Buffers> {
-    use vk::BufferUsageFlags as Usage;
-    let usage = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::INDIRECT_BUFFER;
-    let (mut buffers, mut offsets, mut end, mut types) =
-        (Buffers::new(), Vec::new(), 0u64, u32::MAX);
-    for &length in job.lengths.values() {
-        let (buffer, needs) = gpu.buffer(length as u64, usage)?;
-        let offset = end.next_multiple_of(needs.alignment);
-        buffers.push((buffer, length));
-        offsets.push(offset);
-        (end, types) = (offset + needs.size, types & needs.memory_type_bits);
-    }
-    let memory = gpu.local_memory(end, types)?;
-    for (&(buffer, _), offset) in buffers.values().zip(offsets) {
-        // SAFETY: the offset is aligned, and the memory reaches past the buffer's end.
-        unsafe { gpu.device.bind_buffer_memory(buffer, memory, offset) }
-            .map_err(failed("vkBindBufferMemory"))?;
-    }
-    Ok(buffers)
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    In,
+    Out,
 }
 
 /// A command buffer that is being recorded.
@@ -100,44 +93,115 @@ struct Recorder<'a> {
     device: &'a ash::Device,
     commands: vk::CommandBuffer,
     staging: vk::Buffer,
+    resources: &'a Resources,
 }
 
 impl Recorder<'_> {
-    fn record(&self, job: &Job, buffers: &Buffers, pipelines: &BTreeMap<PipelineId, Compiled>) {
-        let mut staged = 0;
-        for &(buffer, length) in buffers.values() {
-            self.copy((self.staging, staged), (buffer, 0), length);
-            staged += length;
+    fn record(&self, job: &Job, pipelines: &BTreeMap<PipelineId, Compiled>) {
+        let (held, mut staged) = (&self.resources.held, 0);
+        for it in held.values() {
+            self.copy((self.staging, staged), (it.buffer, 0), it.length);
+            staged += it.length;
         }
+        self.prepare_images();
         self.barrier();
         for step in &job.steps {
             match *step {
                 Step::Dispatch { pipeline, groups } => {
-                    self.dispatch(&pipelines[&pipeline], groups, buffers)
+                    self.copy_images(&job.pipelines[pipeline], Direction::In);
+                    self.dispatch(&pipelines[&pipeline], groups);
+                    self.copy_images(&job.pipelines[pipeline], Direction::Out);
                 }
                 Step::Write { at, ref bytes } => {
                     self.copy(
                         (self.staging, staged),
-                        (buffers[at.buffer].0, at.offset as usize),
+                        (held[at.buffer].buffer, at.offset as usize),
                         bytes.len(),
                     );
                     staged += bytes.len();
                 }
                 Step::Copy { from, to } if from == to => {}
                 Step::Copy { from, to } => {
-                    self.copy((buffers[from].0, 0), (buffers[to].0, 0), buffers[to].1)
+                    self.copy((held[from].buffer, 0), (held[to].buffer, 0), held[to].length)
                 }
             }
             self.barrier();
         }
-        buffers.values().fold(0, |offset, &(buffer, length)| {
-            self.copy((buffer, 0), (self.staging, offset), length);
-            offset + length
+        held.values().fold(0, |offset, it| {
+            self.copy((it.buffer, 0), (self.staging, offset), it.length);
+            offset + it.length
         });
         self.barrier();
     }
 
-    fn dispatch(&self, pipeline: &Compiled, groups: Groups, buffers: &Buffers) {
+    /// Gives every image the layout that it keeps.
+    fn prepare_images(&self) {
+        let images =
+            self.resources.held.values().map(|it| it.image).filter(|&it| it != vk::Image::null());
+        let barrier = vk::ImageMemoryBarrier::default()
+            .dst_access_mask(vk::AccessFlags::TRANSFER_WRITE)
+            .new_layout(vk::ImageLayout::GENERAL)
+            .subresource_range(WHOLE);
+        let barriers: Vec<_> = images.map(|image| barrier.image(image)).collect();
+        let stages = [vk::PipelineStageFlags::TOP_OF_PIPE, vk::PipelineStageFlags::TRANSFER];
+        if !barriers.is_empty() {
+            // SAFETY: the images are new, and have memory.
+            unsafe {
+                self.device.cmd_pipeline_barrier(
+                    self.commands,
+                    stages[0],
+                    stages[1],
+                    Default::default(),
+                    &[],
+                    &[],
+                    &barriers,
+                )
+            };
+        }
+    }
+
+    /// Fills the images of `pipeline` from their buffers, or reads back those that it may have written.
+    fn copy_images(&self, pipeline: &Pipeline, direction: Direction) {
+        let wanted =
+            |it: Descriptor| it.is_image() && (direction == Direction::In || it.is_writable());
+        let views =
+            pipeline.bindings.values().filter(|it| wanted(it.descriptor)).flat_map(|it| &it.views);
+        for id in BTreeSet::from_iter(views.map(|view| view.buffer)) {
+            let (held, general) = (&self.resources.held[id], vk::ImageLayout::GENERAL);
+            let Some(regions) =
+                held.layout.filter(|_| held.image != vk::Image::null()).map(regions)
+            else {
+                continue;
+            };
+            if direction == Direction::Out {
+                self.barrier();
+            }
+            // SAFETY: the buffer is as large as the image.
+            unsafe {
+                match direction {
+                    Direction::In => self.device.cmd_copy_buffer_to_image(
+                        self.commands,
+                        held.buffer,
+                        held.image,
+                        general,
+                        &regions,
+                    ),
+                    Direction::Out => self.device.cmd_copy_image_to_buffer(
+                        self.commands,
+                        held.image,
+                        general,
+                        held.buffer,
+                        &regions,
+                    ),
+                }
+            }
+            if direction == Direction::In {
+                self.barrier();
+            }
+        }
+    }
+
+    fn dispatch(&self, pipeline: &Compiled, groups: Groups) {
         // SAFETY: direct counts are within the limits, and indirect ones inside their buffer.
         unsafe {
             pipeline.bind(self.device, self.commands);
@@ -146,7 +210,7 @@ impl Recorder<'_> {
                 Groups::Indirect(at) => {
                     self.device.cmd_dispatch_indirect(
                         self.commands,
-                        buffers[at.buffer].0,
+                        self.resources.held[at.buffer].buffer,
                         at.offset.into(),
                     );
                 }

@@ -44,7 +44,8 @@ pub(super) const ROWS: &[Row] = &[
          drawIndirectFirstInstance depthClamp depthBiasClamp fillModeNonSolid depthBounds wideLines \
          largePoints alphaToOne multiViewport samplerAnisotropy _ _ _ occlusionQueryPrecise \
          pipelineStatisticsQuery vertexPipelineStoresAndAtomics fragmentStoresAndAtomics _ \
-         shaderImageGatherExtended shaderStorageImageExtendedFormats _ _ _ \
+         shaderImageGatherExtended shaderStorageImageExtendedFormats _ \
+         shaderStorageImageReadWithoutFormat shaderStorageImageWriteWithoutFormat \
          shaderUniformBufferArrayDynamicIndexing shaderSampledImageArrayDynamicIndexing \
          shaderStorageBufferArrayDynamicIndexing shaderStorageImageArrayDynamicIndexing \
          shaderClipDistance shaderCullDistance shaderFloat64 shaderInt64 shaderInt16"),
@@ -54,14 +55,18 @@ pub(super) const ROWS: &[Row] = &[
     core(S::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, 2,
         "_ _ storageBuffer8BitAccess uniformAndStorageBuffer8BitAccess storagePushConstant8 \
          shaderBufferInt64Atomics shaderSharedInt64Atomics shaderFloat16 shaderInt8 \
-         descriptorIndexing _ _ _ shaderUniformBufferArrayNonUniformIndexing _ \
-         shaderStorageBufferArrayNonUniformIndexing _ _ _ _ _ _ _ _ _ _ _ _ _ \
+         descriptorIndexing _ shaderUniformTexelBufferArrayDynamicIndexing \
+         shaderStorageTexelBufferArrayDynamicIndexing shaderUniformBufferArrayNonUniformIndexing \
+         shaderSampledImageArrayNonUniformIndexing shaderStorageBufferArrayNonUniformIndexing \
+         shaderStorageImageArrayNonUniformIndexing _ shaderUniformTexelBufferArrayNonUniformIndexing \
+         shaderStorageTexelBufferArrayNonUniformIndexing _ _ _ _ _ _ _ _ _ \
          runtimeDescriptorArray _ scalarBlockLayout _ uniformBufferStandardLayout \
          shaderSubgroupExtendedTypes _ _ _ bufferDeviceAddress _ _ vulkanMemoryModel \
          vulkanMemoryModelDeviceScope vulkanMemoryModelAvailabilityVisibilityChains _ _ \
          subgroupBroadcastDynamicId"),
     core(S::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES, 3,
-        "_ _ _ _ _ _ shaderTerminateInvocation subgroupSizeControl computeFullSubgroups _ _ \
+        "robustImageAccess _ _ _ _ _ shaderTerminateInvocation subgroupSizeControl \
+         computeFullSubgroups _ _ \
          shaderZeroInitializeWorkgroupMemory _ shaderIntegerDotProduct maintenance4"),
     Row { kind: S::PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES, since: Since::Eleven, names:
         "storageBuffer16BitAccess uniformAndStorageBuffer16BitAccess storagePushConstant16" },
@@ -88,6 +93,8 @@ pub(super) const ROWS: &[Row] = &[
         "shaderZeroInitializeWorkgroupMemory"),
     extension("VK_KHR_shader_integer_dot_product", 3,
         S::PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES, "shaderIntegerDotProduct"),
+    extension("VK_EXT_image_robustness", 3, S::PHYSICAL_DEVICE_IMAGE_ROBUSTNESS_FEATURES,
+        "robustImageAccess"),
     extension("VK_KHR_maintenance4", 3, S::PHYSICAL_DEVICE_MAINTENANCE_4_FEATURES, "maintenance4"),
     extension("VK_EXT_robustness2", NEVER, S::PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT,
         "robustBufferAccess2"),
@@ -117,13 +124,15 @@ pub(super) const ROWS: &[Row] = &[
         S::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT,
         "shaderBufferFloat32Atomics shaderBufferFloat32AtomicAdd shaderBufferFloat64Atomics \
          shaderBufferFloat64AtomicAdd shaderSharedFloat32Atomics shaderSharedFloat32AtomicAdd \
-         shaderSharedFloat64Atomics shaderSharedFloat64AtomicAdd"),
+         shaderSharedFloat64Atomics shaderSharedFloat64AtomicAdd shaderImageFloat32Atomics \
+         shaderImageFloat32AtomicAdd"),
     extension("VK_EXT_shader_atomic_float2", NEVER,
         S::PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_2_FEATURES_EXT,
         "shaderBufferFloat16Atomics shaderBufferFloat16AtomicAdd shaderBufferFloat16AtomicMinMax \
          shaderBufferFloat32AtomicMinMax shaderBufferFloat64AtomicMinMax shaderSharedFloat16Atomics \
          shaderSharedFloat16AtomicAdd shaderSharedFloat16AtomicMinMax \
-         shaderSharedFloat32AtomicMinMax shaderSharedFloat64AtomicMinMax"),
+         shaderSharedFloat32AtomicMinMax shaderSharedFloat64AtomicMinMax \
+         shaderImageFloat32AtomicMinMax"),
     extension("VK_KHR_shader_bfloat16", NEVER, S::from_raw(1_000_141_000),
         "shaderBFloat16Type shaderBFloat16DotProduct"),
     extension("VK_KHR_shader_untyped_pointers", NEVER, S::from_raw(1_000_387_000),

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 
 use ash::vk;
+use warpcheck_ir::launch::ADDRESS_ALIGNMENT;
 
 use super::features::Chain;
 use super::{Adapter, Result, failed};
@@ -17,8 +18,10 @@ pub(super) struct Gpu {
     pub commands: vk::CommandBuffer,
     pub fence: vk::Fence,
     memory_types: Vec<vk::MemoryPropertyFlags>,
-    /// Where shaders find their buffers.
-    local: Allocation,
+    /// Where shaders find their buffers, and their images.
+    local: [Allocation; 2],
+    /// The device gives out addresses.
+    has_addresses: bool,
     /// What the host fills and reads, through one buffer.
     host: Allocation,
     staging: vk::Buffer,
@@ -29,6 +32,15 @@ pub(super) struct Gpu {
 struct Allocation {
     memory: vk::DeviceMemory,
     size: u64,
+    /// The bit of its type.
+    kind: u32,
+}
+
+/// What an allocation for shaders holds.
+#[derive(Clone, Copy)]
+pub(super) enum Pool {
+    Buffers,
+    Images,
 }
 
 impl Gpu {
@@ -37,6 +49,7 @@ impl Gpu {
         let mut chain = Chain::new(&adapter.rows, |name| match name {
             "robustBufferAccess" => extras.robust,
             "robustBufferAccess2" => extras.robust2,
+            "robustImageAccess" => extras.robust_images,
             _ => adapter.info.features.contains(name),
         });
         let names =
@@ -69,7 +82,8 @@ impl Gpu {
                     .iter()
                     .map(|it| it.property_flags)
                     .collect(),
-                local: Allocation::default(),
+                local: Default::default(),
+                has_addresses: adapter.info.features.contains("bufferDeviceAddress"),
                 host: Allocation::default(),
                 staging: vk::Buffer::null(),
                 mapped: std::ptr::null_mut(),
@@ -124,21 +138,44 @@ impl Gpu {
         let found =
             wishes.iter().find_map(|&wish| allowed().find(|(_, flags)| flags.contains(wish)));
         let (index, _) = found.ok_or_else(|| Failure::OutOfMemory("buffers".into()))?;
-        let info = vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(index);
+        let mut info =
+            vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(index);
+        let mut addressable =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        if self.has_addresses {
+            info = info.push_next(&mut addressable);
+        }
         // SAFETY: the type is one of the device's.
         let memory = unsafe { self.device.allocate_memory(&info, None) };
-        Ok(Allocation { memory: memory.map_err(failed("vkAllocateMemory"))?, size })
+        Ok(Allocation {
+            memory: memory.map_err(failed("vkAllocateMemory"))?,
+            size,
+            kind: 1 << index,
+        })
     }
 
-    /// At least `size` bytes for shaders. All buffers of one usage allow the same `types`.
-    pub fn local_memory(&mut self, size: u64, types: u32) -> Result<vk::DeviceMemory> {
-        if size > self.local.size {
-            // SAFETY: the buffers of earlier jobs are gone, and freeing null does nothing.
-            unsafe { self.device.free_memory(std::mem::take(&mut self.local).memory, None) };
+    /// Memory for shaders in which objects with these `needs` fit side by side, and the offset of each.
+    pub fn place(
+        &mut self,
+        pool: Pool,
+        needs: &[vk::MemoryRequirements],
+    ) -> Result<(vk::DeviceMemory, Vec<u64>)> {
+        let (mut end, types) =
+            (0u64, needs.iter().fold(u32::MAX, |all, it| all & it.memory_type_bits));
+        let place = |it: &vk::MemoryRequirements| {
+            let offset = end.next_multiple_of(it.alignment.max(ADDRESS_ALIGNMENT.into()));
+            end = offset + it.size;
+            offset
+        };
+        let (offsets, at) = (needs.iter().map(place).collect(), pool as usize);
+        if end > self.local[at].size || (end > 0 && self.local[at].kind & types == 0) {
+            // SAFETY: the objects of earlier jobs are gone, and freeing null does nothing.
+            unsafe { self.device.free_memory(std::mem::take(&mut self.local[at]).memory, None) };
             let wishes = [vk::MemoryPropertyFlags::DEVICE_LOCAL, vk::MemoryPropertyFlags::empty()];
-            self.local = self.allocate(size.next_multiple_of(LEAST_ALLOCATION), types, wishes)?;
+            self.local[at] =
+                self.allocate(end.next_multiple_of(LEAST_ALLOCATION), types, wishes)?;
         }
-        Ok(self.local.memory)
+        Ok((self.local[at].memory, offsets))
     }
 
     /// The staging buffer and its first `size` bytes. The device must be idle.

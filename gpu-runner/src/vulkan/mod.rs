@@ -4,11 +4,13 @@
 //! device's features and limits, and because each handle outlives the commands that use it.
 //! Instances and devices are never destroyed one by one: they end with the process.
 
+mod abilities;
 mod adapter;
 mod commands;
 mod features;
 mod gpu;
 mod pipeline;
+mod resources;
 
 use std::ffi::CStr;
 
@@ -39,8 +41,7 @@ fn failed(call: &'static str) -> impl Fn(vk::Result) -> Failure {
 }
 
 pub(crate) struct Instance {
-    /// Keeps the loader's library open.
-    _entry: ash::Entry,
+    entry: ash::Entry,
     handle: ash::Instance,
 }
 
@@ -72,7 +73,7 @@ impl Instance {
             .enabled_layer_names(&layers);
         // SAFETY: `info` and all that it points to outlive the call.
         match unsafe { entry.create_instance(&info, None) } {
-            Ok(handle) => Ok(Self { _entry: entry, handle }),
+            Ok(handle) => Ok(Self { entry, handle }),
             Err(vk::Result::ERROR_LAYER_NOT_PRESENT) => {
                 Err("the validation layer is missing; on Debian or Ubuntu, run \
                  `sudo apt-get install vulkan-validationlayers`"
@@ -86,7 +87,10 @@ impl Instance {
     pub fn adapters(&self) -> Vec<Adapter> {
         // SAFETY: the instance is live.
         let handles = unsafe { self.handle.enumerate_physical_devices() }.unwrap_or_default();
-        handles.into_iter().filter_map(|handle| Adapter::describe(&self.handle, handle)).collect()
+        handles
+            .into_iter()
+            .filter_map(|handle| Adapter::describe(&self.entry, &self.handle, handle))
+            .collect()
     }
 }
 
@@ -129,7 +133,8 @@ impl Runner {
             Reach::Dispatch => commands::run(gpu, info, job, bytes, submitting),
             Reach::Compile => job.pipelines.values().try_for_each(|pipeline| {
                 let module = &job.shaders[pipeline.shader];
-                let compiled = pipeline::Compiled::new(&gpu.device, info, module, pipeline)?;
+                let compiled =
+                    pipeline::Compiled::new(&gpu.device, info, module, pipeline, &job.buffers)?;
                 // SAFETY: no command has used it.
                 unsafe { compiled.destroy(&gpu.device) };
                 Ok(())

@@ -1,14 +1,18 @@
 //! One compute pipeline with its descriptor sets.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use ash::vk;
 use warpcheck_ir::PrimaryMap;
-use warpcheck_ir::launch::{Binding, BufferId, Descriptor, Pipeline};
+use warpcheck_ir::image::Dim;
+use warpcheck_ir::launch::{Binding, BufferId, Descriptor, Pipeline, Slot};
 use warpcheck_ir::spirv::Spirv;
 
+use super::resources::Resources;
 use super::{Result, failed};
 use crate::device::DeviceInfo;
+use crate::protocol::Outline;
 
 /// The call in which a driver compiles.
 pub(super) const COMPILE: &str = "vkCreateComputePipelines";
@@ -16,11 +20,12 @@ pub(super) const COMPILE: &str = "vkCreateComputePipelines";
 const LEAST_PUSH_BYTES: usize = 128;
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
-/// Each buffer of a job, with its length.
-pub(super) type Buffers = PrimaryMap<BufferId, (vk::Buffer, usize)>;
+type Outlines = PrimaryMap<BufferId, Outline>;
 
 #[derive(Default)]
 pub(super) struct Compiled {
+    /// The type and number of the descriptors at each slot.
+    descriptors: BTreeMap<Slot, (vk::DescriptorType, u32)>,
     set_layouts: Vec<vk::DescriptorSetLayout>,
     layout: vk::PipelineLayout,
     pool: vk::DescriptorPool,
@@ -34,13 +39,31 @@ fn is_dynamic(binding: &Binding) -> bool {
     binding.views.iter().any(|view| view.dynamic_offset.is_some())
 }
 
-fn descriptor_type(binding: &Binding) -> vk::DescriptorType {
-    match (binding.descriptor, is_dynamic(binding)) {
-        (Descriptor::Storage, false) => vk::DescriptorType::STORAGE_BUFFER,
-        (Descriptor::Storage, true) => vk::DescriptorType::STORAGE_BUFFER_DYNAMIC,
-        (Descriptor::Uniform, false) => vk::DescriptorType::UNIFORM_BUFFER,
-        (Descriptor::Uniform, true) => vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC,
+fn descriptors(
+    pipeline: &Pipeline,
+    buffers: &Outlines,
+) -> BTreeMap<Slot, (vk::DescriptorType, u32)> {
+    use vk::DescriptorType as Type;
+    let samplers =
+        pipeline.samplers.iter().map(|(&slot, all)| (slot, (Type::SAMPLER, all.len() as u32)));
+    let mut found = BTreeMap::from_iter(samplers);
+    for (&slot, binding) in &pipeline.bindings {
+        let is_texels =
+            buffers[binding.views[0].buffer].image.is_some_and(|it| it.dim == Dim::Buffer);
+        let ty = match binding.descriptor {
+            Descriptor::Storage if is_dynamic(binding) => Type::STORAGE_BUFFER_DYNAMIC,
+            Descriptor::Storage => Type::STORAGE_BUFFER,
+            Descriptor::Uniform if is_dynamic(binding) => Type::UNIFORM_BUFFER_DYNAMIC,
+            Descriptor::Uniform => Type::UNIFORM_BUFFER,
+            Descriptor::Image if is_texels => Type::STORAGE_TEXEL_BUFFER,
+            Descriptor::Image => Type::STORAGE_IMAGE,
+            Descriptor::Sampled if is_texels => Type::UNIFORM_TEXEL_BUFFER,
+            Descriptor::Sampled if found.contains_key(&slot) => Type::COMBINED_IMAGE_SAMPLER,
+            Descriptor::Sampled => Type::SAMPLED_IMAGE,
+        };
+        found.insert(slot, (ty, binding.views.len() as u32));
     }
+    found
 }
 
 impl Compiled {
@@ -49,23 +72,28 @@ impl Compiled {
         info: &DeviceInfo,
         module: &Spirv,
         pipeline: &Pipeline,
+        buffers: &Outlines,
     ) -> Result<Self> {
-        let mut this = Self { pushed: pipeline.push_constants.clone(), ..Self::default() };
+        let mut this = Self {
+            pushed: pipeline.push_constants.clone(),
+            descriptors: descriptors(pipeline, buffers),
+            ..Self::default()
+        };
         this.pushed.resize(this.pushed.len().next_multiple_of(4).max(LEAST_PUSH_BYTES), 0);
-        this.create_layout(device, pipeline)?;
+        this.create_layout(device)?;
         this.compile(device, module, pipeline, info.required_subgroup_size(pipeline))?;
         Ok(this)
     }
 
-    fn create_layout(&mut self, device: &ash::Device, pipeline: &Pipeline) -> Result {
-        for set in 0..pipeline.bindings.keys().last().map_or(0, |slot| slot.set + 1) {
-            let bindings: Vec<_> = (pipeline.bindings.iter())
+    fn create_layout(&mut self, device: &ash::Device) -> Result {
+        for set in 0..self.descriptors.keys().last().map_or(0, |slot| slot.set + 1) {
+            let bindings: Vec<_> = (self.descriptors.iter())
                 .filter(|(slot, _)| slot.set == set)
-                .map(|(slot, binding)| {
+                .map(|(slot, &(ty, count))| {
                     vk::DescriptorSetLayoutBinding::default()
                         .binding(slot.binding)
-                        .descriptor_type(descriptor_type(binding))
-                        .descriptor_count(binding.views.len() as u32)
+                        .descriptor_type(ty)
+                        .descriptor_count(count)
                         .stage_flags(STAGE)
                 })
                 .collect();
@@ -138,17 +166,22 @@ impl Compiled {
         Ok(())
     }
 
-    pub fn create_sets(
+    /// Gives it the resources that `pipeline` binds, and the addresses that it pushes.
+    pub fn connect(
         &mut self,
         device: &ash::Device,
         pipeline: &Pipeline,
-        buffers: &Buffers,
+        resources: &mut Resources,
     ) -> Result {
-        let size = |it: &Binding| vk::DescriptorPoolSize {
-            ty: descriptor_type(it),
-            descriptor_count: it.views.len() as u32,
-        };
-        let sizes: Vec<_> = pipeline.bindings.values().map(size).collect();
+        resources.relocate(&mut self.pushed, &pipeline.addresses);
+        if self.descriptors.is_empty() {
+            return Ok(());
+        }
+        let sizes = self
+            .descriptors
+            .values()
+            .map(|&(ty, descriptor_count)| vk::DescriptorPoolSize { ty, descriptor_count });
+        let sizes: Vec<_> = sizes.collect();
         let info = vk::DescriptorPoolCreateInfo::default()
             .max_sets(self.set_layouts.len() as u32)
             .pool_sizes(&sizes);
@@ -164,21 +197,50 @@ impl Compiled {
                 .allocate_descriptor_sets(&info)
                 .map_err(failed("vkAllocateDescriptorSets"))?;
         }
-        for (slot, binding) in &pipeline.bindings {
-            let mut views = Vec::new();
-            for view in &binding.views {
-                let (buffer, length) = buffers[view.buffer];
-                let range = view.span(length).expect("the launch was checked").len() as u64;
-                views.push(vk::DescriptorBufferInfo { buffer, offset: view.offset.into(), range });
-                self.dynamic_offsets
-                    .extend(is_dynamic(binding).then(|| view.dynamic_offset.unwrap_or(0)));
+        for (slot, &(ty, count)) in &self.descriptors {
+            let (mut buffers, mut texels, mut images) = (Vec::new(), Vec::new(), Vec::new());
+            let image = vk::DescriptorImageInfo::default().image_layout(vk::ImageLayout::GENERAL);
+            for (binding, &view) in pipeline
+                .bindings
+                .get(slot)
+                .into_iter()
+                .flat_map(|it| it.views.iter().map(move |view| (it, view)))
+            {
+                let held = &resources.held[view.buffer];
+                if !binding.descriptor.is_image() {
+                    let range =
+                        view.span(held.length).expect("the launch was checked").len() as u64;
+                    buffers.push(vk::DescriptorBufferInfo {
+                        buffer: held.buffer,
+                        offset: view.offset.into(),
+                        range,
+                    });
+                    self.dynamic_offsets
+                        .extend(is_dynamic(binding).then(|| view.dynamic_offset.unwrap_or(0)));
+                } else if held.layout.is_some_and(|it| it.dim == Dim::Buffer) {
+                    texels.push(resources.buffer_view(device, view)?);
+                } else {
+                    images.push(image.image_view(resources.image_view(
+                        device,
+                        view,
+                        binding.descriptor,
+                    )?));
+                }
+            }
+            for (at, &sampler) in pipeline.samplers.get(slot).into_iter().flatten().enumerate() {
+                images.resize(count as usize, image);
+                images[at].sampler = resources.sampler(device, sampler)?;
             }
             let write = vk::WriteDescriptorSet::default()
                 .dst_set(self.sets[slot.set as usize])
                 .dst_binding(slot.binding)
-                .descriptor_type(descriptor_type(binding))
-                .buffer_info(&views);
-            // SAFETY: every view is aligned and inside its buffer.
+                .descriptor_type(ty);
+            let write = write
+                .buffer_info(&buffers)
+                .texel_buffer_view(&texels)
+                .image_info(&images)
+                .descriptor_count(count);
+            // SAFETY: the list that the type calls for has `count` entries, each aligned and inside its buffer.
             unsafe { device.update_descriptor_sets(&[write], &[]) };
         }
         Ok(())

@@ -45,5 +45,6 @@ families! {
         ShuffleUp ShuffleDown QuadBroadcast BroadcastFirst QuadSwapX QuadSwapY QuadSwapDiagonal;
     /// Is built from other ops, or is only a renaming of registers.
     Derived(DerivedOp): Any All Select ExtractLane InsertLane Scale MatScale MatVec VecMat MatMat Outer
-        Transpose PackDouble2x32 UnpackDouble2x32 PtrEq PtrDiff PtrRemaining Bitcast;
+        Transpose PackDouble2x32 UnpackDouble2x32 PtrEq PtrDiff PtrRemaining Bitcast
+        SDot UDot SUDot SDot4 UDot4 SUDot4 SDot4Sat UDot4Sat SUDot4Sat;
 }

@@ -6,15 +6,18 @@
 
 mod families;
 mod operands;
+mod resources;
 
 use std::ops::Range;
 
+use warpcheck_ir::image::Sampler;
 use warpcheck_ir::launch::{BufferId, ShaderId};
 use warpcheck_ir::{
     AtomicOp, Builtin, Combine, ExtensionId, FuncId, Global, Inst, Scalar, Scan, Scope, Tag, Var,
 };
 
 pub(crate) use self::families::{DerivedOp, Family, FloatOp, IntOp, LaneOp, VectorOp};
+pub(crate) use self::resources::{ImageAct, ImageArgs, MatrixAct, Picture, Sampling, Transfer};
 use crate::eval::{Direction, Formats};
 use crate::mark::{Mark, Origin};
 use crate::trace::{BlockKey, ValueKey};
@@ -152,6 +155,15 @@ pub(crate) enum GroupOp {
 pub(crate) struct Classes {
     pub workgroup: bool,
     pub buffers: bool,
+    pub images: bool,
+}
+
+/// One kind of shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Class {
+    Buffers,
+    Workgroup,
+    Images,
 }
 
 /// How a barrier or an atomic orders other accesses.
@@ -195,16 +207,9 @@ pub(crate) struct Access {
     pub sharing: Sharing,
 }
 
-/// What an atomic does to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Update {
-    Int(AtomicOp),
-    Float(FloatOp),
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Atomic {
-    pub update: Update,
+    pub update: AtomicOp,
     pub ordering: Ordering,
     pub pointer: Leaf,
     /// Gets the old value, and gives the access its type.
@@ -309,6 +314,23 @@ pub(crate) enum Op {
         start: u32,
         end: u32,
     },
+    /// Turns a device address, which `align` must divide, into a pointer.
+    Resolve {
+        dst: Leaf,
+        address: Leaf,
+        align: u32,
+    },
+    /// `args` are laid out as [`ImageArgs`] says.
+    Image {
+        act: ImageAct,
+        dst: Span,
+        args: Span,
+    },
+    Matrix {
+        act: MatrixAct,
+        dst: Span,
+        args: Span,
+    },
     Atomic(Atomic),
     Fence(Ordering),
     /// Where the lanes of a subgroup wait for one another.
@@ -394,6 +416,9 @@ pub(crate) enum Backing {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Window {
     pub backing: Backing,
+    pub class: Class,
+    /// It is reached by device addresses, which no robustness guards.
+    pub addressed: bool,
     pub start: u32,
     pub len: u32,
     pub writable: bool,
@@ -423,6 +448,7 @@ pub(crate) enum Home {
 pub(crate) struct Region {
     pub name: String,
     pub home: Home,
+    pub picture: Option<Picture>,
 }
 
 /// Among whom lanes that have parted are promised to meet again.
@@ -448,6 +474,9 @@ pub(crate) struct Code {
     pub constants: Vec<Option<u32>>,
     pub builtins: Vec<(Builtin, Span)>,
     pub regions: Vec<Region>,
+    /// The region of each buffer that has a device address.
+    pub addressed: Vec<(BufferId, RegionId)>,
+    pub samplers: Vec<Sampler>,
     pub workgroup_size: [u32; 3],
     pub workgroup_bytes: u32,
     /// The size in bytes of the smallest access to shared memory, up to 4.

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Code, Exit, Home, Leaf, Op, Reg, Span};
+use super::{Code, Exit, Home, ImageAct, Leaf, MatrixAct, Op, Reg, Span};
 
 type Regs = SmallVec<[Reg; 8]>;
 
@@ -74,7 +74,9 @@ impl Code {
                 found.read(&args);
                 found.write(&[dst]);
             }
-            Op::Seal { dst, src } | Op::Relax { dst, src, .. } => {
+            Op::Seal { dst, src }
+            | Op::Relax { dst, src, .. }
+            | Op::Resolve { dst, address: src, .. } => {
                 found.read(&[src]);
                 found.write(&[dst]);
             }
@@ -83,6 +85,11 @@ impl Code {
             | Op::Extension { dst, args, .. } => {
                 found.read(self.value(args));
                 found.write(self.value(dst));
+            }
+            Op::Image { dst, args, .. } | Op::Matrix { dst, args, .. } => {
+                found.read(self.value(args));
+                found.write(self.value(dst));
+                found.reads_shared = true;
             }
             Op::Assume(condition) => found.reads.push(condition),
             Op::Index(index) => {
@@ -134,5 +141,17 @@ impl Exit {
             Self::Switch { selector, .. } => Some(selector),
             Self::Jump | Self::Barrier(_) | Self::End | Self::Unreachable => None,
         }
+    }
+}
+
+impl Op {
+    /// Whether it may write memory that several invocations see.
+    pub(crate) fn writes_shared(&self) -> bool {
+        matches!(self, Self::Store(_) | Self::Atomic(_) | Self::Copy(_))
+            || matches!(
+                self,
+                Self::Image { act: ImageAct::Write(..), .. }
+                    | Self::Matrix { act: MatrixAct::Store(_), .. }
+            )
     }
 }

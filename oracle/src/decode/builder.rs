@@ -77,7 +77,7 @@ impl<'a> Builder<'a> {
     ) -> Self {
         let code = Code {
             constants: vec![Some(0), None],
-            regions: vec![Region { name: "null".into(), home: Home::Null }],
+            regions: vec![Region { name: "null".into(), home: Home::Null, picture: None }],
             granule: 4,
             ..Code::default()
         };
@@ -202,7 +202,8 @@ impl<'a> Builder<'a> {
             }
             _ => {
                 for _ in 0..leaves {
-                    let leaf = make(self, ty.component().unwrap_or(Scalar::I64));
+                    let scalar = ty.component().or(ty.as_cooperative().map(|matrix| matrix.scalar));
+                    let leaf = make(self, scalar.unwrap_or(Scalar::I64));
                     self.code.leaves.push(leaf);
                 }
             }

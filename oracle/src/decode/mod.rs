@@ -9,6 +9,7 @@ mod moves;
 mod order;
 mod place;
 mod prim;
+mod resources;
 mod spirv;
 
 use std::collections::BTreeMap;

@@ -4,13 +4,13 @@
 //! count leaves; an access at a constant offset is then just a move. All other offsets count bytes.
 
 use warpcheck_ir::launch::Slot;
-use warpcheck_ir::{MatrixLayout, Scalar, Type, TypeData, Types};
+use warpcheck_ir::{AtomicOp, MatrixLayout, Scalar, Type, TypeData, Types};
 
 use super::builder::{Builder, leaves_before};
 use super::{Decoded, invalid};
 use crate::code::{
-    Access, Atomic, Backing, Home, Index, IntOp, Leaf, Op, Ordering, Reg, Region, RegionId,
-    Sharing, Span, Update, Window,
+    Access, Atomic, Backing, Class, Home, Index, IntOp, Leaf, Op, Ordering, Reg, Region, RegionId,
+    Sharing, Span, Window,
 };
 use crate::mark::{Cause, Mark, Origin};
 use crate::outcome::Reason;
@@ -43,6 +43,8 @@ pub(super) struct Usage {
     pub writable: bool,
     pub coherent: bool,
     pub aliased: bool,
+    /// It is an image or a texel buffer.
+    pub image: bool,
 }
 
 /// The distance between the parts of a `ty` that is no struct, and their layout.
@@ -74,6 +76,8 @@ pub(super) fn each_leaf(
         _ if types.facts(ty).leaves == 0 => {}
         TypeData::Scalar(scalar) => visit(at, scalar),
         TypeData::Pointer(_) => visit(at, Scalar::I64),
+        TypeData::Cooperative(matrix) => (0..matrix.share())
+            .for_each(|leaf| visit(at.saturating_add(leaf * matrix.scalar.bytes()), matrix.scalar)),
         TypeData::Struct(members) => {
             for member in members {
                 let part = (member.ty, Layout::Bytes(member.matrix));
@@ -97,7 +101,7 @@ pub(super) fn each_leaf(
 
 impl Builder<'_> {
     pub fn region(&mut self, name: String, home: Home) -> RegionId {
-        self.code.regions.push(Region { name, home });
+        self.code.regions.push(Region { name, home, picture: None });
         RegionId(self.code.regions.len() as u32 - 1)
     }
 
@@ -111,12 +115,18 @@ impl Builder<'_> {
         self.emit(Op::Poison { cells, mark: Mark::poison(Cause::Uninitialised, self.origin) });
     }
 
-    fn window(&self, backing: Backing, start: u32, len: u32, usage: Usage) -> Window {
-        let Usage { writable, coherent, aliased } = usage;
+    pub fn window(&self, backing: Backing, start: u32, len: u32, usage: Usage) -> Window {
+        let Usage { writable, coherent, aliased, image } = usage;
         let variable = RegionId(self.code.regions.len() as u32);
         let initial = Mark::EXACT;
         Window {
             backing,
+            class: match backing {
+                Backing::Workgroup => Class::Workgroup,
+                _ if image => Class::Images,
+                _ => Class::Buffers,
+            },
+            addressed: false,
             start,
             len,
             writable,
@@ -146,6 +156,12 @@ impl Builder<'_> {
                 "pipeline `{pipeline}` binds too few buffers at {slot}, for `{name}`"
             ));
         };
+        if pipeline.bindings[&slot].descriptor.is_image() != usage.image {
+            return invalid(format!(
+                "pipeline `{}` binds the wrong kind of descriptor at {slot}, for `{name}`",
+                pipeline.name
+            ));
+        }
         let variable = RegionId(self.code.regions.len() as u32);
         for view in views {
             let buffer = &launch.buffers[view.buffer];
@@ -159,7 +175,7 @@ impl Builder<'_> {
     }
 
     pub fn push_constants(&mut self) -> RegionId {
-        let usage = Usage { writable: false, coherent: false, aliased: true };
+        let usage = Usage { writable: false, coherent: false, aliased: true, image: false };
         let window =
             self.window(Backing::Push, 0, self.pipeline.push_constants.len() as u32, usage);
         self.region("push constants".into(), Home::Shared(window))
@@ -182,7 +198,7 @@ impl Builder<'_> {
             )));
         }
         self.code.workgroup_bytes = self.code.workgroup_bytes.max(end.next_multiple_of(16));
-        let usage = Usage { writable: true, coherent: true, aliased: true };
+        let usage = Usage { writable: true, coherent: true, aliased: true, image: false };
         let initial =
             origin.map_or(Mark::EXACT, |origin| Mark::poison(Cause::Uninitialised, origin));
         let window = Window { initial, ..self.window(Backing::Workgroup, start, len, usage) };
@@ -252,7 +268,7 @@ impl Builder<'_> {
     }
 
     /// The registers that hold `count` leaves at `place`, if it is a constant place in registers.
-    fn cells(&self, place: Place, count: u32) -> Option<Span> {
+    pub fn cells(&self, place: Place, count: u32) -> Option<Span> {
         let region = self.code.regions.get(self.code.constant(place.pointer.high)? as usize)?;
         let (Home::Leaves(cells), offset) = (region.home, self.code.constant(place.pointer.low)?)
         else {
@@ -335,7 +351,7 @@ impl Builder<'_> {
     /// An atomic access to a `scalar`, with the new and the expected value as far as it takes them.
     pub fn atomic(
         &mut self,
-        (update, ordering): (Update, Ordering),
+        (update, ordering): (AtomicOp, Ordering),
         (pointer, scalar): (Leaf, Scalar),
         operands: &[Leaf],
     ) -> Span {

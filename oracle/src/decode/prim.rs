@@ -9,6 +9,7 @@ use crate::code::{
     Apply, DerivedOp, Family, FloatOp, GroupOp, IntOp, Leaf, Op, Reg, Rules, Span, VectorOp,
 };
 use crate::eval;
+use crate::mark::{Cause, Mark};
 
 fn padded(args: &[Leaf]) -> [Leaf; 4] {
     std::array::from_fn(|at| args.get(at).copied().unwrap_or(Leaf::ZERO))
@@ -126,6 +127,64 @@ impl Builder<'_> {
         (0..lanes).map(pick).collect()
     }
 
+    /// The dot product of two vectors of integers, or of the bytes of two words, which are `signed` or not. It
+    /// wraps, but adding `start` saturates.
+    pub fn integer_dot(
+        &mut self,
+        factors: [&[Leaf]; 2],
+        signed: [bool; 2],
+        start: Option<Leaf>,
+        scalar: Scalar,
+    ) -> Leaf {
+        let factors = factors.map(|lanes| {
+            if lanes.len() == 1 { self.bitcast(lanes, Scalar::I8) } else { lanes.into() }
+        });
+        let may_overflow = start.is_some() && 2 * factors[0][0].scalar.bits() + 3 > scalar.bits();
+        let (mut sum, mut magnitude) = (self.constant(scalar, 0), self.constant(Scalar::I64, 0));
+        for pair in factors[0].iter().zip(&factors[1]).map(|(&a, &b)| [a, b]) {
+            let operands = [0, 1].map(|at| self.resize(pair[at], scalar, signed[at]));
+            let product = self.int(IntOp::Mul, scalar, &operands);
+            sum = self.int(IntOp::Add, scalar, &[sum, product]);
+            if may_overflow {
+                magnitude = self.add_magnitude(magnitude, pair, signed);
+            }
+        }
+        let Some(start) = start else { return sum };
+        if may_overflow {
+            let most = self
+                .constant(Scalar::I64, (scalar.mask() >> u32::from(signed[0])).min(u64::MAX - 1));
+            let fits = self.int(IntOp::ULe, Scalar::Bool, &[magnitude, most]);
+            let open = self.unpromised(sum, Cause::DotOverflow);
+            sum = self.select(fits, sum, open);
+        }
+        self.int(if signed[0] { IntOp::SAddSat } else { IntOp::UAddSat }, scalar, &[sum, start])
+    }
+
+    /// `total` plus the magnitude of the product of `pair`, in 64 bits that saturate.
+    fn add_magnitude(&mut self, total: Leaf, pair: [Leaf; 2], signed: [bool; 2]) -> Leaf {
+        let sizes = [0, 1].map(|at| {
+            let wide = self.resize(pair[at], Scalar::I64, signed[at]);
+            if signed[at] { self.int(IntOp::Abs, Scalar::I64, &[wide]) } else { wide }
+        });
+        let [low, high] = [IntOp::Mul, IntOp::UMulHi].map(|op| self.int(op, Scalar::I64, &sizes));
+        let [zero, all] = [0, u64::MAX].map(|bits| self.constant(Scalar::I64, bits));
+        let fits = self.int(IntOp::Eq, Scalar::Bool, &[high, zero]);
+        let product = self.select(fits, low, all);
+        self.int(IntOp::UAddSat, Scalar::I64, &[total, product])
+    }
+
+    /// A copy of `leaf` of which nothing is promised.
+    pub fn unpromised(&mut self, leaf: Leaf, cause: Cause) -> Leaf {
+        if !self.strict {
+            return leaf;
+        }
+        let copy = self.leaf(leaf.scalar);
+        let (cells, source) = (self.span(&[copy]), self.span(&[leaf]));
+        self.assign(&[(cells, source)]);
+        self.emit(Op::Poison { cells, mark: Mark::unpromised(cause, self.origin) });
+        copy
+    }
+
     fn derived(&mut self, op: DerivedOp, rules: Rules, args: &[Typed], result: Type) -> Leaves {
         let operand =
             |at: usize| args.get(at).map_or_else(Leaves::new, |arg| self.leaves(arg.value));
@@ -161,6 +220,15 @@ impl Builder<'_> {
             }
             DerivedOp::PackDouble2x32 | DerivedOp::UnpackDouble2x32 | DerivedOp::Bitcast => {
                 self.bitcast(&a, scalar)
+            }
+            DerivedOp::SDot | DerivedOp::SDot4 | DerivedOp::SDot4Sat => {
+                smallvec![self.integer_dot([&a, &b], [true; 2], c.first().copied(), scalar)]
+            }
+            DerivedOp::UDot | DerivedOp::UDot4 | DerivedOp::UDot4Sat => {
+                smallvec![self.integer_dot([&a, &b], [false; 2], c.first().copied(), scalar)]
+            }
+            DerivedOp::SUDot | DerivedOp::SUDot4 | DerivedOp::SUDot4Sat => {
+                smallvec![self.integer_dot([&a, &b], [true, false], c.first().copied(), scalar)]
             }
             DerivedOp::PtrEq => smallvec![self.int(IntOp::Eq, scalar, &[a[0], b[0]])],
             DerivedOp::PtrDiff => {

@@ -2,24 +2,24 @@
 //!
 //! The atomics on one location fall into *episodes* that barriers do not separate. If one invocation
 //! writes in an episode and another takes part, no value that they return is promised; the location's
-//! final value still is, as long as all the writes commute.
+//! final value still is, as long as all the writes commute. A sum of floats has the bounds of any order.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpcheck_ir::AtomicOp;
+use warpcheck_ir::{AtomicOp, Combine};
 
 use super::lanes::{Mask, Who};
 use super::memory::Spot;
 use super::races::Touch;
 use super::{Contention, Machine, Ran};
-use crate::code::{Apply, Atomic, Backing, Classes, Home, IntOp, Leaf, Rules, Update};
+use crate::code::{Apply, Atomic, Backing, Class, Classes, Home, IntOp, Leaf, Rules};
 use crate::mark::{Cause, Datum};
 
 /// Writes of one kind give the same result in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Writes {
     None,
-    Commuting(IntOp),
+    Commuting(AtomicOp),
     Storing(Datum),
     Mixed,
 }
@@ -95,10 +95,16 @@ impl Locations {
     }
 }
 
-/// The arithmetic of an atomic that combines the old value with its operand.
+/// The integer arithmetic of an atomic that combines the old value with its operand.
 fn arithmetic(op: AtomicOp) -> Option<IntOp> {
     Some(match op {
-        AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange => {
+        AtomicOp::Load
+        | AtomicOp::Store
+        | AtomicOp::Exchange
+        | AtomicOp::CompareExchange
+        | AtomicOp::FAdd
+        | AtomicOp::FMin
+        | AtomicOp::FMax => {
             return None;
         }
         AtomicOp::Add => IntOp::Add,
@@ -115,15 +121,15 @@ fn arithmetic(op: AtomicOp) -> Option<IntOp> {
 
 impl Machine<'_> {
     /// Enters `lane` into the episodes of `spot`.
-    fn join_episodes(&mut self, lane: usize, spot: Spot, atomic: &Atomic) {
+    fn join_episodes(&mut self, lane: usize, (spot, class): (Spot, Class), atomic: &Atomic) {
         let writes = match atomic.update {
-            Update::Int(AtomicOp::Load) => Writes::None,
-            Update::Int(AtomicOp::Store | AtomicOp::Exchange) => {
+            AtomicOp::Load => Writes::None,
+            AtomicOp::Store | AtomicOp::Exchange => {
                 Writes::Storing(self.registers.get(atomic.value, lane))
             }
-            Update::Int(AtomicOp::Sub) => Writes::Commuting(IntOp::Add),
-            Update::Int(op) => arithmetic(op).map_or(Writes::Mixed, Writes::Commuting),
-            Update::Float(_) => Writes::Mixed,
+            AtomicOp::CompareExchange => Writes::Mixed,
+            AtomicOp::Sub => Writes::Commuting(AtomicOp::Add),
+            op => Writes::Commuting(op),
         };
         let (who, now, contention) =
             (self.batch.who(lane), self.clocks.now, &mut self.world.contention);
@@ -133,9 +139,8 @@ impl Machine<'_> {
             release: None,
         });
         let (last, time) = std::mem::replace(&mut location.last, (who, now));
-        let workgroup = spot.backing == Backing::Workgroup;
-        if last.group() != who.group()
-            || self.clocks.published(self.batch.lane(last), workgroup, time)
+
+        if last.group() != who.group() || self.clocks.published(self.batch.lane(last), class, time)
         {
             location.episodes[1] = Episode::new(who.0, contention);
         }
@@ -150,8 +155,8 @@ impl Machine<'_> {
         let (dst, rules, none) = (atomic.dst, Rules::default(), Datum::default());
         let (leaves, args) = ([dst, dst, Leaf::ZERO, Leaf::ZERO], [old, value, none, none]);
         let result = match atomic.update {
-            Update::Int(AtomicOp::Load) => return Ok(None),
-            Update::Int(AtomicOp::CompareExchange) => {
+            AtomicOp::Load => return Ok(None),
+            AtomicOp::CompareExchange => {
                 let expected = self.registers.get(atomic.expected, lane);
                 let doubt = old.mark.max(expected.mark).as_bits(self.origin);
                 if old.bits != expected.bits && doubt.is_exact() {
@@ -160,13 +165,28 @@ impl Machine<'_> {
                 let kept = if old.bits == expected.bits { value } else { old };
                 Ok(Datum { mark: kept.mark.max(doubt), ..kept })
             }
-            Update::Int(op) => match arithmetic(op) {
+            op if op.is_float() => {
+                let combine = match op {
+                    AtomicOp::FMin => Combine::FMin,
+                    AtomicOp::FMax => Combine::FMax,
+                    _ => Combine::FAdd,
+                };
+                let args = [old, value].map(|datum| self.evaluator().spanned(dst.scalar, datum));
+                let sum = self.evaluator().combine(
+                    combine,
+                    Rules { contract: true, ..rules },
+                    dst.scalar,
+                    &args,
+                );
+                Ok(Datum { mark: self.evaluator().seal(dst.scalar, sum, false), ..sum })
+            }
+            op => match arithmetic(op) {
                 Some(op) => self.evaluator().int(&Apply { op, rules, dst, args: leaves }, args),
+                None if self.strict && dst.scalar.is_float() => {
+                    Ok(Datum { mark: self.evaluator().seal(dst.scalar, value, false), ..value })
+                }
                 None => Ok(value),
             },
-            Update::Float(op) => {
-                self.evaluator().float(&Apply { op, rules, dst, args: leaves }, args)
-            }
         };
         result.map(Some).or_else(|refusal| self.refuse(lane, refusal, "those of the atomic"))
     }
@@ -174,8 +194,7 @@ impl Machine<'_> {
     pub(super) fn atomic(&mut self, atomic: &Atomic, lanes: &Mask) -> Ran {
         self.spend(lanes.count() * 16)?;
         self.require_exact(atomic.pointer, lanes, "the address")?;
-        let (ordering, reads_only) =
-            (atomic.ordering, atomic.update == Update::Int(AtomicOp::Load));
+        let (ordering, reads_only) = (atomic.ordering, atomic.update == AtomicOp::Load);
         if ordering.release != Classes::default() {
             self.clocks.now += 1;
         }
@@ -187,7 +206,7 @@ impl Machine<'_> {
                 return self.out_of_bounds(lane, address);
             };
             if let Some(spot) = self.spot(lane, address, &window, !reads_only)? {
-                self.join_episodes(lane, spot, atomic);
+                self.join_episodes(lane, (spot, window.class), atomic);
                 targets.push((lane, spot, address.region, window));
             } else {
                 let mark = self.evaluator().unpromised(Cause::Robustness);
@@ -195,7 +214,7 @@ impl Machine<'_> {
             }
         }
         let unordered = self.evaluator().unpromised(Cause::AtomicOrder);
-        let blind = atomic.update == Update::Int(AtomicOp::Store);
+        let blind = atomic.update == AtomicOp::Store;
         for (lane, spot, region, window) in targets {
             let mut old = self.fetch(spot);
             let new = self.updated(atomic, lane, old)?;

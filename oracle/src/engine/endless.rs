@@ -88,8 +88,7 @@ impl Machine<'_> {
             // Memory that is read may be changed later by any write, so what those store counts too.
             if slice.reads_shared && !std::mem::replace(&mut writes_followed, true) {
                 let all = ops.iter().map(|&(at, _)| &code.ops[at]);
-                let writes =
-                    all.filter(|op| matches!(op, Op::Store(_) | Op::Atomic(_) | Op::Copy(_)));
+                let writes = all.filter(|op| op.writes_shared());
                 work.extend(writes.flat_map(|op| code.direct_reads(op)));
             }
         }

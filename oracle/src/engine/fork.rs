@@ -82,7 +82,7 @@ impl Stretch {
         for op in ops.map(|at| &code.ops[at]) {
             if matches!(op, Op::Group { .. } | Op::Atomic(_) | Op::Copy(_) | Op::Wait(_))
                 || matches!(op, Op::Fence(_) | Op::SubgroupBarrier(_) | Op::Padding { .. })
-                || matches!(op, Op::OneBuffer(_))
+                || matches!(op, Op::OneBuffer(_) | Op::Matrix { .. })
             {
                 return Ok(None);
             }

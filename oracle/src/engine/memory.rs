@@ -7,10 +7,10 @@ use warpcheck_ir::launch::{Launch, Requirement};
 use super::lanes::Mask;
 use super::races::Touch;
 use super::{Machine, Ran};
-use crate::code::{Backing, Home, Leaf, Reg, RegionId, Sharing, Span, Window};
+use crate::code::{Backing, Class, Home, Leaf, Reg, RegionId, Sharing, Span, Window};
 use crate::compared::Stored;
 use crate::mark::{Cause, Datum, Mark};
-use crate::outcome::FaultKind;
+use crate::outcome::{FaultKind, Overrun};
 
 /// Bytes that invocations share.
 #[derive(Clone, Debug, Default)]
@@ -189,7 +189,14 @@ impl Machine<'_> {
                 format!("{size} bytes at offset {offset} are outside `{name}`, which has {extent}")
             }
         };
-        self.fault(FaultKind::OutOfBounds, lane, message)
+        let overrun = match *self.home(address.region) {
+            Home::Shared(Window { backing: Backing::Buffer(buffer), start, .. }) => offset
+                .checked_add(start)
+                .and_then(|at| at.checked_add(size))
+                .map(|end| Overrun::Buffer(buffer, end)),
+            _ => None,
+        };
+        self.overrun(lane, message, overrun)
     }
 
     #[inline]
@@ -230,7 +237,13 @@ impl Machine<'_> {
 
     #[cold]
     fn stray(&mut self, lane: usize, address: Address, window: &Window, write: bool) -> Ran {
-        if self.robustness == Robustness::None || !matches!(window.backing, Backing::Buffer(_)) {
+        if window.class == Class::Images {
+            return self.outside_image(lane, address.region, "the texel");
+        }
+        if self.robustness == Robustness::None
+            || window.addressed
+            || !matches!(window.backing, Backing::Buffer(_))
+        {
             return self.out_of_bounds(lane, address);
         }
         // The range may be rounded up, and an offset that does not fit 32 bits may wrap back into it.
@@ -258,7 +271,7 @@ impl Machine<'_> {
             {
                 most
             }
-            None if most.is_undef() && whole() => most,
+            None if (most.is_undef() || most == Mark::ADDRESS) && whole() => most,
             _ => marks.map(|mark| mark.as_bits(self.origin)).max().unwrap_or_default(),
         }
     }
@@ -292,6 +305,7 @@ impl Machine<'_> {
                 Some(index) => Mark::indexed(index, mark.is_exact()),
                 None => self.evaluator().unpromised(Cause::Inexact),
             },
+            None if mark == Mark::ADDRESS => mark,
             None => mark.blurred(self.origin),
         }
     }

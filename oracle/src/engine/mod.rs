@@ -2,6 +2,7 @@
 //! are at it. Running in step never counts as synchronisation.
 
 mod access;
+mod addresses;
 mod atomics;
 mod builtins;
 mod convergence;
@@ -9,14 +10,17 @@ mod copies;
 mod endless;
 mod flow;
 mod fork;
+mod images;
 mod kernels;
 mod lanes;
+mod matrices;
 mod memory;
 mod observe;
 mod ops;
 mod ordering;
 mod races;
 mod registers;
+mod sampling;
 mod subgroup;
 
 use std::collections::BTreeMap;
@@ -46,7 +50,7 @@ use crate::decode::{Program, Sources};
 use crate::eval::{Evaluator, Refusal};
 use crate::mark::{Cause, Mark, Origin};
 use crate::options::{Mode, Options};
-use crate::outcome::{Fault, FaultKind, Invocation, Reason, Stop};
+use crate::outcome::{Fault, FaultKind, Invocation, Overrun, Reason, Stop};
 use crate::table::Table;
 use crate::trace::Trace;
 
@@ -192,6 +196,7 @@ impl Dispatch<'_> {
             batch,
             world,
         };
+        machine.push.relocate(&self.pipeline.addresses, self.options.mode);
         machine.run(groups as u32).map_err(|stop| *stop)
     }
 }
@@ -277,6 +282,14 @@ impl Machine<'_> {
     fn fault<T>(&self, kind: FaultKind, lane: usize, message: String) -> Ran<T> {
         let (site, who) = (self.dispatch.sources.site(self.origin), self.batch.who(lane));
         Err(Box::new(Fault::new(kind, message, site, Some(self.invocation(who))).into()))
+    }
+
+    /// Ends the run: the access of `lane` is out of bounds.
+    #[cold]
+    fn overrun<T>(&self, lane: usize, message: String, overrun: Option<Overrun>) -> Ran<T> {
+        let (site, who) = (self.dispatch.sources.site(self.origin), self.batch.who(lane));
+        let fault = Fault::new(FaultKind::OutOfBounds, message, site, Some(self.invocation(who)));
+        Err(Box::new(fault.overrunning(overrun).into()))
     }
 
     /// Ends the run: devices may differ in what the instruction that is running does in `lane`.

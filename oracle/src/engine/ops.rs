@@ -144,6 +144,9 @@ impl Machine<'_> {
             Op::Padding { pointer, start, end } => self.disturb(pointer, start..end, lanes)?,
             Op::OneBuffer(_) if self.dispatch.options.divergent_indices => {}
             Op::OneBuffer(region) => self.one_buffer(region, lanes)?,
+            Op::Resolve { dst, address, align } => self.resolve(dst, address, align, lanes)?,
+            Op::Image { act, dst, args } => self.image(act, dst, args, lanes)?,
+            Op::Matrix { act, dst, args } => self.matrix(act, dst, args, lanes)?,
             Op::Atomic(ref atomic) => self.atomic(atomic, lanes)?,
             Op::Fence(ordering) => {
                 self.spend(lanes.count())?;

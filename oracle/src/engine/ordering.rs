@@ -15,22 +15,26 @@ use warpcheck_ir::Scope;
 use super::lanes::{CHUNK, Mask, Who};
 use super::races::Event;
 use super::{Machine, Ran};
-use crate::code::{Classes, Ordering};
+use crate::code::{Class, Classes, Ordering};
 
-/// For buffers and for workgroup memory, first plainly and then flushed: the time before which accesses
+/// For each class of memory, first plainly and then flushed: the time before which accesses
 /// are covered.
-type Times = [u32; 4];
+type Times = [u32; 6];
 
-fn slot(workgroup: bool, flushed: bool) -> usize {
-    usize::from(workgroup) + 2 * usize::from(flushed)
+fn slot(class: Class, flushed: bool) -> usize {
+    class as usize + 3 * usize::from(flushed)
 }
 
 fn advance(times: &mut Times, (classes, flushes): (Classes, bool), now: u32) {
-    for (workgroup, ordered) in [(false, classes.buffers), (true, classes.workgroup)] {
+    for (class, ordered) in [
+        (Class::Buffers, classes.buffers),
+        (Class::Workgroup, classes.workgroup),
+        (Class::Images, classes.images),
+    ] {
         if ordered {
-            times[slot(workgroup, false)] = now;
+            times[slot(class, false)] = now;
             if flushes {
-                times[slot(workgroup, true)] = now;
+                times[slot(class, true)] = now;
             }
         }
     }
@@ -133,8 +137,8 @@ impl Clocks {
     }
 
     /// Whether a barrier has published to its workgroup what `lane` did at `time`.
-    pub fn published(&self, lane: usize, workgroup: bool, time: u32) -> bool {
-        self.lanes.get(lane).is_some_and(|clock| time < clock.to_workgroup[slot(workgroup, false)])
+    pub fn published(&self, lane: usize, class: Class, time: u32) -> bool {
+        self.lanes.get(lane).is_some_and(|clock| time < clock.to_workgroup[slot(class, false)])
     }
 
     /// Whether `group` passed a barrier after `from` and no later than `to`.
@@ -243,7 +247,7 @@ impl Machine<'_> {
             return false;
         }
         let Some(clock) = self.clocks.lanes.get(self.batch.lane(other)) else { return false };
-        let [from, to] = [gap.unavailable, gap.invisible].map(|it| slot(earlier.workgroup, it));
+        let [from, to] = [gap.unavailable, gap.invisible].map(|it| slot(earlier.class, it));
         let acquired = self.clocks.acquired.get(self.batch.lane(who));
         let carries = |published: &Times, level: usize| {
             earlier.time < published[from]
@@ -294,7 +298,7 @@ impl Machine<'_> {
         let mut levels =
             acquired.last.iter().zip([Scope::Subgroup, Scope::Workgroup, Scope::Device]);
         levels.any(|(times, scope)| {
-            earlier.time < times[slot(earlier.workgroup, gap.invisible)]
+            earlier.time < times[slot(earlier.class, gap.invisible)]
                 && (!gap.invisible || self.covers(scope, other, who))
         })
     }
@@ -309,7 +313,7 @@ impl Machine<'_> {
         if !self.has_acquired((earlier, other), gap, who) {
             return Ok(false);
         }
-        let [slot, own] = [false, gap.unavailable].map(|it| slot(earlier.workgroup, it));
+        let [slot, own] = [false, gap.unavailable].map(|it| slot(earlier.class, it));
         let clocks = &self.clocks;
         let (mut work, mut seen, mut found) =
             (vec![(who, clocks.now)], FxHashSet::default(), false);

@@ -13,7 +13,7 @@ use super::lanes::Who;
 use super::memory::Spot;
 use super::ordering::Gap;
 use super::{Machine, Ran};
-use crate::code::{Backing, Code, Home, RegionId, Sharing, Window};
+use crate::code::{Backing, Class, Code, Home, RegionId, Sharing, Window};
 use crate::mark::Origin;
 use crate::outcome::{FaultKind, Reason};
 
@@ -75,8 +75,7 @@ impl Touch {
 pub(super) struct Event {
     pub touch: Touch,
     pub time: u32,
-    /// It is to workgroup memory.
-    pub workgroup: bool,
+    pub class: Class,
     origin: Origin,
     region: RegionId,
     size: u8,
@@ -194,9 +193,8 @@ impl Machine<'_> {
             Touch::Write(Sharing::ByRegion) => Touch::Write(resolved),
             other => other,
         };
-        let (time, origin, workgroup) =
-            (self.clocks.now, self.origin, backing == Backing::Workgroup);
-        let event = Event { touch, time, workgroup, origin, region, size: size as u8 };
+        let (time, origin, class) = (self.clocks.now, self.origin, window.class);
+        let event = Event { touch, time, class, origin, region, size: size as u8 };
         let (stamp, shift) = (self.stamp(event), self.code.granule.trailing_zeros());
         let (own, replaces) = (touch.plane(), matches!(touch, Touch::Write(_)));
         let granules = (self.store_of(backing).bytes.len() >> shift) + 1;
@@ -367,7 +365,7 @@ impl Machine<'_> {
     ) -> Ran {
         let region = &self.code.regions[event.region.0 as usize];
         let offset = match region.home {
-            Home::Shared(window) if event.workgroup => {
+            Home::Shared(window) if event.class == Class::Workgroup => {
                 spot.at % self.code.workgroup_bytes as usize - window.start as usize
             }
             _ => spot.at,

@@ -14,13 +14,13 @@ use crate::mark::{Cause, Datum, Mark};
 use crate::outcome::FaultKind;
 
 /// One subgroup at one op.
-struct Subgroup<'a> {
-    lanes: Range<usize>,
-    mask: &'a Mask,
+pub(super) struct Subgroup<'a> {
+    pub lanes: Range<usize>,
+    pub mask: &'a Mask,
     /// Its active lanes, of which there is at least one.
-    active: SmallVec<[usize; 32]>,
+    pub active: SmallVec<[usize; 32]>,
     /// The least mark of any result.
-    floor: Mark,
+    pub floor: Mark,
 }
 
 /// The integer op that `combine` repeats, and its identity for a `scalar`. `None` for floats.
@@ -104,7 +104,7 @@ impl Machine<'_> {
     }
 
     /// Requires `leaves` to be the same in all lanes that may be together.
-    fn require_uniform(&self, leaves: &[Leaf], subgroup: &Subgroup<'_>) -> Ran {
+    pub(super) fn require_uniform(&self, leaves: &[Leaf], subgroup: &Subgroup<'_>) -> Ran {
         let first = subgroup.active[0];
         let regrouped = self.strict && !self.promises.lanes;
         let company = if regrouped {

@@ -15,7 +15,7 @@ use crate::table::{Entry, Kind, Tag};
 impl Evaluator<'_> {
     /// The entry of `mark`, if it has one for a `scalar`.
     #[inline(always)]
-    fn index(&self, scalar: Scalar, mark: Mark) -> Option<usize> {
+    pub(super) fn index(&self, scalar: Scalar, mark: Mark) -> Option<usize> {
         mark.index().filter(|&index| self.table.tag(index).scalar == scalar)
     }
 
@@ -113,7 +113,7 @@ impl Evaluator<'_> {
     }
 
     #[inline]
-    fn enter(&mut self, entry: Entry, exact: bool) -> Mark {
+    pub(super) fn enter(&mut self, entry: Entry, exact: bool) -> Mark {
         let index = self.table.push(entry, false);
         index.map_or_else(|| self.unpromised(Cause::Inexact), |index| Mark::indexed(index, exact))
     }

@@ -8,7 +8,9 @@ mod functions;
 mod int;
 mod marks;
 mod poly;
+mod product;
 mod terms;
+mod texel;
 mod vector;
 mod words;
 
@@ -19,6 +21,7 @@ pub(crate) use self::format::{Denormals, Direction, Format, Formats};
 pub(crate) use self::functions::WAVE_ERROR;
 pub(crate) use self::int::int;
 pub(crate) use self::terms::{Grain, Terms, least, most};
+pub(crate) use self::texel::{Channel, Colour};
 use crate::choices::Choices;
 use crate::code::{Apply, IntOp};
 use crate::mark::{Cause, Datum, Mark, Origin};

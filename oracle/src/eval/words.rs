@@ -48,6 +48,14 @@ fn of_undef(apply: &Apply<IntOp>, args: [Datum; 4]) -> Option<Datum> {
     }
 }
 
+/// The result of an op on a device address, if it is one again or the same on every device.
+fn of_address(apply: &Apply<IntOp>, args: [Datum; 4]) -> Option<Datum> {
+    let scalar = apply.args[0].scalar;
+    let mark = crate::addresses::mark_of(apply.op, scalar, [args[0], args[1]])?;
+    let bits = int(apply.op, apply.rules, scalar, args.map(|arg| arg.bits)).ok()?;
+    Some(Datum { bits: bits & apply.dst.scalar.mask(), mark })
+}
+
 impl Evaluator<'_> {
     /// The few values that devices may have for a `scalar`.
     fn values(&self, scalar: Scalar, datum: Datum) -> Option<SmallVec<[u64; 8]>> {
@@ -90,7 +98,9 @@ impl Evaluator<'_> {
         args: [Datum; 4],
     ) -> Option<Datum> {
         if !args.iter().any(|arg| arg.mark.is_undecided()) || apply.dst.is_wide() {
-            return of_any_lane(apply, args).or_else(|| of_undef(apply, args));
+            return of_any_lane(apply, args)
+                .or_else(|| of_undef(apply, args))
+                .or_else(|| of_address(apply, args));
         }
         let f = |bits| {
             let bits = int(apply.op, apply.rules, apply.args[0].scalar, bits).ok()?;

@@ -58,7 +58,10 @@ impl Needs {
         let is_passed = |&&global: &&Global| match module.globals[global].kind {
             GlobalKind::Workgroup { .. } => false,
             GlobalKind::Private(_) => !is_kernel,
-            GlobalKind::Buffer(_) | GlobalKind::Push => true,
+            GlobalKind::Buffer(_)
+            | GlobalKind::Push
+            | GlobalKind::Device(_)
+            | GlobalKind::Image(_) => true,
         };
         let pointer = |&global: &Global| {
             format!("{} %{global}", types::pointer_name(module.globals[global].space()))
@@ -183,6 +186,8 @@ fn metadata(module: &Module, needs: &Needs) -> Result<String> {
             }
             GlobalKind::Buffer(buffer) => buffer,
             GlobalKind::Push => return unsupported("push constants"),
+            GlobalKind::Device(_) => return unsupported("a device address"),
+            GlobalKind::Image(_) => return unsupported("an image"),
             GlobalKind::Workgroup { zeroed: true } => {
                 return unsupported("zeroed workgroup memory");
             }

@@ -1,7 +1,8 @@
 //! Writes accesses. A step is a typed `getelementptr` where LLVM lays the type out alike, and bytes elsewhere.
 
 use warpcheck_ir::{
-    AtomicOp, Const, InstData, Memory, Order, Root, Scalar, Scope, Semantics, Space, Type, TypeData,
+    AtomicOp, Class, Const, InstData, Memory, Order, Root, Scalar, Scope, Semantics, Space, Type,
+    TypeData,
 };
 
 use super::control::{Typed, Writer};
@@ -167,6 +168,8 @@ impl Writer<'_> {
     ) -> Result<Option<Typed>> {
         let mut args = vec![place.pointer.clone()];
         let name = match op {
+            _ if !Class::Int.admits(place.ty) => return unsupported("an atomic on floats"),
+            AtomicOp::FAdd | AtomicOp::FMin | AtomicOp::FMax => unreachable!("these take floats"),
             AtomicOp::Load | AtomicOp::Store => op.to_string(),
             AtomicOp::Exchange => "xchg".into(),
             AtomicOp::CompareExchange => {

@@ -160,7 +160,16 @@ fn form(prim: Prim) -> Form {
         | P::FrexpExponent
         | P::Ldexp
         | P::Normalize
-        | P::SmoothStep => Form::None,
+        | P::SmoothStep
+        | P::SDot
+        | P::UDot
+        | P::SUDot
+        | P::SDot4
+        | P::UDot4
+        | P::SUDot4
+        | P::SDot4Sat
+        | P::UDot4Sat
+        | P::SUDot4Sat => Form::None,
         P::FaceForward
         | P::Refract
         | P::QuantizeF16
@@ -518,6 +527,10 @@ impl Writer<'_> {
             | Op::AsyncCopy { .. }
             | Op::AsyncWait(_)
             | Op::Extension(_)
+            | Op::Image(..)
+            | Op::Matrix(_)
+            | Op::MatrixLoad(..)
+            | Op::MatrixStore(..)
             | Op::Foreign(_)
             | Op::Resume(_)
             | Op::Trap(..)) => {

@@ -33,7 +33,7 @@ pub(super) fn suffix(ty: Type) -> String {
 pub(super) fn pointer_name(space: Space) -> &'static str {
     match space {
         Space::Function | Space::Private => "ptr",
-        Space::Storage => "ptr addrspace(1)",
+        Space::Storage | Space::Device | Space::Image => "ptr addrspace(1)",
         Space::Uniform | Space::Push => "ptr addrspace(2)",
         Space::Workgroup => "ptr addrspace(3)",
     }
@@ -47,7 +47,7 @@ pub(super) fn name(types: &Types, ty: Type) -> Result<String> {
         }
         TypeData::Scalar(scalar) => scalar_name(scalar),
         TypeData::Vector(scalar, lanes) => basic_name(scalar, lanes),
-        TypeData::Matrix(_) => return unsupported("a matrix"),
+        TypeData::Matrix(_) | TypeData::Cooperative(_) => return unsupported("a matrix"),
         TypeData::Pointer(space) => pointer_name(space).into(),
         TypeData::Array(array) => {
             format!("[{} x {}]", array.length.unwrap_or(0), name(types, array.element)?)
@@ -79,7 +79,7 @@ pub(super) fn layout(types: &Types, ty: Type) -> Option<Layout> {
             let size = types.natural_stride(ty);
             Some(Layout { name: name(types, stored(ty)).ok()?, size, align: size })
         }
-        TypeData::Matrix(_) => None,
+        TypeData::Matrix(_) | TypeData::Cooperative(_) => None,
         TypeData::Array(array) => {
             let (element, length) = (layout(types, array.element)?, array.length.unwrap_or(0));
             let name = format!("[{length} x {}]", element.name);

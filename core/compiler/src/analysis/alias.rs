@@ -83,10 +83,10 @@ impl Place {
         code.func[inst].place().map(|(root, path)| Self { root, path: path.into() })
     }
 
-    /// Whether its first step picks one of an array of buffers.
+    /// Whether its first step picks one of an array of buffers, or is a device address.
     pub fn is_arrayed(&self, code: Code<'_>) -> bool {
         let Root::Global(global) = self.root else { return false };
-        code.module.globals[global].buffer().is_some_and(|buffer| buffer.count.is_some())
+        code.module.globals[global].is_picked()
     }
 
     /// The steps at which different indices mean different memory. Two elements of an array of

@@ -6,6 +6,7 @@
 
 use std::ops::BitOrAssign;
 
+use warpcheck_ir::image::ImageOp;
 use warpcheck_ir::{
     Block, Effect, EntityRef, Event, Flag, FuncId, Global, Inst, Module, Op, Prim, Root,
     SecondaryMap, Space, Value,
@@ -87,7 +88,11 @@ impl Effects {
         buffers.for_each(|buffer| *slots.entry(buffer.slot).or_default() += 1);
         let mut globals = SecondaryMap::new();
         for (global, data) in &module.globals {
-            let aliased = data.buffer().is_some_and(|it| it.aliased || slots[&it.slot] > 1);
+            // Two addresses may be one, and so may two images.
+            let is_loose =
+                matches!(data.space(), Space::Device | Space::Image) && data.is_writable();
+            let aliased =
+                is_loose || data.buffer().is_some_and(|it| it.aliased || slots[&it.slot] > 1);
             globals[global] = match data.space() {
                 _ if aliased => ALIASED,
                 _ if !data.is_writable() => 0,
@@ -182,6 +187,16 @@ impl Effects {
             Op::Store(root) => Summary { writes: self.classes(root), ..none },
             Op::Atomic(..) | Op::Fence(_) | Op::AsyncCopy { .. } | Op::AsyncWait(_) => {
                 Summary::fencing(SHARED)
+            }
+            Op::Image(ImageOp::Atomic(..), ..) => Summary::fencing(SHARED),
+            Op::Image(ImageOp::Write, image, _) => Summary { writes: self.globals[image], ..none },
+            Op::Image(ImageOp::Size | ImageOp::Levels, ..) => none,
+            Op::Image(_, image, _) => Summary { reads: self.globals[image], ..none },
+            Op::MatrixLoad(global, _) => {
+                Summary { reads: self.globals[global], convergent: true, ..none }
+            }
+            Op::MatrixStore(global, _) => {
+                Summary { writes: self.globals[global], convergent: true, ..none }
             }
             Op::Barrier(..) => Summary { convergent: true, ..Summary::fencing(SHARED) },
             Op::Trap(..) => Summary { traps: true, ..Summary::fencing(SHARED) },

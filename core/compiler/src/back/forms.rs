@@ -22,6 +22,11 @@ pub(crate) enum Form {
     BallotCount(GroupOperation),
     /// With this direction.
     QuadSwap(u32),
+    /// A dot product of integer vectors, or else of the bytes of two words.
+    Dot {
+        op: Spv,
+        packed: bool,
+    },
     /// There is no instruction.
     Lowered,
 }
@@ -29,6 +34,15 @@ pub(crate) enum Form {
 pub(crate) fn form(prim: Prim) -> Form {
     match prim {
         Prim::Add => Form::Core(Spv::IAdd),
+        Prim::SDot => Form::Dot { op: Spv::SDot, packed: false },
+        Prim::UDot => Form::Dot { op: Spv::UDot, packed: false },
+        Prim::SUDot => Form::Dot { op: Spv::SUDot, packed: false },
+        Prim::SDot4 => Form::Dot { op: Spv::SDot, packed: true },
+        Prim::UDot4 => Form::Dot { op: Spv::UDot, packed: true },
+        Prim::SUDot4 => Form::Dot { op: Spv::SUDot, packed: true },
+        Prim::SDot4Sat => Form::Dot { op: Spv::SDotAccSat, packed: true },
+        Prim::UDot4Sat => Form::Dot { op: Spv::UDotAccSat, packed: true },
+        Prim::SUDot4Sat => Form::Dot { op: Spv::SUDotAccSat, packed: true },
         Prim::Sub => Form::Core(Spv::ISub),
         Prim::Mul => Form::Core(Spv::IMul),
         Prim::UDiv => Form::Core(Spv::UDiv),
@@ -257,6 +271,9 @@ pub(crate) fn atomic(op: AtomicOp) -> Spv {
         AtomicOp::UMax => Spv::AtomicUMax,
         AtomicOp::SMin => Spv::AtomicSMin,
         AtomicOp::SMax => Spv::AtomicSMax,
+        AtomicOp::FAdd => Spv::AtomicFAddEXT,
+        AtomicOp::FMin => Spv::AtomicFMinEXT,
+        AtomicOp::FMax => Spv::AtomicFMaxEXT,
     }
 }
 

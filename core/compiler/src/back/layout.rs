@@ -80,7 +80,7 @@ impl Checker<'_> {
         match types.get(ty) {
             TypeData::Scalar(scalar) => Some(scalar.bytes()),
             TypeData::Vector(scalar, lanes) => Some(self.vector(scalar, lanes)),
-            TypeData::Pointer(_) => None,
+            TypeData::Pointer(_) | TypeData::Cooperative(_) => None,
             TypeData::Matrix(matrix) => {
                 let MatrixLayout { stride, row_major } = layout.unwrap_or(matrix.natural_layout());
                 let lanes = if row_major { matrix.columns } else { matrix.rows };

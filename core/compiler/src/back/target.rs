@@ -1,6 +1,7 @@
 //! Settles the choices that depend on the program, the style and the device together.
 
 use warpcheck_ir::device::{DeviceProfile, Feature};
+use warpcheck_ir::image::ImageOp;
 use warpcheck_ir::spirv::SpirvVersion;
 use warpcheck_ir::{FuncId, Mode, Module, Op, Order, Prim, Scalar, Scope, SecondaryMap, Space};
 
@@ -14,6 +15,8 @@ pub(super) struct Target<'a> {
     /// Some fence releases, and may count on a barrier to carry that to other invocations.
     pub(super) releasing_fences: bool,
     pub(super) buffer_block: bool,
+    /// Some image is coherent, so what orders buffers must order images too.
+    pub(super) shared_images: bool,
     /// The functions to write, each after those that it calls.
     pub(super) funcs: Vec<FuncId>,
 }
@@ -35,9 +38,11 @@ impl<'a> Target<'a> {
         };
 
         let mut least = SpirvVersion::V1_0;
-        let (mut subgroups, mut releasing_fences) = (false, false);
+        let (mut subgroups, mut releasing_fences, mut matrices) = (false, false, false);
         let mut used = SecondaryMap::<_, bool>::new();
         for func in funcs.iter().map(|&id| &module.funcs[id]) {
+            matrices |=
+                func.values.values().any(|value| module.pool.types.facts(value.ty).cooperative);
             for data in func.all_insts().map(|inst| &func[inst]) {
                 if let Some(feature) = data.op.subgroup_feature() {
                     require(feature)?;
@@ -51,6 +56,7 @@ impl<'a> Target<'a> {
                         least = SpirvVersion::V1_5;
                     }
                     Op::Atomic(_, _, semantics)
+                    | Op::Image(ImageOp::Atomic(_, semantics), ..)
                     | Op::Barrier(_, semantics)
                     | Op::Fence(semantics) => {
                         subgroups |= semantics.scope == Scope::Subgroup;
@@ -68,16 +74,21 @@ impl<'a> Target<'a> {
         }
 
         let mut bytes_in_buffers = false;
+        if matrices {
+            require(Feature::CooperativeMatrix).and(require(Feature::VulkanMemoryModel))?;
+            subgroups = true;
+        }
         let mut needs_vulkan_1_1 = subgroups;
         for global in used.iter().filter(|(_, used)| **used).map(|(id, _)| &module.globals[id]) {
-            if matches!(global.space(), Space::Storage | Space::Uniform | Space::Push) {
+            needs_vulkan_1_1 |= global.space() == Space::Device;
+            if global.is_laid_out() {
                 needs_vulkan_1_1 |= layout::check(&module.pool.types, global, device)?.is_relaxed();
                 bytes_in_buffers |= module.pool.types.facts(global.ty).holds(Scalar::I8);
             }
         }
         let modes = module.entry_points.iter().flat_map(|entry| &entry.modes);
         needs_vulkan_1_1 |= modes.into_iter().any(|mode| !matches!(mode, Mode::Float(..)));
-        let vulkan_memory_model = style.vulkan_memory_model
+        let vulkan_memory_model = (style.vulkan_memory_model || matrices)
             && device.has(Feature::VulkanMemoryModel)
             && device.spirv >= SpirvVersion::V1_3;
         if needs_vulkan_1_1 || vulkan_memory_model {
@@ -88,10 +99,21 @@ impl<'a> Target<'a> {
         }
         let size_may_vary = subgroups && device.min_subgroup_size != device.max_subgroup_size;
         let most = if size_may_vary { device.spirv.min(SpirvVersion::V1_5) } else { device.spirv };
-        let version = style.version.clamp(least, most);
+        // Matrices need full subgroups, which the newest version gives whatever the pipeline asks.
+        let version = if matrices { most } else { style.version.clamp(least, most) };
+        let shared_images =
+            module.globals.values().any(|it| it.image().is_some_and(|it| it.coherent));
         let buffer_block = (style.buffer_block || device.spirv == SpirvVersion::V1_0)
             && version < SpirvVersion::V1_4
             && !bytes_in_buffers;
-        Ok(Self { device, version, vulkan_memory_model, releasing_fences, buffer_block, funcs })
+        Ok(Self {
+            device,
+            version,
+            vulkan_memory_model,
+            releasing_fences,
+            buffer_block,
+            shared_images,
+            funcs,
+        })
     }
 }

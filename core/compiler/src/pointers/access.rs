@@ -213,7 +213,7 @@ impl Accessor<'_, '_> {
     /// The atomic op, if other invocations may be changing other parts of a cell.
     fn shared(&self, op: AtomicOp) -> Option<Op> {
         let scope = match self.storage.space {
-            Space::Storage => Scope::Device,
+            Space::Storage | Space::Device | Space::Image => Scope::Device,
             Space::Workgroup => Scope::Workgroup,
             Space::Function | Space::Private | Space::Uniform | Space::Push => return None,
         };

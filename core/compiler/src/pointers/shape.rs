@@ -27,7 +27,10 @@ impl Shape {
     /// The distance between the parts of anything but a struct, and their shape.
     fn elements(self, types: &Types) -> Option<(u32, Self)> {
         match types.get(self.ty) {
-            TypeData::Scalar(_) | TypeData::Pointer(_) | TypeData::Struct(_) => None,
+            TypeData::Scalar(_)
+            | TypeData::Pointer(_)
+            | TypeData::Cooperative(_)
+            | TypeData::Struct(_) => None,
             TypeData::Array(array) => Some((array.stride, Self { ty: array.element, ..self })),
             TypeData::Vector(scalar, _) => {
                 let stride = self

@@ -144,7 +144,10 @@ fn note_typed(module: &Module, id: FuncId, data: &InstData, usages: &mut BTreeMa
     for object in data.op.roots().filter_map(|root| Object::of(id, root)) {
         let Some(usage) = usages.get_mut(&object) else { continue };
         match (data.op, accessed(func, data), data.place()) {
-            (Op::Trap(..) | Op::AsyncCopy { .. }, ..) => usage.pinned = true,
+            (
+                Op::Trap(..) | Op::AsyncCopy { .. } | Op::MatrixLoad(..) | Op::MatrixStore(..),
+                ..,
+            ) => usage.pinned = true,
             (Op::Length(_), ..) => usage.counted = true,
             (_, Some(template), Some((_, path))) => {
                 let at = shape::locate(
@@ -366,7 +369,10 @@ fn redeclare(
                         buffer.access = Access::ReadWrite;
                     }
                 }
-                GlobalKind::Buffer(_) | GlobalKind::Push => {}
+                GlobalKind::Buffer(_)
+                | GlobalKind::Push
+                | GlobalKind::Device(_)
+                | GlobalKind::Image(_) => {}
             }
         }
     }

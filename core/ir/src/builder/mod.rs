@@ -5,6 +5,7 @@
 
 mod control;
 mod memory;
+mod resources;
 
 use std::num::NonZeroU32;
 

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::{BufferId, Position};
+use crate::types::Scalar;
 
 /// The type of a number in a buffer, as the host reads it: little-endian, with a sign.
 #[derive(
@@ -188,5 +189,52 @@ impl Expectation {
     /// The elements from `at` on are exactly `values`.
     pub fn equal(at: Position, element: Element, values: Vec<u64>) -> Self {
         Self::new(Check::Values { at, element, relation: Relation::Equal, tolerance: None, values })
+    }
+}
+
+impl Check {
+    /// The buffers that it looks at.
+    pub fn buffers_mut(&mut self) -> Vec<&mut BufferId> {
+        match self {
+            Self::Values { at, .. } => vec![&mut at.buffer],
+            Self::Same { actual, expected } | Self::Close { actual, expected, .. } => {
+                vec![actual, expected]
+            }
+        }
+    }
+}
+
+impl Element {
+    /// The scalar that holds it.
+    pub fn scalar(self) -> Scalar {
+        match self {
+            Self::U8 | Self::I8 => Scalar::I8,
+            Self::U16 | Self::I16 => Scalar::I16,
+            Self::U32 | Self::I32 => Scalar::I32,
+            Self::U64 | Self::I64 => Scalar::I64,
+            Self::F16 => Scalar::F16,
+            Self::F32 => Scalar::F32,
+            Self::F64 => Scalar::F64,
+        }
+    }
+
+    /// The element for a `scalar`, which is `signed` or not if it is an integer. A `bool` is a word, and a
+    /// `bf16` its bits.
+    pub fn of(scalar: Scalar, signed: bool) -> Self {
+        let [unsigned, with_sign] = match scalar {
+            Scalar::I8 => [Self::U8, Self::I8],
+            Scalar::I16 | Scalar::BF16 => [Self::U16, Self::I16],
+            Scalar::I32 | Scalar::Bool => [Self::U32, Self::I32],
+            Scalar::I64 => [Self::U64, Self::I64],
+            Scalar::F16 => [Self::F16; 2],
+            Scalar::F32 => [Self::F32; 2],
+            Scalar::F64 => [Self::F64; 2],
+        };
+        if signed { with_sign } else { unsigned }
+    }
+
+    /// Whether it is a signed integer.
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 }

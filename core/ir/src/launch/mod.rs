@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::expectation::{Check, Element, Expectation, Relation, Tolerance};
 pub use self::unmet::Unmet;
 use crate::device::Feature;
+use crate::image::{Image, Sampler};
 
 /// A buffer of a [`Launch`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -43,6 +44,12 @@ impl ShaderId {
 /// The bytes of every buffer, as a run leaves them.
 pub type Contents = PrimaryMap<BufferId, Vec<u8>>;
 
+/// Device addresses in some bytes. At each of these offsets, eight bytes become the address of a position.
+pub type Addresses = BTreeMap<u32, Position>;
+
+/// What divides the device address of every buffer.
+pub const ADDRESS_ALIGNMENT: u32 = 64;
+
 /// How to run some code, and what must come of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -58,6 +65,50 @@ pub struct Launch {
     /// What the device must have beyond what the code declares. Features that define more
     /// behaviour, such as robust buffer access, are in force only when listed here.
     pub requires: BTreeSet<Requirement>,
+}
+
+impl Launch {
+    /// The buffers whose device addresses it gives out.
+    pub fn addressed(&self) -> BTreeSet<BufferId> {
+        let held = self.buffers.values().map(|buffer| &buffer.addresses);
+        let all = held.chain(self.pipelines.values().map(|pipeline| &pipeline.addresses));
+        all.flat_map(Addresses::values).map(|to| to.buffer).collect()
+    }
+
+    /// Takes out the buffers for which `may_go` holds, unless something names them.
+    pub fn drop_unused(&mut self, may_go: impl Fn(BufferId) -> bool) {
+        let mut kept: PrimaryMap<BufferId, bool> =
+            self.buffers.keys().map(|id| !may_go(id)).collect();
+        self.mentions().into_iter().for_each(|buffer| kept[*buffer] = true);
+        let remaining = std::mem::take(&mut self.buffers).into_iter().filter(|(id, _)| kept[*id]);
+        let renamed: BTreeMap<_, _> =
+            remaining.map(|(id, buffer)| (id, self.buffers.push(buffer))).collect();
+        self.mentions().into_iter().for_each(|buffer| *buffer = renamed[buffer]);
+    }
+
+    /// Every place that names a buffer.
+    fn mentions(&mut self) -> Vec<&mut BufferId> {
+        let (mut found, mut addresses) = (Vec::new(), Vec::new());
+        addresses.extend(self.buffers.values_mut().map(|buffer| &mut buffer.addresses));
+        for pipeline in self.pipelines.values_mut() {
+            let views = pipeline.bindings.values_mut().flat_map(|binding| &mut binding.views);
+            found.extend(views.map(|view| &mut view.buffer));
+            addresses.push(&mut pipeline.addresses);
+        }
+        found
+            .extend(addresses.into_iter().flat_map(Addresses::values_mut).map(|to| &mut to.buffer));
+        found.extend(self.expectations.iter_mut().flat_map(|it| it.check.buffers_mut()));
+        for step in &mut self.steps {
+            match step {
+                Step::Write { at, .. } | Step::Dispatch { groups: Groups::Indirect(at), .. } => {
+                    found.push(&mut at.buffer)
+                }
+                Step::Copy { from, to } => found.extend([from, to]),
+                Step::Dispatch { .. } => {}
+            }
+        }
+        found
+    }
 }
 
 /// Something that a test asks of a device.
@@ -93,12 +144,30 @@ pub struct Buffer {
     pub element: Element,
     /// The bytes on which a target must agree with the oracle; `None` is all of them.
     pub compared: Option<Range<u32>>,
+    /// How its bytes are texels, if it is an image or a texel buffer.
+    #[serde(default)]
+    pub image: Option<Image>,
+    /// The device addresses that it holds before the first step.
+    #[serde(default)]
+    pub addresses: Addresses,
 }
 
 impl Buffer {
     /// A buffer that is compared whole.
     pub fn new(name: impl Into<String>, element: Element, bytes: Vec<u8>) -> Self {
-        Self { name: name.into(), bytes, element, compared: None }
+        Self {
+            name: name.into(),
+            bytes,
+            element,
+            compared: None,
+            image: None,
+            addresses: Addresses::new(),
+        }
+    }
+
+    /// An image with these texels.
+    pub fn of_image(name: impl Into<String>, image: Image, bytes: Vec<u8>) -> Self {
+        Self { image: Some(image), ..Self::new(name, image.format.element(), bytes) }
     }
 
     /// A buffer of 32-bit words that is compared whole.
@@ -122,13 +191,32 @@ impl fmt::Display for Slot {
     }
 }
 
-/// The kind of a buffer descriptor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The kind of a descriptor. It prints as in a `.wir` file.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Descriptor {
     /// A storage buffer.
     Storage,
     /// A uniform buffer.
     Uniform,
+    /// A storage image or a storage texel buffer.
+    Image,
+    /// A sampled image or a uniform texel buffer.
+    Sampled,
+}
+
+impl Descriptor {
+    /// Whether it shows texels.
+    pub fn is_image(self) -> bool {
+        matches!(self, Self::Image | Self::Sampled)
+    }
+
+    /// Whether a shader may write through it.
+    pub fn is_writable(self) -> bool {
+        matches!(self, Self::Storage | Self::Image)
+    }
 }
 
 /// The part of a buffer that one descriptor shows.
@@ -143,12 +231,15 @@ pub struct View {
     pub range: Option<u32>,
     /// Added to `offset` at bind time; present exactly when the descriptor is dynamic.
     pub dynamic_offset: Option<u32>,
+    /// Of an image: the first level that is shown, which for a storage image is the only one.
+    #[serde(default)]
+    pub level: u32,
 }
 
 impl View {
     /// All of `buffer`.
     pub fn whole(buffer: BufferId) -> Self {
-        Self { buffer, offset: 0, range: None, dynamic_offset: None }
+        Self { buffer, offset: 0, range: None, dynamic_offset: None, level: 0 }
     }
 
     /// The bytes shown of a buffer of `length` bytes, or `None` if they do not fit in it.
@@ -162,7 +253,7 @@ impl View {
 /// What a slot is bound to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Binding {
-    /// Storage or uniform.
+    /// Its kind.
     pub descriptor: Descriptor,
     /// One view, or one for each element of a descriptor array.
     pub views: Vec<View>,
@@ -218,6 +309,12 @@ pub struct Pipeline {
     pub bindings: BTreeMap<Slot, Binding>,
     /// Its push constants.
     pub push_constants: Vec<u8>,
+    /// The device addresses among its push constants.
+    #[serde(default)]
+    pub addresses: Addresses,
+    /// One sampler for each descriptor at a slot. Where images are bound too, the two are combined.
+    #[serde(default)]
+    pub samplers: BTreeMap<Slot, Vec<Sampler>>,
     /// Specialisation constants that differ from their defaults.
     pub specialization: BTreeMap<SpecId, SpecValue>,
     /// What it asks of subgroups.
@@ -233,6 +330,8 @@ impl Pipeline {
             entry: entry.into(),
             bindings: BTreeMap::new(),
             push_constants: Vec::new(),
+            addresses: Addresses::new(),
+            samplers: BTreeMap::new(),
             specialization: BTreeMap::new(),
             subgroup: SubgroupControl::default(),
         }

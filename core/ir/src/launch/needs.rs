@@ -16,6 +16,9 @@ impl SpirvCase {
         for module in self.shaders.values() {
             needs.extend(module_needs(module));
         }
+        if !self.launch.addressed().is_empty() {
+            needs.insert(Requirement::Feature(Feature::BufferDeviceAddress));
+        }
         for control in self.launch.pipelines.values().map(|pipeline| pipeline.subgroup) {
             if control.full {
                 needs.insert(Requirement::Feature(Feature::ComputeFullSubgroups));
@@ -44,6 +47,7 @@ fn alternatives(capability: Capability) -> Option<Vec<Requirement>> {
         parts.iter().map(|part| named(&format!("shader{stem}{part}{end}"))).collect()
     };
     let atomics = |end| each("", &["Buffer", "Shared"], end);
+    let with_images = |end| each("", &["Buffer", "Shared", "Image"], end);
     let widths = |stem| each(stem, &["Float16", "Float32", "Float64"], "");
     Some(match capability {
         C::DenormPreserve => widths("DenormPreserve"),
@@ -54,10 +58,10 @@ fn alternatives(capability: Capability) -> Option<Vec<Requirement>> {
         C::FMAKHR => widths("Fma"),
         C::Int64Atomics => atomics("Int64Atomics"),
         C::AtomicFloat16AddEXT => atomics("Float16AtomicAdd"),
-        C::AtomicFloat32AddEXT => atomics("Float32AtomicAdd"),
+        C::AtomicFloat32AddEXT => with_images("Float32AtomicAdd"),
         C::AtomicFloat64AddEXT => atomics("Float64AtomicAdd"),
         C::AtomicFloat16MinMaxEXT => atomics("Float16AtomicMinMax"),
-        C::AtomicFloat32MinMaxEXT => atomics("Float32AtomicMinMax"),
+        C::AtomicFloat32MinMaxEXT => with_images("Float32AtomicMinMax"),
         C::AtomicFloat64MinMaxEXT => atomics("Float64AtomicMinMax"),
         C::ShaderClockKHR => each("", &["Subgroup", "Device"], "Clock"),
         _ => return None,
@@ -94,13 +98,29 @@ fn capability(number: u32) -> Option<Requirement> {
     };
     Some(named(match capability {
         C::Shader | C::Matrix | C::DeviceGroup | C::ShaderNonUniform => return None,
-        // Images need no feature to be declared, and a launch cannot bind one.
+        // What a device can do with a format is asked of each image.
         C::Sampled1D | C::Image1D | C::SampledBuffer | C::ImageBuffer | C::ImageQuery => {
             return None;
         }
         C::StorageImageExtendedFormats | C::DerivativeControl | C::InputAttachment => return None,
         // Execution modes and instructions say which of these is meant.
         _ if alternatives(capability).is_some() => return None,
+        C::ImageCubeArray | C::SampledCubeArray => "imageCubeArray",
+        C::ImageGatherExtended => "shaderImageGatherExtended",
+        C::StorageImageReadWithoutFormat => "shaderStorageImageReadWithoutFormat",
+        C::StorageImageWriteWithoutFormat => "shaderStorageImageWriteWithoutFormat",
+        C::SampledImageArrayDynamicIndexing => "shaderSampledImageArrayDynamicIndexing",
+        C::StorageImageArrayDynamicIndexing => "shaderStorageImageArrayDynamicIndexing",
+        C::SampledImageArrayNonUniformIndexing => "shaderSampledImageArrayNonUniformIndexing",
+        C::StorageImageArrayNonUniformIndexing => "shaderStorageImageArrayNonUniformIndexing",
+        C::UniformTexelBufferArrayDynamicIndexing => "shaderUniformTexelBufferArrayDynamicIndexing",
+        C::StorageTexelBufferArrayDynamicIndexing => "shaderStorageTexelBufferArrayDynamicIndexing",
+        C::UniformTexelBufferArrayNonUniformIndexing => {
+            "shaderUniformTexelBufferArrayNonUniformIndexing"
+        }
+        C::StorageTexelBufferArrayNonUniformIndexing => {
+            "shaderStorageTexelBufferArrayNonUniformIndexing"
+        }
         C::Int8 => "shaderInt8",
         C::Int16 => "shaderInt16",
         C::Int64 => "shaderInt64",

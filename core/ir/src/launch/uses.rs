@@ -21,7 +21,8 @@ enum Number {
 struct Shape {
     /// What it is, or for a pointer what it points to.
     number: Option<Number>,
-    in_workgroup: bool,
+    /// For a pointer, its storage class.
+    class: Option<StorageClass>,
 }
 
 #[derive(Default)]
@@ -38,16 +39,15 @@ struct Reader {
 
 impl Reader {
     fn declare(&mut self, op: Op, words: &[u32]) {
-        let plain = |number| Shape { number: Some(number), in_workgroup: false };
+        let plain = |number| Shape { number: Some(number), class: None };
         let of = |id| self.types.get(id).copied().unwrap_or_default();
         let (id, shape) = match (op, words) {
             (Op::TypeInt, &[id, width, ..]) => (id, plain(Number::Int(width))),
             (Op::TypeFloat, &[id, width]) => (id, plain(Number::Float(width))),
             (Op::TypeVector, [id, component, _]) => (*id, of(component)),
-            (Op::TypePointer, [id, class, pointee]) => (
-                *id,
-                Shape { in_workgroup: *class == StorageClass::Workgroup as u32, ..of(pointee) },
-            ),
+            (Op::TypePointer, [id, class, pointee]) => {
+                (*id, Shape { class: StorageClass::from_u32(*class), ..of(pointee) })
+            }
             (Op::ExecutionMode | Op::ExecutionModeId, &[entry, mode, ref operands @ ..]) => {
                 let mode = ExecutionMode::from_u32(mode);
                 if let (Some(ExecutionMode::FPFastMathDefault), &[ty, flags]) = (mode, operands) {
@@ -68,7 +68,11 @@ impl Reader {
 
     fn atomic(&self, op: Op, words: &[u32]) -> Option<String> {
         let pointer = self.values.get(words.get(if op == Op::AtomicStore { 0 } else { 2 })?)?;
-        let memory = if pointer.in_workgroup { "Shared" } else { "Buffer" };
+        let memory = match pointer.class {
+            Some(StorageClass::Workgroup) => "Shared",
+            Some(StorageClass::Image) => "Image",
+            _ => "Buffer",
+        };
         let kind = match op {
             Op::AtomicFAddEXT => "AtomicAdd",
             Op::AtomicFMinEXT | Op::AtomicFMaxEXT => "AtomicMinMax",

@@ -7,8 +7,10 @@ mod threads;
 pub use self::signature::{Class, Misfit, Rule, Signature};
 pub use self::table::Prim;
 pub use self::threads::{AtomicOp, Builtin, Combine, Memory, Order, Scan, Scope, Semantics, Tag};
+use crate::cooperative::{Major, MatrixOp};
 use crate::extension::{ExtensionId, ForeignId};
 use crate::func::Var;
+use crate::image::{ImageOp, TexelOffset};
 use crate::module::{FuncId, Global, Spec};
 use crate::pool::Labels;
 
@@ -34,7 +36,8 @@ pub enum Effect {
 ///
 /// The access's last operands are its *path*. From a variable or global, each step picks a field (by
 /// an `i32` constant), an element, a column or a lane (by a signed integer); a global that is an array
-/// of buffers takes the buffer's index first. A step out of range is undefined behaviour.
+/// of buffers takes the buffer's index first, and one in device memory an address.
+/// A step out of range is undefined behaviour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Root {
     /// A variable of the function.
@@ -91,6 +94,15 @@ pub enum Op {
     /// `[pointer, index]`: the pointer moved by the signed index times this many bytes, modulo 2^32.
     /// It may leave its object, as long as it is not accessed there.
     Offset(u32),
+    /// An access to an image, or a question about it.
+    Image(ImageOp, Global, TexelOffset),
+    /// An op on cooperative matrices.
+    Matrix(MatrixOp),
+    /// `[stride, path..]`: a cooperative matrix that starts at an element of an array, in workgroup, storage
+    /// or device memory. The stride counts the size of such an element from one row or column to the next.
+    MatrixLoad(Global, Major),
+    /// `[matrix, stride, path..]`: the reverse.
+    MatrixStore(Global, Major),
     /// `[]`: waits for every invocation of the scope, subgroup or workgroup, and orders memory.
     Barrier(Scope, Semantics),
     /// `[]`: orders memory without waiting.
@@ -176,7 +188,13 @@ impl Op {
             | Self::For(_)
             | Self::Resume(_) => Effect::Pure,
             Self::Length(_) | Self::Address(_) => Effect::MayFault,
-            Self::Group(..) => Effect::Convergent,
+            Self::Group(..) | Self::Matrix(_) => Effect::Convergent,
+            Self::Image(ImageOp::Size | ImageOp::Levels, ..) => Effect::MayFault,
+            Self::Image(ImageOp::Write, ..) => Effect::Write,
+            Self::Image(ImageOp::Atomic(..), ..) | Self::MatrixLoad(..) | Self::MatrixStore(..) => {
+                Effect::Unknown
+            }
+            Self::Image(..) => Effect::Read,
             Self::Load(_) => Effect::Read,
             Self::Store(_) => Effect::Write,
             Self::Atomic(..)
@@ -234,7 +252,8 @@ impl Op {
             Self::Store(root) => Some((root, 1)),
             Self::Atomic(op, root, _) => Some((root, op.operands())),
             Self::Length(global) => Some((global.into(), 0)),
-            Self::Trap(_, global) => Some((global.into(), 1)),
+            Self::Trap(_, global) | Self::MatrixLoad(global, _) => Some((global.into(), 1)),
+            Self::MatrixStore(global, _) => Some((global.into(), 2)),
             _ => None,
         }
     }
@@ -243,6 +262,7 @@ impl Op {
     pub fn roots(self) -> impl Iterator<Item = Root> {
         let pair = match self {
             Self::AsyncCopy { to, from, .. } => [Some(to.into()), Some(from.into())],
+            Self::Image(_, image, _) => [Some(image.into()), None],
             _ => [self.place().map(|(root, _)| root).filter(|&root| root != Root::Pointer), None],
         };
         pair.into_iter().flatten()
@@ -270,6 +290,9 @@ impl Op {
             | Self::Address(Root::Global(global))
             | Self::Atomic(_, Root::Global(global), _)
             | Self::Length(global)
+            | Self::Image(_, global, _)
+            | Self::MatrixLoad(global, _)
+            | Self::MatrixStore(global, _)
             | Self::Trap(_, global) => *global = map(*global),
             Self::AsyncCopy { to, from, .. } => (*to, *from) = (map(*to), map(*from)),
             _ => {}
@@ -278,7 +301,7 @@ impl Op {
     }
 
     /// The names of all that are neither a [`Prim`] nor a [`Builtin`].
-    pub const OWN_NAMES: [&str; 36] = [
+    pub const OWN_NAMES: [&str; 50] = [
         "spec",
         "construct",
         "extract",
@@ -294,6 +317,20 @@ impl Op {
         "len",
         "address",
         "offset",
+        "image_read",
+        "image_write",
+        "image_atomic",
+        "image_fetch",
+        "image_sample",
+        "image_gather",
+        "image_size",
+        "image_levels",
+        "matrix_fill",
+        "matrix_map",
+        "matrix_scale",
+        "matrix_mul_add",
+        "matrix_load",
+        "matrix_store",
         "barrier",
         "fence",
         "async_copy",
@@ -337,6 +374,10 @@ impl Op {
             Self::Length(_) => "len",
             Self::Address(_) => "address",
             Self::Offset(_) => "offset",
+            Self::Image(op, ..) => op.name(),
+            Self::Matrix(op) => op.name(),
+            Self::MatrixLoad(..) => "matrix_load",
+            Self::MatrixStore(..) => "matrix_store",
             Self::Barrier(..) => "barrier",
             Self::Fence(_) => "fence",
             Self::AsyncCopy { .. } => "async_copy",

@@ -12,6 +12,8 @@ pub enum Class {
     Int,
     #[strum(to_string = "32-bit integers")]
     Int32,
+    #[strum(to_string = "a vector of integers")]
+    IntVector,
     #[strum(to_string = "f16, f32 or f64 values")]
     Float,
     #[strum(to_string = "f16 or f32 values")]
@@ -51,6 +53,7 @@ impl Class {
         match self {
             Self::Int => basic(Scalar::is_int),
             Self::Int32 => basic(|scalar| scalar == Scalar::I32),
+            Self::IntVector => Self::Int.admits(ty) && ty.lanes() > 1,
             Self::Float => basic(|scalar| scalar.is_float() && scalar != Scalar::BF16),
             Self::SmallFloat => basic(|scalar| matches!(scalar, Scalar::F16 | Scalar::F32)),
             Self::Float32 => basic(|scalar| scalar == Scalar::F32),
@@ -65,7 +68,7 @@ impl Class {
             Self::Matrix => ty.as_matrix().is_some(),
             Self::Square => ty.as_matrix().is_some_and(|matrix| matrix.rows == matrix.columns),
             Self::Pointer => ty.as_pointer().is_some(),
-            Self::Any => true,
+            Self::Any => ty.as_cooperative().is_none(),
         }
     }
 }
@@ -89,6 +92,8 @@ pub enum Rule {
     SameBits,
     /// One component of `T`.
     Component,
+    /// One component of `T`, widened to at least 32 bits.
+    Sum,
     /// One `bool`, or one for each lane of `T`.
     Condition,
     /// A vector as long as a column of the matrix `T`.
@@ -115,6 +120,7 @@ impl Rule {
             Self::Like(Class::Int) => Some(t.with_component(Scalar::I32)),
             Self::Like(_) | Self::Other(_) | Self::SameBits | Self::Factor => None,
             Self::Component => t.component().map(Type::scalar),
+            Self::Sum => t.component().map(|it| Type::scalar(it.max(Scalar::I32))),
             Self::Condition => Some(Type::BOOL),
             Self::Column => matrix.map(Matrix::column),
             Self::Row => matrix.map(|m| Type::vector(m.scalar, m.columns)),

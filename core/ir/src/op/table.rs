@@ -6,11 +6,11 @@
 use super::Effect;
 use super::signature::Class::{
     Any, AnyFloat, Basic, Bool, BoolVector, Float, Float32, FloatTriple, FloatVector, Int, Int32,
-    Matrix, Number, Pointer, SmallFloat, Square, Vector,
+    IntVector, Matrix, Number, Pointer, SmallFloat, Square, Vector,
 };
 use super::signature::Rule::{
     Column, Component, Condition, Exactly, Factor, Lanes, Like, Of, Other, Product, Row, Same,
-    SameBits, Transposed,
+    SameBits, Sum, Transposed,
 };
 use super::signature::Signature;
 use crate::builder::{Builder, Operand};
@@ -178,6 +178,24 @@ ops! {
         SBitExtract sbit_extract(a: Of(Int32), offset: Exactly(Type::I32), count: Exactly(Type::I32)) -> Same, Pure;
         /// `a` with a bit field replaced. Poison if that reaches past the width.
         BitInsert bit_insert(a: Of(Int32), b: Same, offset: Exactly(Type::I32), count: Exactly(Type::I32)) -> Same, Pure;
+        /// Wrapping dot product of signed lanes.
+        SDot sdot(a: Of(IntVector), b: Same) -> Sum, Pure;
+        /// Wrapping dot product of unsigned lanes.
+        UDot udot(a: Of(IntVector), b: Same) -> Sum, Pure;
+        /// Wrapping dot product of the signed lanes of `a` and the unsigned ones of `b`.
+        SUDot sudot(a: Of(IntVector), b: Same) -> Sum, Pure;
+        /// `sdot` of the four bytes of each.
+        SDot4 sdot4(a: Exactly(Type::I32), b: Exactly(Type::I32)) -> Exactly(Type::I32), Pure;
+        /// `udot` of the four bytes of each.
+        UDot4 udot4(a: Exactly(Type::I32), b: Exactly(Type::I32)) -> Exactly(Type::I32), Pure;
+        /// `sudot` of the four bytes of each.
+        SUDot4 sudot4(a: Exactly(Type::I32), b: Exactly(Type::I32)) -> Exactly(Type::I32), Pure;
+        /// `sadd_sat(sdot4(a, b), c)`.
+        SDot4Sat sdot4_sat(a: Exactly(Type::I32), b: Exactly(Type::I32), c: Exactly(Type::I32)) -> Exactly(Type::I32), Pure;
+        /// `uadd_sat(udot4(a, b), c)`.
+        UDot4Sat udot4_sat(a: Exactly(Type::I32), b: Exactly(Type::I32), c: Exactly(Type::I32)) -> Exactly(Type::I32), Pure;
+        /// `sadd_sat(sudot4(a, b), c)`.
+        SUDot4Sat sudot4_sat(a: Exactly(Type::I32), b: Exactly(Type::I32), c: Exactly(Type::I32)) -> Exactly(Type::I32), Pure;
         /// Equal.
         Eq eq(a: Of(Int), b: Same) -> Lanes(Scalar::Bool), Pure;
         /// Different.
@@ -487,5 +505,12 @@ impl Prim {
             || (Self::Dot..=Self::Inverse).contains(&self);
         let splits = matches!(self, Self::ModfFraction | Self::FrexpMantissa | Self::FrexpExponent);
         computes && self != Self::Transpose && !splits
+    }
+}
+
+impl Prim {
+    /// Whether it is a dot product of integers.
+    pub fn is_integer_dot(self) -> bool {
+        (Self::SDot..=Self::SUDot4Sat).contains(&self)
     }
 }

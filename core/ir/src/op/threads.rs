@@ -132,7 +132,7 @@ pub enum Scan {
     Clustered(u8),
 }
 
-/// An atomic access to a 32- or 64-bit integer. All but `Store` give the old value.
+/// An atomic access to a 32- or 64-bit integer, or to a float. All but `Store` give the old value.
 #[derive(
     Clone,
     Copy,
@@ -164,9 +164,26 @@ pub enum AtomicOp {
     UMax,
     SMin,
     SMax,
+    FAdd,
+    FMin,
+    FMax,
 }
 
 impl AtomicOp {
+    /// Whether it is arithmetic on floats.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::FAdd | Self::FMin | Self::FMax)
+    }
+
+    /// Whether it works on a `ty`.
+    pub fn takes(self, ty: Type) -> bool {
+        match ty {
+            Type::I32 | Type::I64 => !self.is_float(),
+            Type::F16 | Type::F32 | Type::F64 => self.is_float() || self <= Self::Exchange,
+            _ => false,
+        }
+    }
+
     /// How many values it takes before the path.
     pub fn operands(self) -> usize {
         match self {
@@ -249,7 +266,7 @@ pub enum Memory {
     None,
     /// Workgroup memory.
     Shared,
-    /// Storage buffers that are `coherent`.
+    /// Storage buffers, device memory and images that are `coherent`.
     Buffers,
     /// Both.
     All,

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Check, VerifyError, ensure};
-use crate::module::{EntryPoint, GlobalData, GlobalKind, Mode, Module};
+use crate::image::{Dim, ImageDecl, ImageUse};
+use crate::module::{Access, EntryPoint, GlobalData, GlobalKind, Mode, Module};
 use crate::op::Class;
 use crate::pool::{Const, ConstData, Pool};
 use crate::types::{MAX_TYPE_DEPTH, Scalar, Space, Type, TypeData, Types};
@@ -54,7 +55,17 @@ pub(crate) fn check_type(types: &Types, ty: Type) -> Check {
     let check_part =
         |part: Type| if part.is_aggregate() { Ok(()) } else { check_type(types, part) };
     match types.get(ty) {
-        TypeData::Scalar(_) | TypeData::Pointer(_) => {}
+        TypeData::Scalar(_) => {}
+        TypeData::Pointer(space) => {
+            ensure!(space < Space::Device, "no pointer leads into {space} memory");
+        }
+        TypeData::Cooperative(matrix) => {
+            ensure!(
+                Class::Basic.admits(Type::scalar(matrix.scalar)) && matrix.scalar != Scalar::Bool,
+                "a cooperative matrix holds integers, f16, f32 or f64"
+            );
+            ensure!(matrix.elements() > 0, "a cooperative matrix cannot be empty");
+        }
         TypeData::Vector(_, lanes) => {
             ensure!((2..=4).contains(&lanes), "a vector has 2 to 4 lanes");
         }
@@ -123,11 +134,15 @@ pub(crate) fn check_global(pool: &Pool, global: &GlobalData) -> Check {
     check_type(&pool.types, global.ty)?;
     let (facts, space) = (pool.types.facts(global.ty), global.space());
     ensure!(
-        !facts.runtime || space == Space::Storage,
-        "only a storage buffer can hold a run-time array"
+        !facts.runtime || matches!(space, Space::Storage | Space::Device),
+        "only a storage buffer or device memory can hold a run-time array"
     );
     ensure!(!facts.pointers || space == Space::Private, "{space} memory cannot hold a pointer");
-    let host_visible = matches!(space, Space::Storage | Space::Uniform | Space::Push);
+    ensure!(
+        !facts.cooperative || space == Space::Private,
+        "{space} memory cannot hold a cooperative matrix"
+    );
+    let host_visible = global.is_laid_out();
     ensure!(!(host_visible && facts.holds(Scalar::Bool)), "{space} memory cannot hold a bool");
     match global.kind {
         GlobalKind::Private(Some(initial)) => {
@@ -136,7 +151,35 @@ pub(crate) fn check_global(pool: &Pool, global: &GlobalData) -> Check {
         GlobalKind::Buffer(buffer) => {
             ensure!(buffer.count != Some(0), "an array of buffers cannot be empty");
         }
+        GlobalKind::Device(device) => {
+            ensure!(device.align.is_power_of_two(), "its alignment must be a power of two");
+        }
+        GlobalKind::Image(image) => check_image(image, global.ty)?,
         _ => {}
+    }
+    Ok(())
+}
+
+fn check_image(image: ImageDecl, ty: Type) -> Check {
+    ensure!(ty == image.texel.ty(), "its type must be four lanes of {}", image.texel.scalar());
+    ensure!(
+        image.format.is_none_or(|it| it.texel() == image.texel),
+        "its format gives other numbers"
+    );
+    match image.usage {
+        ImageUse::Storage(access) => {
+            ensure!(access != Access::Uniform, "an image is no uniform buffer");
+        }
+        ImageUse::Sampled(sampler) => {
+            ensure!(
+                image.format.is_none() && !image.coherent,
+                "a sampled image has no format and is not coherent"
+            );
+            ensure!(
+                sampler.is_none() || image.dim != Dim::Buffer,
+                "a texel buffer takes no sampler"
+            );
+        }
     }
     Ok(())
 }

@@ -1,14 +1,15 @@
 //! `BUFFER` and its initialisers.
 
-use warpcheck_ir::launch::{Buffer, Element};
+use warpcheck_ir::launch::{Buffer, BufferId, Element, Position};
 
 use super::Parser;
+use super::types::texel_format;
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Packing, store};
 use crate::number::{self, Hex};
 use crate::tokens::{Tokens, unexpected};
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     pub(super) fn buffer(&mut self) -> Result {
         let name = self.tokens.word("the buffer's name")?;
         let kind = self.tokens.word("DATA_TYPE")?;
@@ -21,7 +22,9 @@ impl Parser<'_> {
         let layout = self.data_type(type_name, packing)?;
         let bytes = match self.tokens.next() {
             None if kind == "FORMAT" => Vec::new(),
-            Some(_) if kind == "FORMAT" => return Err(Error::unsupported("image buffers")),
+            Some(_) if kind == "FORMAT" => {
+                return Err(Error::unsupported("buffers for attachments"));
+            }
             Some("DATA") => self.data(&layout)?,
             Some("SIZE") => {
                 let items = self.tokens.u32("a number of items")?;
@@ -33,15 +36,44 @@ impl Parser<'_> {
             }
             word => return Err(unexpected(word.unwrap_or_default(), "DATA or SIZE")),
         };
+        self.declare_buffer(name, type_name, layout, bytes).map(drop)
+    }
+
+    pub(super) fn declare_buffer(
+        &mut self,
+        name: &'a str,
+        type_name: &str,
+        layout: Layout,
+        bytes: Vec<u8>,
+    ) -> Result<BufferId> {
         let first = layout.fields[0].1;
         let alike = layout.fields.iter().all(|field| field.1 == first);
         let buffer = Buffer::new(name, if alike { first } else { Element::U8 }, bytes);
         self.draft.spend(size_of_val(layout.fields.as_slice()))?;
         self.layouts.push(layout);
-        self.buffers.declare(name, self.draft.launch.buffers.push(buffer))
+        let id = self.draft.launch.buffers.push(buffer);
+        self.formats.extend(
+            texel_format(type_name)
+                .filter(|it| it.bytes() as usize == self.layouts[id].stride())
+                .map(|it| (id, it)),
+        );
+        self.buffers.declare(name, id).map(|()| id)
     }
 
-    fn data(&mut self, layout: &Layout) -> Result<Vec<u8>> {
+    /// `ADDRESS buffer OFFSET n OF buffer OFFSET n`, which only warpcheck reads.
+    pub(super) fn address(&mut self) -> Result {
+        let (holder, at) = (*self.buffers.named(&mut self.tokens)?, self.tokens.keyed("OFFSET")?);
+        self.tokens.expect("OF")?;
+        let to = Position {
+            buffer: *self.buffers.named(&mut self.tokens)?,
+            offset: self.tokens.keyed("OFFSET")?,
+        };
+        self.draft.launch.buffers[holder].addresses.insert(at, to);
+        self.draft.addressed.insert(to.buffer);
+        self.draft.launch.check_address(holder, at).map_err(Error::invalid)
+    }
+
+    pub(super) fn data(&mut self, layout: &Layout) -> Result<Vec<u8>> {
         let (line, mut bytes, mut index) = (self.tokens.line(), Vec::new(), 0);
         while let Some(word) = self.tokens.next_in("DATA", line)? {
             if index % layout.fields.len() == 0 {
@@ -55,7 +87,7 @@ impl Parser<'_> {
         Ok(bytes)
     }
 
-    fn sized(&mut self, layout: &Layout, items: usize) -> Result<Vec<u8>> {
+    pub(super) fn sized(&mut self, layout: &Layout, items: usize) -> Result<Vec<u8>> {
         self.draft.spend(items.saturating_mul(layout.stride().max(layout.fields.len())))?;
         let mut bytes = vec![0; items * layout.stride()];
         let fields = (0..items * layout.fields.len()).map(|index| layout.field(index));

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod checks;
+mod image;
 mod pipeline;
 mod types;
 mod write;
@@ -10,15 +11,16 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use warpcheck_ir::PrimaryMap;
+use warpcheck_ir::image::{Format as TexelFormat, Sampler};
 use warpcheck_ir::launch::{
-    BufferId, Check, Element, Groups, Launch, PipelineId, Position, Relation, Step, Tolerance,
+    BufferId, Check, Element, Groups, PipelineId, Position, Relation, Step, Tolerance,
 };
 use warpcheck_ir::spirv::SpirvVersion;
 
 pub(crate) use self::checks::COMMENT as CHECK_COMMENT;
 use self::types::Structs;
 pub use self::write::{require_amber_checks, write_amber};
-use crate::draft::{self, Comparison, Draft};
+use crate::draft::{Comparison, Draft};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::number::{self, Hex};
@@ -41,9 +43,19 @@ const COMPARATORS: [(&str, Relation); 6] = [
 
 pub(crate) fn is_amber(text: &str) -> bool {
     let first = Tokens::new(text, 1).next_anywhere().unwrap_or_default();
-    ["SHADER", "BUFFER", "DEVICE_", "INSTANCE_", "STRUCT", "VIRTUAL_FILE", "IMAGE", "SET"]
-        .iter()
-        .any(|keyword| first.starts_with(keyword))
+    [
+        "SHADER",
+        "BUFFER",
+        "DEVICE_",
+        "INSTANCE_",
+        "STRUCT",
+        "VIRTUAL_FILE",
+        "IMAGE",
+        "SAMPLER",
+        "SET",
+    ]
+    .iter()
+    .any(|keyword| first.starts_with(keyword))
 }
 
 /// Things of one kind, by name.
@@ -85,6 +97,9 @@ struct Parser<'a> {
     structs: Structs<'a>,
     buffers: Names<'a, BufferId>,
     layouts: PrimaryMap<BufferId, Layout>,
+    /// The format of each buffer whose items can be texels.
+    formats: BTreeMap<BufferId, TexelFormat>,
+    samplers: Names<'a, Sampler>,
     pipelines: Names<'a, PipelineId>,
     /// Buffers that were bound as push constants.
     pushed: Vec<BufferId>,
@@ -100,6 +115,8 @@ pub(crate) fn parse(text: &str, base: &Path, limits: &Limits) -> Result<Draft> {
         structs: Names::new("data type"),
         buffers: Names::new("buffer"),
         layouts: PrimaryMap::new(),
+        formats: BTreeMap::new(),
+        samplers: Names::new("sampler"),
         pipelines: Names::new("pipeline"),
         pushed: Vec::new(),
     };
@@ -114,7 +131,7 @@ pub(crate) fn parse(text: &str, base: &Path, limits: &Limits) -> Result<Draft> {
             parser.typed_check().map_err(|error| error.at(line))?;
         }
     }
-    drop_unused(&mut parser.draft.launch, &parser.pushed);
+    parser.draft.launch.drop_unused(|buffer| parser.pushed.contains(&buffer));
     Ok(parser.draft)
 }
 
@@ -140,9 +157,10 @@ impl<'a> Parser<'a> {
             "BUFFER" => self.buffer()?,
             "PIPELINE" | "DERIVE_PIPELINE" => self.pipeline(keyword)?,
             "REPEAT" => self.repeat()?,
-            "IMAGE" | "SAMPLER" | "ACCELERATION_STRUCTURE" | "DEBUG" => {
-                return Err(Error::unsupported(format!("{keyword}; only buffers can be bound")));
-            }
+            "IMAGE" => self.image()?,
+            "SAMPLER" => self.sampler()?,
+            "ADDRESS" => self.address()?,
+            "ACCELERATION_STRUCTURE" | "DEBUG" => return Err(Error::unsupported(keyword)),
             _ => self.command(keyword)?,
         }
         Ok(())
@@ -343,29 +361,4 @@ impl<'a> Parser<'a> {
         let comparison = Comparison { relation, tolerances: &tolerances, hex: Hex::Value };
         self.draft.expect_values(&mut self.tokens, start, layout, &comparison)
     }
-}
-
-/// Takes out those of `candidates` that nothing in `launch` refers to.
-fn drop_unused(launch: &mut Launch, candidates: &[BufferId]) {
-    let Launch { buffers, pipelines, steps, expectations, .. } = launch;
-    let bindings = pipelines.values_mut().flat_map(|pipeline| pipeline.bindings.values_mut());
-    let mut uses: Vec<_> =
-        bindings.flat_map(|it| &mut it.views).map(|view| &mut view.buffer).collect();
-    uses.extend(expectations.iter_mut().flat_map(|it| draft::buffers_of(&mut it.check)));
-    for step in steps {
-        match step {
-            Step::Write { at, .. } | Step::Dispatch { groups: Groups::Indirect(at), .. } => {
-                uses.push(&mut at.buffer);
-            }
-            Step::Copy { from, to } => uses.extend([from, to]),
-            Step::Dispatch { .. } => {}
-        }
-    }
-    let mut kept: PrimaryMap<BufferId, bool> = buffers.keys().map(|_| true).collect();
-    candidates.iter().for_each(|&buffer| kept[buffer] = false);
-    uses.iter().for_each(|buffer| kept[**buffer] = true);
-    let remaining = std::mem::take(buffers).into_iter().filter(|(id, _)| kept[*id]);
-    let renamed: BTreeMap<_, _> =
-        remaining.map(|(id, buffer)| (id, buffers.push(buffer))).collect();
-    uses.into_iter().for_each(|buffer| *buffer = renamed[buffer]);
 }

@@ -133,8 +133,17 @@ impl Parser<'_> {
 
     fn bind(&mut self, pipeline: &mut Pipeline) -> Result {
         let kind = self.tokens.word("BUFFER")?;
-        if !matches!(kind, "BUFFER" | "BUFFER_ARRAY") {
-            return Err(unexpected(kind, "BUFFER or BUFFER_ARRAY"));
+        if matches!(kind, "SAMPLER" | "SAMPLER_ARRAY") {
+            let mut samplers = vec![*self.samplers.named(&mut self.tokens)?];
+            while kind == "SAMPLER_ARRAY" && self.tokens.peek() != Some("DESCRIPTOR_SET") {
+                samplers.push(*self.samplers.named(&mut self.tokens)?);
+            }
+            let slot = self.slot()?;
+            pipeline.bindings.remove(&slot);
+            pipeline.samplers.insert(slot, samplers);
+            return Ok(());
+        } else if !matches!(kind, "BUFFER" | "BUFFER_ARRAY") {
+            return Err(unexpected(kind, "BUFFER, BUFFER_ARRAY or SAMPLER"));
         }
         let mut buffers = vec![*self.buffers.named(&mut self.tokens)?];
         while kind == "BUFFER_ARRAY" && self.tokens.peek() != Some("AS") {
@@ -147,27 +156,62 @@ impl Parser<'_> {
             "uniform" | "uniform_dynamic" => Descriptor::Uniform,
             "push_constant" => {
                 pipeline.push_constants = self.draft.launch.buffers[buffers[0]].bytes.clone();
+                pipeline.addresses = self.draft.launch.buffers[buffers[0]].addresses.clone();
                 self.pushed.push(buffers[0]);
                 return Ok(());
             }
-            _ if usage.contains("image") || usage.contains("texel") || usage == "color" => {
+            "storage_image" | "storage_texel_buffer" => Descriptor::Image,
+            "sampled_image" | "combined_image_sampler" | "uniform_texel_buffer" => {
+                Descriptor::Sampled
+            }
+            "color" | "depth_stencil" => {
                 return Err(Error::unsupported(format!("{usage} bindings")));
             }
-            _ => return Err(unexpected(usage, "storage, uniform or push_constant")),
+            _ => {
+                return Err(unexpected(
+                    usage,
+                    "a kind of binding such as storage, storage_image or push_constant",
+                ));
+            }
         };
-        let slot = Slot {
-            set: self.tokens.keyed("DESCRIPTOR_SET")?,
-            binding: self.tokens.keyed("BINDING")?,
-        };
-        let views = self.views(&buffers, usage.ends_with("_dynamic"))?;
+        let combines = usage == "combined_image_sampler";
+        let sampler = combines
+            .then(|| {
+                self.tokens
+                    .expect("SAMPLER")
+                    .and_then(|()| self.samplers.named(&mut self.tokens).copied())
+            })
+            .transpose()?;
+        for &buffer in buffers.iter().filter(|_| descriptor.is_image()) {
+            if usage.ends_with("texel_buffer") {
+                self.make_texel_buffer(buffer)?;
+            } else if self.draft.launch.buffers[buffer].image.is_none() {
+                return Err(Error::unsupported(format!("a BUFFER as a {usage}; declare an IMAGE")));
+            }
+        }
+        let (slot, views) = (self.slot()?, self.views(&buffers, usage.ends_with("_dynamic"))?);
+        pipeline.samplers.remove(&slot);
+        pipeline.samplers.extend(sampler.map(|sampler| (slot, vec![sampler; views.len()])));
         pipeline.bindings.insert(slot, Binding { descriptor, views });
         Ok(())
+    }
+
+    fn slot(&mut self) -> Result<Slot> {
+        Ok(Slot {
+            set: self.tokens.keyed("DESCRIPTOR_SET")?,
+            binding: self.tokens.keyed("BINDING")?,
+        })
     }
 
     fn views(&mut self, buffers: &[BufferId], dynamic: bool) -> Result<Vec<View>> {
         let mut views: Vec<_> = buffers.iter().copied().map(View::whole).collect();
         views.iter_mut().for_each(|view| view.dynamic_offset = dynamic.then_some(0));
         while let Some(keyword) = self.tokens.next() {
+            if keyword == "BASE_MIP_LEVEL" {
+                let level = self.tokens.u32("a level")?;
+                views.iter_mut().for_each(|view| view.level = level);
+                continue;
+            }
             for view in &mut views {
                 match keyword {
                     "OFFSET" if dynamic => {

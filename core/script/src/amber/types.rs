@@ -1,5 +1,7 @@
 //! AmberScript's data types: scalars, vectors, matrices, image formats and `STRUCT`.
 
+use strum::VariantArray;
+use warpcheck_ir::image::{Format, Numeric};
 use warpcheck_ir::launch::Element;
 
 use super::{Names, Parser};
@@ -49,8 +51,25 @@ fn numeric(name: &str, packing: Packing, matrix_stride: Option<usize>) -> Option
     ))
 }
 
-/// An image format whose channels are all alike, such as `R32G32_SFLOAT`.
+/// The format of an image whose texels are items of the type `name`.
+pub(super) fn texel_format(name: &str) -> Option<Format> {
+    let plain = numeric(name, Packing::Std430, None).filter(|it| it.fields.len() == it.rows);
+    let is_it = |format: &Format| match &plain {
+        Some(layout) => {
+            (format.element(), format.widths().len()) == (layout.fields[0].1, layout.rows)
+                && !format.is_packed()
+                && !matches!(format.numeric(), Numeric::Unorm | Numeric::Snorm)
+        }
+        None => format.vulkan_name() == name,
+    };
+    Format::VARIANTS.iter().copied().find(is_it)
+}
+
+/// An image format that is one word, or whose channels are all alike, such as `R32G32_SFLOAT`.
 fn image_format(name: &str) -> Option<Layout> {
+    if texel_format(name).is_some_and(Format::is_packed) {
+        return Some(Layout::vector(Element::U32, 1));
+    }
     let (channels, kind) = name.split_once('_')?;
     let widths: Vec<_> = channels.split(['R', 'G', 'B', 'A', 'D', 'S']).skip(1).collect();
     let width = widths.first().filter(|first| widths.iter().all(|width| width == *first))?;

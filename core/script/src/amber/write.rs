@@ -6,14 +6,17 @@
 
 use std::collections::BTreeSet;
 
+use warpcheck_ir::device::Feature;
+use warpcheck_ir::image::{Dim, Filter};
 use warpcheck_ir::launch::{
-    Binding, Buffer, BufferId, Check, Descriptor, Element, Groups, Launch, Pipeline, Requirement,
-    Step, SubgroupControl, SubgroupSize, View,
+    Addresses, Binding, Buffer, BufferId, Check, Descriptor, Element, Groups, Launch, Pipeline,
+    Requirement, Slot, Step, SubgroupControl, SubgroupSize, View,
 };
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{EntityRef, PrimaryMap};
 
 use super::checks::{Checks, expected};
+use super::image::{amber_has, image_head, sampler_line};
 use super::types::SCALARS;
 use crate::error::{Error, Result};
 use crate::number::{self, decimal, elements};
@@ -55,8 +58,11 @@ pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
     }
     writer.text.line("");
     launch.buffers.iter().for_each(|(id, buffer)| writer.buffer(id, buffer));
+    for (id, buffer) in &launch.buffers {
+        writer.addresses(&writer.name(id).to_owned(), &buffer.addresses);
+    }
     for (pipeline, name) in launch.pipelines.values().zip(&pipelines) {
-        writer.pipeline(pipeline, name);
+        writer.pipeline(&launch, pipeline, name);
     }
     writer.text.line("");
     launch.steps.iter().try_for_each(|step| writer.step(step, &pipelines))?;
@@ -81,7 +87,10 @@ fn unique<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut taken = BTreeSet::new();
     let clean = |name: &str| {
         let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        if !name.starts_with(|c: char| c.is_ascii_lowercase()) || name.starts_with("push_") {
+        if !name.starts_with(|c: char| c.is_ascii_lowercase())
+            || name.starts_with("push_")
+            || name.starts_with("sampler_")
+        {
             name.insert(0, '_');
         }
         while !taken.insert(name.clone()) {
@@ -149,6 +158,8 @@ impl Writer {
             BTreeSet::from_iter(extensions.map(|name| format!("DEVICE_EXTENSION {name}")));
         for need in case.needs() {
             match need {
+                Requirement::Feature(Feature::Images) => continue,
+
                 Requirement::Feature(feature) => {
                     let spelling = spelling(feature);
                     lines.extend(spelling.extension.map(|name| format!("DEVICE_EXTENSION {name}")));
@@ -167,28 +178,65 @@ impl Writer {
     }
 
     fn buffer(&mut self, id: BufferId, buffer: &Buffer) {
-        let name = self.name(id).to_owned();
-        self.data(&name, self.types[id], &buffer.bytes);
+        let (name, element) = (self.name(id).to_owned(), self.types[id]);
+        let Some(image) = buffer.image else { return self.data(&name, element, &buffer.bytes) };
+        let raw = (element != image.format.element()).then(|| type_name(element));
+        if raw.is_some() || !amber_has(image) {
+            self.text.comment("Amber has no such image, so only warpcheck reads this one.");
+        }
+        self.values(&image_head(&name, image, raw), element, &buffer.bytes);
     }
 
     fn data(&mut self, name: &str, element: Element, bytes: &[u8]) {
         let head = format!("BUFFER {name} DATA_TYPE {}", type_name(element));
-        let values = elements(element, bytes);
-        let first = values.clone().next().unwrap_or(0);
-        if values.clone().all(|bits| bits == first) {
+        let mut values = elements(element, bytes);
+        let first = values.next().unwrap_or(0);
+        if values.all(|bits| bits == first) {
             let count = bytes.len() / element.size();
             return self.text.line(format!("{head} SIZE {count} FILL {}", value(element, first)));
         }
+        self.values(&head, element, bytes);
+    }
+
+    fn addresses(&mut self, holder: &str, addresses: &Addresses) {
+        if !addresses.is_empty() {
+            self.text.comment("Amber has no device addresses, so only warpcheck reads these.");
+        }
+        for (at, to) in addresses {
+            self.text.line(format!(
+                "ADDRESS {holder} OFFSET {at} OF {} OFFSET {}",
+                self.name(to.buffer),
+                to.offset
+            ));
+        }
+    }
+
+    fn values(&mut self, head: &str, element: Element, bytes: &[u8]) {
+        let values = elements(element, bytes);
         self.text.line(format!("{head} DATA"));
         self.text.rows(values.map(|bits| value(element, bits)));
         self.text.line("END");
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, name: &str) {
+    fn pipeline(&mut self, launch: &Launch, pipeline: &Pipeline, name: &str) {
         let (shader, pushed) = (pipeline.shader, &pipeline.push_constants);
         if !pushed.is_empty() {
             let element = if pushed.len().is_multiple_of(4) { Element::U32 } else { Element::U8 };
             self.data(&format!("push_{name}"), element, pushed);
+            self.addresses(&format!("push_{name}"), &pipeline.addresses);
+        }
+        let sampler = |slot: Slot, index: usize| {
+            format!("sampler_{name}_{}_{}_{index}", slot.set, slot.binding)
+        };
+        for (&slot, all) in &pipeline.samplers {
+            for (index, &it) in all.iter().enumerate() {
+                if it.mip == Filter::Linear {
+                    self.text.comment(
+                        "Amber has no filter between levels, so only warpcheck reads this sampler.",
+                    );
+                }
+                self.text.line(sampler_line(&sampler(slot, index), it));
+            }
         }
         self.text.line(format!("\nPIPELINE compute {name}"));
         let mut attach = format!("  ATTACH {shader} ENTRY_POINT {}", pipeline.entry);
@@ -204,9 +252,33 @@ impl Writer {
             self.text.line(format!("  SUBGROUP {shader}"));
             self.subgroup(pipeline.subgroup);
         }
-        for (slot, binding) in &pipeline.bindings {
-            let place = format!("DESCRIPTOR_SET {} BINDING {}", slot.set, slot.binding);
-            self.text.line(self.binding(binding, &place));
+        let place = |slot: Slot| format!("DESCRIPTOR_SET {} BINDING {}", slot.set, slot.binding);
+        for (&slot, binding) in &pipeline.bindings {
+            let is_buffer = launch.buffers[binding.views[0].buffer]
+                .image
+                .is_some_and(|it| it.dim == Dim::Buffer);
+            let usage = match (binding.descriptor, is_buffer) {
+                (Descriptor::Storage, _) => "storage".into(),
+                (Descriptor::Uniform, _) => "uniform".into(),
+                (Descriptor::Image, true) => "storage_texel_buffer".into(),
+                (Descriptor::Image, false) => "storage_image".into(),
+                (Descriptor::Sampled, true) => "uniform_texel_buffer".into(),
+                _ if pipeline.samplers.contains_key(&slot) => {
+                    format!("combined_image_sampler SAMPLER {}", sampler(slot, 0))
+                }
+                (Descriptor::Sampled, false) => "sampled_image".into(),
+            };
+            self.text.line(self.binding(binding, &usage, &place(slot)));
+        }
+        for (&slot, all) in
+            pipeline.samplers.iter().filter(|(slot, _)| !pipeline.bindings.contains_key(slot))
+        {
+            let names = Vec::from_iter((0..all.len()).map(|index| sampler(slot, index))).join(" ");
+            self.text.line(format!(
+                "  BIND SAMPLER{} {names} {}",
+                if all.len() > 1 { "_ARRAY" } else { "" },
+                place(slot)
+            ));
         }
         if !pushed.is_empty() {
             self.text.line(format!("  BIND BUFFER push_{name} AS push_constant"));
@@ -227,20 +299,22 @@ impl Writer {
         self.text.line("  END");
     }
 
-    fn binding(&self, Binding { descriptor, views }: &Binding, place: &str) -> String {
+    fn binding(&self, Binding { views, .. }: &Binding, usage: &str, place: &str) -> String {
         let list =
             |show: &dyn Fn(&View) -> String| views.iter().map(show).collect::<Vec<_>>().join(" ");
         let dynamic = views.iter().any(|view| view.dynamic_offset.is_some());
         let mut line = format!(
-            "  BIND BUFFER{} {} AS {}{} {place}",
+            "  BIND BUFFER{} {} AS {usage}{} {place}",
             if views.len() > 1 { "_ARRAY" } else { "" },
             list(&|view| self.name(view.buffer).into()),
-            if *descriptor == Descriptor::Storage { "storage" } else { "uniform" },
             if dynamic { "_dynamic" } else { "" },
         );
         if dynamic {
             line +=
                 &format!(" OFFSET {}", list(&|view| view.dynamic_offset.unwrap_or(0).to_string()));
+        }
+        if views[0].level != 0 {
+            line += &format!(" BASE_MIP_LEVEL {}", views[0].level);
         }
         if views.iter().any(|view| view.offset != 0) {
             line += &format!(" DESCRIPTOR_OFFSET {}", list(&|view| view.offset.to_string()));

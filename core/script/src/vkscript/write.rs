@@ -25,6 +25,12 @@ type Slots = BTreeMap<BufferId, (Slot, Descriptor)>;
 pub fn write_vkscript(case: &SpirvCase, comment: &str) -> Result<String> {
     let launch = crate::text::with_first_writes_done(&case.launch)?;
     let first = launch.pipelines.values().next().ok_or_else(|| lacks("test without a pipeline"))?;
+    if launch.buffers.values().any(|it| it.image.is_some()) || !first.samplers.is_empty() {
+        return Err(lacks("images for compute shaders"));
+    }
+    if !launch.addressed().is_empty() {
+        return Err(lacks("device addresses"));
+    }
     let alike = |it: &Pipeline| {
         (it.shader, &it.specialization, it.subgroup)
             == (first.shader, &first.specialization, first.subgroup)
@@ -303,7 +309,7 @@ impl Writer<'_> {
 
 fn command(descriptor: Descriptor) -> &'static str {
     match descriptor {
-        Descriptor::Storage => "ssbo",
         Descriptor::Uniform => "ubo",
+        _ => "ssbo",
     }
 }

@@ -2,6 +2,7 @@
 
 use rand_core::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use warpcheck_ir::image::{Format, Image, Texel};
 use warpcheck_ir::{MatrixLayout, Scalar, Type, TypeData, Types};
 
 use super::{Grid, edge_values};
@@ -90,6 +91,27 @@ impl<'a> Sampler<'a> {
         }
     }
 
+    /// The texels of `image`; its floats are tame.
+    pub fn texels(&mut self, image: Image) -> Vec<u8> {
+        let (element, mut bytes) = (image.format.element(), Vec::new());
+        let scalar = element.scalar();
+        for _ in 0..image.bytes() / element.size() as u64 {
+            let bits = match image.format {
+                // Each exponent is kept between 12 and 15, far from subnormals and infinity.
+                Format::R11fG11fB10f => {
+                    [6, 17, 27].iter().fold(self.random.next_u64(), |bits, at| {
+                        bits & !(0b11100 << at) | 0b01100 << at
+                    })
+                }
+                _ if scalar.is_float() => scalar.encode(self.on_grid(Grid::tame(scalar))),
+                format if format.texel() == Texel::Float => self.random.next_u64(),
+                _ => self.integer(scalar),
+            };
+            element.push(&mut bytes, bits);
+        }
+        bytes
+    }
+
     /// Writes a value of type `ty` at the start of `bytes`; its floats are tame.
     pub fn fill(
         &mut self,
@@ -144,7 +166,7 @@ impl<'a> Sampler<'a> {
                     );
                 }
             }
-            TypeData::Pointer(_) => {}
+            TypeData::Pointer(_) | TypeData::Cooperative(_) => {}
         }
     }
 

@@ -12,7 +12,7 @@ use warpcheck_ir::{
 };
 
 use super::frame::Cached;
-use super::{Domain, Gen, Uniformity};
+use super::{Domain, Gen, Heap, Texture, Uniformity};
 use crate::plan::Theme;
 
 /// A table with a row for each invocation.
@@ -53,6 +53,9 @@ pub(crate) struct Io {
     pub(super) shared_digest: Option<Global>,
     /// Buffers that shapes made, by a name for their role.
     named: BTreeMap<&'static str, Global>,
+    pub textures: Vec<Texture>,
+    pub(super) heaps: Vec<Heap>,
+    /// The bindings of buffers.
     bindings: u32,
     workgroup_bytes: u32,
 }
@@ -61,7 +64,7 @@ pub(crate) struct Io {
 pub(super) const SPECIALS: u32 = 32;
 
 /// Fields of the uniform buffer and of the push constants.
-const PARAMETERS: usize = 4;
+pub(super) const PARAMETERS: usize = 4;
 
 impl Io {
     pub fn output_columns(&self) -> u32 {
@@ -334,21 +337,28 @@ impl Gen<'_, '_> {
         self.b().store(dst, &[index], value);
     }
 
+    /// The uniform buffer at 0, or the push constants at 1. Those may end in a field for an address.
+    pub(super) fn parameters(&mut self, index: usize) -> Global {
+        let global = self.io.parameters[index].unwrap_or_else(|| {
+            let mut fields = vec![Type::I32; PARAMETERS];
+            fields.extend((index == 1 && self.plan.has(Theme::Address)).then_some(Type::I64));
+            let ty = self.module.pool.types.structure(&fields);
+            if index == 0 {
+                self.declare_buffer("uniforms", ty, Access::Uniform)
+            } else {
+                self.module.add_global("push", ty, GlobalKind::Push)
+            }
+        });
+        *self.io.parameters[index].insert(global)
+    }
+
     /// An `i32` that is the same in the whole workgroup.
     pub fn parameter(&mut self) -> Value {
         let word = match self.dice.below(8) {
             0 if !self.plan.config.avoids("spec") => self.spec_constant(Scalar::I32),
             kind @ (1..=4) if !self.plan.config.avoids(["uniform", "push"][kind as usize % 2]) => {
                 let index = kind as usize % 2;
-                let global = self.io.parameters[index].unwrap_or_else(|| {
-                    let ty = self.module.pool.types.structure(&[Type::I32; PARAMETERS]);
-                    if index == 0 {
-                        self.declare_buffer("uniforms", ty, Access::Uniform)
-                    } else {
-                        self.module.add_global("push", ty, GlobalKind::Push)
-                    }
-                });
-                self.io.parameters[index] = Some(global);
+                let global = self.parameters(index);
                 let field = self.dice.below(PARAMETERS as u32);
                 if self.dice.chance(20) {
                     let whole = self.b().load(global, &[]);

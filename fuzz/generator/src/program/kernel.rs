@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpcheck_ir::launch::{
-    Buffer, BufferId, Descriptor, Element, Groups, Launch, Pipeline, Position, Step, SubgroupSize,
+    Buffer, BufferId, Descriptor, Element, Groups, Launch, Position, Step, SubgroupSize,
 };
 use warpcheck_ir::{
     Access, Case, FuncId, Global, Module, Op, Prim, Scalar, Space, Type, TypeData, Value,
@@ -97,7 +97,11 @@ impl Gen<'_, '_> {
             let mirror = g.prim(Prim::Sub, &[end, id]);
             let row = g.row_of(OUTPUT, mirror);
             // Columns of inexact floats cannot be told from the others, but the first one is exact.
-            let column = if g.plan.has(Theme::BoundedFloat) { 0 } else { g.dice.below(written) };
+            let column = if g.plan.has(Theme::BoundedFloat) || g.plan.has(Theme::Image) {
+                0
+            } else {
+                g.dice.below(written)
+            };
             let index = g.b().add(row, column);
             let earlier = g.b().load(dst, &[index]);
             g.offer(earlier);
@@ -123,8 +127,11 @@ impl Gen<'_, '_> {
     }
 
     /// Gives every table its row length, and every buffer its content.
-    fn buffers(&mut self, launch: &mut Launch) -> (BTreeMap<Global, BufferId>, Vec<u8>) {
-        let mut sampler = Sampler::new(self.dice.bits(), &self.dictionary);
+    fn buffers(
+        &mut self,
+        launch: &mut Launch,
+        sampler: &mut Sampler<'_>,
+    ) -> (BTreeMap<Global, BufferId>, Vec<u8>) {
         let (module, rows) = (&mut self.module, self.plan.invocations() as usize);
         let mut buffers = BTreeMap::new();
         for (&port, table) in &self.io.tables {
@@ -183,13 +190,13 @@ impl Gen<'_, '_> {
             let mut bytes = vec![0; size as usize];
             sampler.fill(types, data.ty, None, &mut bytes);
             bytes.resize(bytes.len().next_multiple_of(4), 0);
+            let item =
+                types.part(data.ty, None).and_then(Type::as_scalar).filter(|it| it.is_float());
+            let shown = item.map_or(Element::U32, element);
             if data.space() == Space::Push {
                 push = bytes;
             } else {
-                buffers.insert(
-                    global,
-                    launch.buffers.push(Buffer::new(&data.name, Element::U32, bytes)),
-                );
+                buffers.insert(global, launch.buffers.push(Buffer::new(&data.name, shown, bytes)));
             }
         }
         (buffers, push)
@@ -197,11 +204,15 @@ impl Gen<'_, '_> {
 
     fn finish(mut self, dispatches: &[Dispatch]) -> Generated {
         let mut launch = Launch::default();
-        let (buffers, push) = self.buffers(&mut launch);
+        let dictionary = std::mem::take(&mut self.dictionary);
+        let mut sampler = Sampler::new(self.dice.bits(), &dictionary);
+        let (buffers, push) = self.buffers(&mut launch, &mut sampler);
+        let common = self.resources(&mut launch, &buffers, &mut sampler);
         let device = &self.plan.config.device;
         for &(func, counts) in dispatches {
             let name = &self.module.funcs[func].name;
-            let mut pipeline = Pipeline::new(name, name);
+            let mut pipeline = common.clone();
+            (pipeline.name, pipeline.entry) = (name.clone(), name.clone());
             for (&global, &buffer) in &buffers {
                 let Some(declared) = self.module.globals[global].buffer() else { continue };
                 let descriptor = if declared.access == Access::Uniform {

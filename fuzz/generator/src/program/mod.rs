@@ -16,6 +16,7 @@ mod kernel;
 mod observe;
 mod operands;
 mod places;
+mod resources;
 
 use std::collections::BTreeSet;
 
@@ -29,6 +30,7 @@ pub(crate) use self::frame::{Cell, Context, Exits, Frame};
 pub(crate) use self::inputs::Domain;
 pub(crate) use self::io::{Io, element};
 pub(crate) use self::kernel::build;
+pub(crate) use self::resources::{Heap, Texture};
 use crate::dice::Dice;
 use crate::guard::Guard;
 use crate::plan::{Plan, Theme};

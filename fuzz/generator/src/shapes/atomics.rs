@@ -19,7 +19,7 @@ pub(super) const SHAPES: &[Shape] = &[
 ];
 
 /// Sets of ops that commute.
-const COMMUTING: [&[AtomicOp]; 8] = [
+pub(super) const COMMUTING: [&[AtomicOp]; 8] = [
     &[AtomicOp::Add, AtomicOp::Sub],
     &[AtomicOp::Xor],
     &[AtomicOp::And],
@@ -38,7 +38,17 @@ fn width(g: &mut Gen<'_, '_>, wide: Feature) -> Option<Type> {
     (!g.plan.config.avoids("atomic")).then_some(if is_wide { Type::I64 } else { Type::I32 })
 }
 
-fn semantics(g: &mut Gen<'_, '_>, op: AtomicOp, scope: Scope, memory: Memory) -> Semantics {
+/// An op that takes a `ty`.
+pub(super) fn any_op(g: &mut Gen<'_, '_>, ty: Type) -> Option<AtomicOp> {
+    g.dice.among(&Vec::from_iter(AtomicOp::VARIANTS.iter().copied().filter(|op| op.takes(ty))))
+}
+
+pub(super) fn semantics(
+    g: &mut Gen<'_, '_>,
+    op: AtomicOp,
+    scope: Scope,
+    memory: Memory,
+) -> Semantics {
     if g.dice.chance(60) {
         return Semantics::relaxed(scope);
     }
@@ -93,7 +103,7 @@ fn owned(g: &mut Gen<'_, '_>) -> Option<()> {
     )?;
     let id = g.invocation();
     for _ in 0..g.dice.within(1..=3) {
-        let op = g.dice.among(AtomicOp::VARIANTS)?;
+        let op = any_op(g, ty)?;
         let mut operands: Vec<Value> = (0..op.operands()).map(|_| g.operand(ty)).collect();
         if op == AtomicOp::CompareExchange {
             let (current, matching) =

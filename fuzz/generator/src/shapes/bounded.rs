@@ -42,6 +42,7 @@ fn is_float_op(prim: Prim) -> bool {
             class,
             Class::Int
                 | Class::Int32
+                | Class::IntVector
                 | Class::Bool
                 | Class::BoolVector
                 | Class::Number

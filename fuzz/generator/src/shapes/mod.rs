@@ -1,5 +1,6 @@
 //! The kinds of code that programs are made of. Each aims at something that compilers do.
 
+mod addresses;
 mod algebra;
 mod atomics;
 mod bounded;
@@ -7,9 +8,13 @@ mod branches;
 mod calls;
 mod composites;
 mod conditions;
+mod cooperative;
+mod dots;
 mod extents;
+mod float_atomics;
 mod floats;
 mod idioms;
+mod images;
 mod integers;
 mod loops;
 mod memory;
@@ -68,6 +73,11 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Shape> {
         atomics::SHAPES,
         subgroups::SHAPES,
         passes::SHAPES,
+        dots::SHAPES,
+        float_atomics::SHAPES,
+        images::SHAPES,
+        addresses::SHAPES,
+        cooperative::SHAPES,
     ];
     tables.into_iter().flatten()
 }

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use warpcheck_ir::image::{Image, Sampler};
 use warpcheck_ir::launch::{
-    BufferId, Groups, Launch, PipelineId, Position, Requirement, Slot, Step, SubgroupControl,
+    Buffer, BufferId, Groups, Launch, Pipeline, PipelineId, Requirement, Slot, Step,
+    SubgroupControl,
 };
 
 /// A change that makes a launch smaller or plainer.
@@ -13,6 +15,10 @@ pub(super) enum Edit {
     DropStep(usize),
     Groups(usize, [u32; 3]),
     Truncate(BufferId, usize),
+    /// Keeps the texels of an image that this one has.
+    Crop(BufferId, Image),
+    PlainSampler(PipelineId, Slot),
+    Unlink(BufferId, u32),
     Zero(BufferId, Range<usize>),
     Word(BufferId, usize, u32),
     AnySubgroups(PipelineId),
@@ -36,6 +42,7 @@ pub(super) fn apply<'a>(launch: &mut Launch, edits: impl IntoIterator<Item = &'a
             Edit::Truncate(buffer, length) => {
                 let buffer = &mut launch.buffers[buffer];
                 buffer.bytes.truncate(length);
+                buffer.addresses.retain(|&at, _| at as usize + 8 <= length);
                 if let Some(range) = &mut buffer.compared {
                     *range = range.start.min(length as u32)..range.end.min(length as u32);
                 }
@@ -44,6 +51,13 @@ pub(super) fn apply<'a>(launch: &mut Launch, edits: impl IntoIterator<Item = &'a
             Edit::Word(buffer, at, word) => {
                 launch.buffers[buffer].bytes[at..at + 4].copy_from_slice(&word.to_le_bytes());
             }
+            Edit::Crop(buffer, image) => crop(&mut launch.buffers[buffer], image),
+            Edit::PlainSampler(id, slot) => launch.pipelines[id]
+                .samplers
+                .get_mut(&slot)
+                .into_iter()
+                .for_each(|all| all.fill(Sampler::default())),
+            Edit::Unlink(buffer, at) => _ = launch.buffers[buffer].addresses.remove(&at),
             Edit::AnySubgroups(id) => launch.pipelines[id].subgroup = SubgroupControl::default(),
             Edit::Unspecialize(id) => launch.pipelines[id].specialization.clear(),
             Edit::Unrequire(ref requirement) => _ = launch.requires.remove(requirement),
@@ -60,6 +74,42 @@ pub(super) fn apply<'a>(launch: &mut Launch, edits: impl IntoIterator<Item = &'a
     dropped.into_iter().rev().for_each(|step| drop(launch.steps.remove(step)));
 }
 
+fn crop(buffer: &mut Buffer, smaller: Image) {
+    let Some(image) = buffer.image.replace(smaller) else { return };
+    let (texel, mut bytes) = (image.format.bytes() as usize, Vec::new());
+    for level in 0..smaller.levels {
+        let ([width, height, depth], [kept, rows, slices]) =
+            (image.extent(level), smaller.extent(level));
+        let slices = (0..smaller.layers)
+            .flat_map(|layer| (0..slices).map(move |slice| layer * depth + slice));
+        for row in slices.flat_map(|slice| (0..rows).map(move |row| slice * height + row)) {
+            let start = image.offset(level) as usize + (row * width) as usize * texel;
+            bytes.extend(&buffer.bytes[start..][..kept as usize * texel]);
+        }
+    }
+    (buffer.bytes, buffer.compared) = (bytes, None);
+}
+
+/// Images that are smaller than `image` in one way, smallest first.
+fn smaller_images(image: Image) -> Vec<Image> {
+    let sized = |size| {
+        let image = Image { size, ..image };
+        Image { levels: image.levels.min(image.most_levels()), ..image }
+    };
+    let plain = Image::new(image.dim, image.format, [1; 3]);
+    let mut all =
+        vec![plain, Image { levels: 1, ..image }, Image { layers: plain.layers, ..image }];
+    for side in (0..u32::BITS)
+        .map(|power| 1 << power)
+        .take_while(|&side| image.size.iter().any(|&it| side < it))
+    {
+        all.push(sized(image.size.map(|it| it.min(side))));
+    }
+    all.extend(halvings(image.size).map(sized));
+    all.retain(|it| *it != image && it.check().is_ok());
+    all
+}
+
 /// Steps, and what pipelines ask for.
 pub(super) fn extras(launch: &Launch) -> Vec<Edit> {
     let mut edits: Vec<Edit> = Vec::new();
@@ -69,10 +119,20 @@ pub(super) fn extras(launch: &Launch) -> Vec<Edit> {
     for (id, pipeline) in &launch.pipelines {
         let controls = pipeline.subgroup != SubgroupControl::default();
         edits.extend(controls.then_some(Edit::AnySubgroups(id)));
+        edits.extend(special_samplers(pipeline).map(|slot| Edit::PlainSampler(id, slot)));
         edits.extend((!pipeline.specialization.is_empty()).then_some(Edit::Unspecialize(id)));
+    }
+    for (id, buffer) in &launch.buffers {
+        edits.extend(buffer.addresses.keys().map(|&at| Edit::Unlink(id, at)));
     }
     edits.extend(launch.requires.iter().cloned().map(Edit::Unrequire));
     edits
+}
+
+fn special_samplers(pipeline: &Pipeline) -> impl Iterator<Item = Slot> {
+    let special =
+        pipeline.samplers.iter().filter(|(_, all)| all.iter().any(|&it| it != Sampler::default()));
+    special.map(|(&slot, _)| slot)
 }
 
 /// Fewer workgroups for each dispatch, fewest first.
@@ -98,12 +158,17 @@ pub(super) fn halvings(extent: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
     })
 }
 
-/// Shorter buffers, shortest first. The oracle rejects those that are too short for nothing.
+/// Smaller buffers and images, smallest first. The oracle rejects those that are too short for nothing.
 pub(super) fn truncations(launch: &Launch) -> Vec<Edit> {
-    let shorter = launch.buffers.iter().flat_map(|(id, buffer)| {
-        let lengths = (2..32).map(|power| 1 << power);
-        let lengths = lengths.take_while(|&length| length < buffer.bytes.len());
-        lengths.map(move |length| Edit::Truncate(id, length))
+    let shorter = launch.buffers.iter().flat_map(|(id, buffer)| match buffer.image {
+        Some(image) => {
+            Vec::from_iter(smaller_images(image).into_iter().map(|it| Edit::Crop(id, it)))
+        }
+        None => {
+            let lengths = (2..32).map(|power| 1 << power);
+            let lengths = lengths.take_while(|&length| length < buffer.bytes.len());
+            lengths.map(|length| Edit::Truncate(id, length)).collect()
+        }
     });
     shorter.collect()
 }
@@ -145,24 +210,11 @@ pub(super) fn tidy(launch: &mut Launch, is_used: impl Fn(Slot) -> bool) {
                 *pipelines.entry(*pipeline).or_insert_with(|| launch.pipelines.push(old.clone()));
         }
     }
-    let old_buffers = std::mem::take(&mut launch.buffers);
-    let mut buffers = BTreeMap::new();
-    let mut keep = |id: &mut BufferId| {
-        *id = *buffers.entry(*id).or_insert_with(|| launch.buffers.push(old_buffers[*id].clone()));
-    };
     for pipeline in launch.pipelines.values_mut() {
         pipeline.bindings.retain(|&slot, _| is_used(slot));
-        let views = pipeline.bindings.values_mut().flat_map(|binding| &mut binding.views);
-        views.for_each(|view| keep(&mut view.buffer));
+        pipeline.samplers.retain(|&slot, _| is_used(slot));
     }
-    for step in &mut launch.steps {
-        match step {
-            Step::Dispatch { groups: Groups::Direct(_), .. } => {}
-            Step::Dispatch { groups: Groups::Indirect(Position { buffer, .. }), .. }
-            | Step::Write { at: Position { buffer, .. }, .. } => keep(buffer),
-            Step::Copy { from, to } => [from, to].into_iter().for_each(&mut keep),
-        }
-    }
+    launch.drop_unused(|_| true);
 }
 
 /// The workgroups of all dispatches. An indirect one counts as more than any direct one that replaces it.
@@ -183,9 +235,13 @@ pub(super) fn volume(extent: [u32; 3]) -> u64 {
 pub(super) fn bulk(launch: &Launch) -> u64 {
     let pipelines = launch.pipelines.values().map(|pipeline| {
         let controls = usize::from(pipeline.subgroup != SubgroupControl::default());
-        controls + pipeline.specialization.len() + pipeline.push_constants.len()
+        controls
+            + special_samplers(pipeline).count()
+            + pipeline.specialization.len()
+            + pipeline.push_constants.len()
     });
-    let buffers = launch.buffers.values().map(|buffer| 16 + buffer.bytes.len());
+    let buffers =
+        launch.buffers.values().map(|buffer| 16 + buffer.bytes.len() + buffer.addresses.len());
     (launch.steps.len() + launch.requires.len() + pipelines.chain(buffers).sum::<usize>()) as u64
 }
 

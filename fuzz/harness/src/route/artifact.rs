@@ -128,7 +128,9 @@ impl Artifact {
     pub(crate) fn fingerprint(&self) -> u64 {
         let (mut hasher, launch) = (DefaultHasher::new(), self.launch());
         self.files().hash(&mut hasher);
-        launch.buffers.values().for_each(|buffer| buffer.bytes.hash(&mut hasher));
+        for buffer in launch.buffers.values() {
+            (&buffer.bytes, format!("{:?}", buffer.image), &buffer.addresses).hash(&mut hasher);
+        }
         format!("{:?}", (&launch.pipelines, &launch.steps, &launch.requires)).hash(&mut hasher);
         hasher.finish()
     }

@@ -11,7 +11,6 @@ use warpcheck_ir::{
 use super::{Decoder, var_name};
 use crate::code::{
     self, AsyncCopy, Classes, CopyEnd, Home, Leaf, Ordering, RegionId, Sharing, Source, Span,
-    Update,
 };
 use crate::decode::builder::{Leaves, Typed};
 use crate::decode::place::{Layout, Place, Usage, each_leaf};
@@ -63,6 +62,7 @@ pub(super) fn ordering(Semantics { scope, order, memory }: Semantics) -> Orderin
     let classes = |applies: bool| Classes {
         workgroup: applies && matches!(memory, Memory::Shared | Memory::All),
         buffers: applies && matches!(memory, Memory::Buffers | Memory::All),
+        images: applies && matches!(memory, Memory::Buffers | Memory::All),
     };
     Ordering {
         scope,
@@ -134,6 +134,7 @@ impl Decoder<'_, '_> {
                     writable: data.is_writable(),
                     coherent: buffer.coherent,
                     aliased: buffer.aliased,
+                    image: false,
                 };
                 self.b.buffers(&data.name, buffer.slot, Some(buffer.count.unwrap_or(1)), usage)?.0
             }
@@ -148,7 +149,9 @@ impl Decoder<'_, '_> {
                     false,
                 )?
             }
-            GlobalKind::Private(_) => return invalid("a private global was not declared"),
+            GlobalKind::Private(_) | GlobalKind::Device(_) | GlobalKind::Image(_) => {
+                return invalid("the global has no place of its own");
+            }
         };
         let place =
             Place { pointer: self.b.pointer(region), ty: data.ty, layout: Layout::Bytes(None) };
@@ -165,6 +168,13 @@ impl Decoder<'_, '_> {
     ) -> Decoded<Place> {
         let mut place = match root {
             Root::Var(var) => self.frame.vars[&var],
+            Root::Global(global)
+                if let GlobalKind::Device(device) = self.module.globals[global].kind =>
+            {
+                let pointer = self.b.resolve(self.b.first(path[0].value), device.align);
+                path = &path[1..];
+                Place { pointer, ty: self.module.globals[global].ty, layout: Layout::Bytes(None) }
+            }
             Root::Global(global) => {
                 let mut place = self.global(global)?;
                 if let Some(count) =
@@ -194,16 +204,28 @@ impl Decoder<'_, '_> {
         Ok(place)
     }
 
+    /// Device memory is as coherent as the global through which it is accessed.
+    pub(super) fn sharing(&self, root: Root) -> Sharing {
+        match root {
+            Root::Global(global)
+                if let GlobalKind::Device(device) = self.module.globals[global].kind =>
+            {
+                Sharing::of_memory(device.coherent)
+            }
+            _ => Sharing::ByRegion,
+        }
+    }
+
     pub(super) fn load(&mut self, root: Root, path: &[Typed], ty: Type) -> Decoded<Span> {
         let place = self.place(root, path, ty)?;
-        self.b.load(&self.module.pool.types, place, Sharing::ByRegion)
+        self.b.load(&self.module.pool.types, place, self.sharing(root))
     }
 
     /// Stores `value`, and gives the empty value.
     pub(super) fn store(&mut self, root: Root, value: Typed, path: &[Typed]) -> Decoded<Span> {
         let place = self.place(root, path, value.ty)?;
         self.b
-            .store(&self.module.pool.types, place, value.value, Sharing::ByRegion)
+            .store(&self.module.pool.types, place, value.value, self.sharing(root))
             .map(|()| Span::default())
     }
 
@@ -218,7 +240,7 @@ impl Decoder<'_, '_> {
         let ty = operands.first().map_or(result, |operand| operand.ty);
         let target = (self.place(root, path, ty)?.pointer, ty.component().unwrap_or(Scalar::I32));
         let operands: Leaves = operands.iter().map(|operand| self.b.first(operand.value)).collect();
-        Ok(self.b.atomic((Update::Int(op), ordering(semantics)), target, &operands))
+        Ok(self.b.atomic((op, ordering(semantics)), target, &operands))
     }
 
     /// One end of a copy, its pointer, and the type of its elements.

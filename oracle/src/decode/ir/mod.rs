@@ -3,6 +3,7 @@
 
 mod control;
 mod memory;
+mod resources;
 
 use std::rc::Rc;
 
@@ -18,7 +19,7 @@ use self::memory::Survey;
 use super::builder::{Builder, Label, Leaves, Typed, part};
 use super::place::Place;
 use super::{Decoded, invalid};
-use crate::code::{self, Code, GroupOp, Reconvergence, Rules, Source, Span};
+use crate::code::{self, Code, GroupOp, ImageArgs, Reconvergence, Rules, Source, Span};
 use crate::outcome::Reason;
 use crate::trace::ValueKey;
 
@@ -49,6 +50,8 @@ struct Decoder<'a, 'b> {
     graphs: FxHashMap<FuncId, Rc<Graph>>,
     constants: FxHashMap<Const, Span>,
     globals: FxHashMap<Global, Place>,
+    /// The handles of each image and of its sampler.
+    images: FxHashMap<Global, ImageArgs>,
 }
 
 pub(super) fn var_name(module: &Module, func: FuncId, var: Var) -> String {
@@ -98,6 +101,7 @@ pub(super) fn decode(module: &Module, mut b: Builder<'_>) -> Decoded<Code> {
         graphs: FxHashMap::default(),
         constants: FxHashMap::default(),
         globals: FxHashMap::default(),
+        images: FxHashMap::default(),
     };
     decoder.declare_private_globals()?;
     decoder.start_function()?;
@@ -293,6 +297,12 @@ impl Decoder<'_, '_> {
                 let moved =
                     self.b.offset(self.b.first(args[0].value), self.b.first(args[1].value), stride);
                 self.b.span(&[moved])
+            }
+            Op::Image(op, image, offset) => self.image(op, image, offset, &args)?,
+            Op::Matrix(op) => self.matrix(op, data.flags, &args, ty)?,
+            Op::MatrixLoad(global, major) => self.transfer((global, major), ty, None, &args)?,
+            Op::MatrixStore(global, major) => {
+                self.transfer((global, major), args[0].ty, Some(args[0].value), &args[1..])?
             }
             Op::Barrier(scope, semantics) => {
                 self.b.barrier(scope, memory::ordering(semantics));

@@ -27,7 +27,7 @@ fn float(width: u32) -> Decoded<Scalar> {
 }
 
 impl Shape {
-    fn plain(ty: Type) -> Self {
+    pub(super) fn plain(ty: Type) -> Self {
         Self {
             natural: ty,
             explicit: ty,
@@ -36,6 +36,7 @@ impl Shape {
             widening: Widening::Either,
             holds_relaxed: false,
             holds_coherent: false,
+            handle: None,
         }
     }
 }
@@ -158,7 +159,8 @@ impl<'a> Decoder<'a, '_> {
                 self.ids.insert(inst.word(1)?, set);
             }
             Op::TypeForwardPointer => {
-                return self.deferred(inst.word(1)?, unsupported("physical pointers"));
+                // What it points to is put in when the pointer itself is declared.
+                self.ids.insert(inst.word(1)?, Entity::Shape(Shape::plain(Type::I64)));
             }
             _ if op.is_type() || op == Op::TypeVectorIdEXT => {
                 let id = inst.word(1)?;
@@ -237,10 +239,14 @@ impl<'a> Decoder<'a, '_> {
                     ..element
                 }
             }
+            Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => {
+                self.declare_handle(op, inst)?
+            }
+            Op::TypeCooperativeMatrixKHR => self.declare_matrix(inst)?,
             Op::TypeStruct => self.declare_struct(id, inst.rest(2))?,
             Op::TypePointer => match StorageClass::from_u32(inst.word(2)?) {
-                Some(StorageClass::PhysicalStorageBuffer) => {
-                    return unsupported("physical pointers");
+                Some(class @ StorageClass::PhysicalStorageBuffer) => {
+                    Shape { pointer: Some((class, inst.word(3)?)), ..Shape::plain(Type::I64) }
                 }
                 Some(class) => {
                     self.shape(inst.word(3)?)?;

@@ -7,10 +7,11 @@ use warpcheck_ir::{AtomicOp, Builtin, Prim, Scalar, Type};
 use super::parse::Inst;
 use super::sharing::is_coherent;
 use super::{Decoder, Entity, Shape, Target, Value, unsupported};
-use crate::code::{self, FloatOp, Home, IntOp, Leaf, RegionId, Source, Span, Update};
+use crate::code::{self, Home, IntOp, Leaf, RegionId, Source, Span};
 use crate::decode::builder::Leaves;
 use crate::decode::place::{Layout, Place, Usage};
 use crate::decode::{Decoded, invalid};
+use crate::mark::Cause;
 
 fn builtin(number: u32) -> Decoded<Option<Builtin>> {
     Ok(Some(match BuiltIn::from_u32(number) {
@@ -37,7 +38,7 @@ fn builtin(number: u32) -> Decoded<Option<Builtin>> {
 
 impl<'a> Decoder<'a, '_> {
     /// The storage class of a pointer type, and the id and shape of what it points to.
-    fn pointee(&self, type_id: u32) -> Decoded<(StorageClass, u32, Shape)> {
+    pub(super) fn pointee(&self, type_id: u32) -> Decoded<(StorageClass, u32, Shape)> {
         let Some((class, id)) = self.shape(type_id)?.pointer else {
             return invalid("a pointer is needed");
         };
@@ -52,9 +53,10 @@ impl<'a> Decoder<'a, '_> {
     fn target(&self, pointer: Value) -> Decoded<Target> {
         let (class, _, shape) = self.pointee(pointer.type_id)?;
         Ok(pointer.target.unwrap_or(match class {
-            StorageClass::Function | StorageClass::Private | StorageClass::Input => {
-                Target::Memory(shape.natural, Layout::Leaves)
-            }
+            StorageClass::Function
+            | StorageClass::Private
+            | StorageClass::Input
+            | StorageClass::UniformConstant => Target::Memory(shape.natural, Layout::Leaves),
             _ if self.is_explicit(class) => Target::Memory(shape.explicit, Layout::Bytes(None)),
             _ => Target::Memory(shape.natural, Layout::Bytes(None)),
         }))
@@ -70,16 +72,22 @@ impl<'a> Decoder<'a, '_> {
         }
     }
 
-    /// The place behind a pointer through which memory is accessed.
-    fn accessed(&mut self, id: u32) -> Decoded<Place> {
-        let place = self.place(id)?;
-        if self.value(id)?.must_be_uniform {
+    /// The place behind a pointer through which memory is accessed with these memory `operands`.
+    pub(super) fn accessed(&mut self, id: u32, operands: &[u32]) -> Decoded<Place> {
+        let (mut place, value) = (self.place(id)?, self.value(id)?);
+        if self.is_physical(value.type_id) {
+            let align = match *operands {
+                [mask, align, ..] if mask & MemoryAccess::ALIGNED.bits() != 0 => align,
+                _ => 1,
+            };
+            place.pointer = self.b.resolve(place.pointer, align);
+        } else if value.must_be_uniform {
             self.b.emit(code::Op::OneBuffer(place.pointer.high));
         }
         Ok(place)
     }
 
-    fn point_at(
+    pub(super) fn point_at(
         &mut self,
         inst: Inst<'_>,
         region: RegionId,
@@ -126,6 +134,7 @@ impl<'a> Decoder<'a, '_> {
         let ((class, pointee, shape), id) = (self.pointee(inst.word(1)?)?, inst.word(2)?);
         let region = match class {
             StorageClass::StorageBuffer | StorageClass::Uniform => return self.bind_buffers(inst),
+            StorageClass::UniformConstant => return self.bind_handles(inst),
             StorageClass::PushConstant => self.b.push_constants(),
             StorageClass::Workgroup => {
                 let ty = if self.explicit_workgroup { shape.explicit } else { shape.natural };
@@ -158,15 +167,20 @@ impl<'a> Decoder<'a, '_> {
         self.point_at(inst, region, None)
     }
 
+    /// Where the variable `id` is bound.
+    pub(super) fn slot(&self, id: u32) -> Decoded<Slot> {
+        match [Decoration::DescriptorSet, Decoration::Binding]
+            .map(|it| self.parsed.decoration(id, it))
+        {
+            [Some(set), Some(binding)] => Ok(Slot { set, binding }),
+            _ => invalid(format!("`{}` has no descriptor set or no binding", self.parsed.name(id))),
+        }
+    }
+
     fn bind_buffers(&mut self, inst: Inst<'_>) -> Decoded<Value> {
         let ((class, pointee, shape), id, parsed) =
             (self.pointee(inst.word(1)?)?, inst.word(2)?, self.parsed);
-        let (Some(set), Some(binding)) = (
-            parsed.decoration(id, Decoration::DescriptorSet),
-            parsed.decoration(id, Decoration::Binding),
-        ) else {
-            return invalid(format!("`{}` has no descriptor set or no binding", parsed.name(id)));
-        };
+
         let block = shape.element.unwrap_or(pointee);
         let ty = self.shape(block)?.explicit;
         let any = |decoration| {
@@ -181,11 +195,11 @@ impl<'a> Decoder<'a, '_> {
                     || parsed.has(block, Decoration::BufferBlock)),
             coherent: is_coherent(parsed, id) || self.shape(block)?.holds_coherent,
             aliased: any(Decoration::Aliased),
+            image: false,
         };
         let count =
             if shape.element.is_some() { self.types.part_count(shape.natural) } else { Some(1) };
-        let (region, count) =
-            self.b.buffers(&parsed.name(id), Slot { set, binding }, count, usage)?;
+        let (region, count) = self.b.buffers(&parsed.name(id), self.slot(id)?, count, usage)?;
         let target = shape.element.map(|_| Target::Descriptors(count, ty));
         let pointer = self.point_at(inst, region, target)?;
         self.qualify(id, Value { coherent: Some(false), ..pointer });
@@ -193,7 +207,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// The distance between the elements that a pointer steps over.
-    fn element_stride(&self, pointer: Value, ty: Type, layout: Layout) -> Decoded<u32> {
+    pub(super) fn element_stride(&self, pointer: Value, ty: Type, layout: Layout) -> Decoded<u32> {
         let given = self.parsed.decoration(pointer.type_id, Decoration::ArrayStride);
         Ok(match given {
             _ if layout == Layout::Leaves => self.types.facts(ty).leaves,
@@ -209,6 +223,19 @@ impl<'a> Decoder<'a, '_> {
         for (at, &id) in inst.rest(4).iter().enumerate() {
             let index = self.scalar(id)?;
             match target {
+                Target::Memory(ty, layout) if self.is_physical(base.type_id) => {
+                    let stride = (at == 0 && has_element)
+                        .then(|| self.element_stride(base, ty, layout))
+                        .transpose()?;
+                    let place = self.physical_step(Place { pointer, ty, layout }, index, stride)?;
+                    (pointer, target) = (place.pointer, Target::Memory(place.ty, place.layout));
+                }
+                Target::Memory(ty, layout) if let Some(matrix) = ty.as_cooperative() => {
+                    let ty = self.types.array(Type::scalar(matrix.scalar), Some(matrix.share()));
+                    let index = self.b.unpromised(index, Cause::MatrixShare);
+                    let place = self.b.step(&self.types, Place { pointer, ty, layout }, index)?;
+                    (pointer, target) = (place.pointer, Target::Memory(place.ty, place.layout));
+                }
                 Target::Memory(ty, layout) if at == 0 && has_element => {
                     pointer = self.b.offset(pointer, index, self.element_stride(base, ty, layout)?);
                 }
@@ -266,14 +293,14 @@ impl<'a> Decoder<'a, '_> {
     }
 
     pub(super) fn load(&mut self, pointer: u32, operands: &[u32]) -> Decoded<Span> {
-        let (place, pointer) = (self.accessed(pointer)?, self.value(pointer)?);
+        let (place, pointer) = (self.accessed(pointer, operands)?, self.value(pointer)?);
         let sharing = self.sharing(pointer, operands, MemoryAccess::MAKE_POINTER_VISIBLE)?;
         let value = self.b.load(&self.types, place, sharing)?;
         Ok(self.relax_through(pointer, value))
     }
 
     pub(super) fn store(&mut self, pointer: u32, value: Span, operands: &[u32]) -> Decoded {
-        let (place, pointer) = (self.accessed(pointer)?, self.value(pointer)?);
+        let (place, pointer) = (self.accessed(pointer, operands)?, self.value(pointer)?);
         let value = self.relax_through(pointer, value);
         if self.pointee(pointer.type_id)?.0 == StorageClass::Input
             || value.len != self.types.facts(place.ty).leaves
@@ -287,46 +314,45 @@ impl<'a> Decoder<'a, '_> {
     /// Decodes `inst` if it is an atomic.
     pub(super) fn atomic(&mut self, op: Op, inst: Inst<'_>) -> Option<Decoded> {
         let update = match op {
-            Op::AtomicLoad => Update::Int(AtomicOp::Load),
-            Op::AtomicStore => Update::Int(AtomicOp::Store),
-            Op::AtomicExchange => Update::Int(AtomicOp::Exchange),
-            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
-                Update::Int(AtomicOp::CompareExchange)
-            }
-            Op::AtomicIAdd | Op::AtomicIIncrement => Update::Int(AtomicOp::Add),
-            Op::AtomicISub | Op::AtomicIDecrement => Update::Int(AtomicOp::Sub),
-            Op::AtomicSMin => Update::Int(AtomicOp::SMin),
-            Op::AtomicUMin => Update::Int(AtomicOp::UMin),
-            Op::AtomicSMax => Update::Int(AtomicOp::SMax),
-            Op::AtomicUMax => Update::Int(AtomicOp::UMax),
-            Op::AtomicAnd => Update::Int(AtomicOp::And),
-            Op::AtomicOr => Update::Int(AtomicOp::Or),
-            Op::AtomicXor => Update::Int(AtomicOp::Xor),
-            Op::AtomicFAddEXT => Update::Float(FloatOp::FAdd),
-            Op::AtomicFMinEXT => Update::Float(FloatOp::FMin),
-            Op::AtomicFMaxEXT => Update::Float(FloatOp::FMax),
+            Op::AtomicLoad => AtomicOp::Load,
+            Op::AtomicStore => AtomicOp::Store,
+            Op::AtomicExchange => AtomicOp::Exchange,
+            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => AtomicOp::CompareExchange,
+            Op::AtomicIAdd | Op::AtomicIIncrement => AtomicOp::Add,
+            Op::AtomicISub | Op::AtomicIDecrement => AtomicOp::Sub,
+            Op::AtomicSMin => AtomicOp::SMin,
+            Op::AtomicUMin => AtomicOp::UMin,
+            Op::AtomicSMax => AtomicOp::SMax,
+            Op::AtomicUMax => AtomicOp::UMax,
+            Op::AtomicAnd => AtomicOp::And,
+            Op::AtomicOr => AtomicOp::Or,
+            Op::AtomicXor => AtomicOp::Xor,
+            Op::AtomicFAddEXT => AtomicOp::FAdd,
+            Op::AtomicFMinEXT => AtomicOp::FMin,
+            Op::AtomicFMaxEXT => AtomicOp::FMax,
             _ => return None,
         };
         Some(self.update(op, update, inst))
     }
 
-    fn update(&mut self, op: Op, update: Update, inst: Inst<'_>) -> Decoded {
+    fn update(&mut self, op: Op, update: AtomicOp, inst: Inst<'_>) -> Decoded {
         let first = if op == Op::AtomicStore { 1 } else { 3 };
         let (place, ordering) =
-            (self.accessed(inst.word(first)?)?, self.ordering(inst, first + 1)?);
+            (self.accessed(inst.word(first)?, &[])?, self.ordering(inst, first + 1)?);
         let Some(scalar) = place.ty.as_scalar().filter(|_| place.layout != Layout::Leaves) else {
             return invalid("an atomic needs a scalar in shared memory");
         };
-        let (skip, count) = match update {
-            Update::Int(op @ AtomicOp::CompareExchange) => (4, op.operands()),
-            Update::Int(op) => (3, op.operands()),
-            Update::Float(_) => (3, 1),
-        };
+        let (skip, count) =
+            (if update == AtomicOp::CompareExchange { 4 } else { 3 }, update.operands());
         let operand = |at: usize| match op {
             Op::AtomicIIncrement | Op::AtomicIDecrement => Ok(self.b.constant(scalar, 1)),
             _ => self.scalar(inst.word(first + skip + at)?),
         };
         let operands = (0..count).map(operand).collect::<Decoded<Leaves>>()?;
+        if update.is_float() && !scalar.is_float() || operands.iter().any(|it| it.scalar != scalar)
+        {
+            return invalid("its operands do not have the type that it takes");
+        }
         let old = self.b.atomic((update, ordering), (place.pointer, scalar), &operands);
         if op == Op::AtomicStore { Ok(()) } else { self.define(inst, old) }
     }

@@ -4,9 +4,12 @@
 //! reported as invalid input with its instruction; it is no validator. Something that it does not know
 //! is reported only if the entry point uses it.
 
+mod addresses;
 mod control;
 mod declare;
 mod glsl;
+mod images;
+mod matrices;
 mod memory;
 mod ops;
 mod parse;
@@ -24,6 +27,7 @@ use warpcheck_ir::spirv::Spirv;
 use warpcheck_ir::{Scalar, Type, Types};
 
 use self::control::{Frame, Graph};
+use self::images::Handle;
 use self::parse::{Inst, Parsed};
 use self::sharing::is_coherent;
 pub(super) use self::show::{op_name, site};
@@ -51,6 +55,8 @@ struct Shape {
     holds_relaxed: bool,
     /// Some member inside it is coherent.
     holds_coherent: bool,
+    /// What it is, or for an array what each element is, if that is an image or a sampler.
+    handle: Option<Handle>,
 }
 
 /// What a pointer points to.
@@ -70,7 +76,7 @@ struct Value {
     target: Option<Target>,
     /// What it points to has relaxed precision.
     relaxed: bool,
-    /// Whether it leads to or through something coherent, if it is known to point into a buffer.
+    /// Whether it leads to or through something coherent, if it is known to point into a buffer or an image.
     coherent: Option<bool>,
     /// It points into an array of buffers, and nothing on its way is `NonUniform`.
     must_be_uniform: bool,
@@ -209,16 +215,19 @@ impl Decoder<'_, '_> {
     ) -> Decoded<Value> {
         let ty = self.result_type(inst)?;
         let fits = |scalar| self.b.code.value(value).iter().all(|leaf| leaf.scalar == scalar);
-        if value.len != self.types.facts(ty).leaves || !ty.component().is_none_or(fits) {
+        if value.len != self.types.facts(ty).leaves
+            || !ty.component().or(ty.as_cooperative().map(|it| it.scalar)).is_none_or(fits)
+        {
             return invalid("its operands do not fit its result type");
         }
         let (typed, relaxed) = (Typed { value, ty }, self.is_relaxed(inst.word(2)?));
+        let coherent = self.is_physical(inst.word(1)?).then_some(false);
         let value = Value {
             typed,
             type_id: inst.word(1)?,
             target,
             relaxed,
-            coherent: None,
+            coherent,
             must_be_uniform: false,
         };
         self.ids.insert(inst.word(2)?, Entity::Value(value));
@@ -260,7 +269,7 @@ impl Decoder<'_, '_> {
     }
 
     fn observe(&mut self, id: u32) -> Decoded {
-        if self.b.tracing && !self.frames.is_empty() {
+        if self.b.tracing && self.b.watched.is_none() && !self.frames.is_empty() {
             let value = self.value(id)?.typed.value;
             self.b.observe(ValueKey::Spirv(self.b.pipeline.shader, id), value);
         }

@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 use spirv::{Decoration, Op};
-use warpcheck_ir::{Prim, Rule, Scalar, Type};
+use warpcheck_ir::{Class, Prim, Rule, Scalar, Type};
 
 use super::declare::DROPS_SPECIALS;
 use super::parse::Inst;
 use super::sharing::split_memory_operands;
 use super::{Decoder, unsupported};
-use crate::code::{self, Family, IntOp, Leaf, Reg, Rules, Span};
+use crate::code::{self, Family, Leaf, Reg, Rules, Span};
 use crate::decode::builder::{Leaves, Typed, part};
 use crate::decode::{Decoded, invalid};
 use crate::eval::Direction;
@@ -17,7 +17,7 @@ use crate::eval::Direction;
 const REARRANGES: u32 = 0x7_0018;
 
 /// The op of the table that `op` is, with the same operands.
-fn simple(op: Op) -> Option<Prim> {
+pub(super) fn simple(op: Op) -> Option<Prim> {
     Some(match op {
         Op::IAdd => Prim::Add,
         Op::ISub => Prim::Sub,
@@ -105,7 +105,7 @@ fn simple(op: Op) -> Option<Prim> {
 
 impl Decoder<'_, '_> {
     /// What the decorations of the result of `inst` say, for an op on a `scalar`.
-    fn rules(&self, inst: Inst<'_>, scalar: Option<Scalar>) -> Decoded<Rules> {
+    pub(super) fn rules(&self, inst: Inst<'_>, scalar: Option<Scalar>) -> Decoded<Rules> {
         let (id, parsed) = (inst.word(2)?, self.parsed);
         let default = self
             .fast_math
@@ -213,40 +213,25 @@ impl Decoder<'_, '_> {
         let Some(scalar) = self.result_type(inst)?.as_scalar() else {
             return invalid("its result is no scalar");
         };
-        let mut factors = [Leaves::new(), Leaves::new()];
-        for (at, factor) in factors.iter_mut().enumerate() {
-            let arg = self.operand(inst, 3 + at)?;
-            let lanes = match arg.ty {
-                Type::I32 => {
-                    self.prim(Prim::Bitcast, self.b.rules, &[arg], Type::vector(Scalar::I8, 4))?
-                }
-                _ => arg.value,
-            };
-            *factor = self
-                .b
-                .leaves(lanes)
-                .into_iter()
-                .map(|lane| self.b.resize(lane, scalar, signed[at]))
-                .collect();
+        let [a, b] = [self.operand(inst, 3)?, self.operand(inst, 4)?];
+        let start = accumulates.then(|| self.scalar(inst.word(5)?)).transpose()?;
+        if a.ty != b.ty
+            || !Class::Int.admits(a.ty)
+            || a.ty.lanes() == 1 && a.ty != Type::I32
+            || !scalar.is_int()
+        {
+            return invalid("its operands do not have the types that it takes");
         }
-        let mut sum = self.b.constant(scalar, 0);
-        for (&a, &b) in factors[0].iter().zip(&factors[1]) {
-            let product = self.b.int(IntOp::Mul, scalar, &[a, b]);
-            sum = self.b.int(IntOp::Add, scalar, &[sum, product]);
-        }
-        if accumulates {
-            let (op, start) = (
-                if signed[0] { IntOp::SAddSat } else { IntOp::UAddSat },
-                self.scalar(inst.word(5)?)?,
-            );
-            sum = self.b.int(op, scalar, &[sum, start]);
-        }
+        let [a, b] = [a, b].map(|factor| self.b.leaves(factor.value));
+        let sum = self.b.integer_dot([&a, &b], signed, start, scalar);
         self.define_leaves(inst, &[sum])
     }
 
     /// Decodes an instruction that is no part of control flow.
     pub(super) fn op(&mut self, op: Op, inst: Inst<'_>) -> Decoded {
-        if let Some(prim) = simple(op) {
+        if let Some(done) = self.matrix_op(op, inst) {
+            return done;
+        } else if let Some(prim) = simple(op) {
             return self.table_op(inst, prim, inst.rest(3));
         }
         let value = match op {
@@ -284,6 +269,9 @@ impl Decoder<'_, '_> {
                 };
                 self.prim(Prim::LNot, self.b.rules, &[same], Type::BOOL)?
             }
+            Op::Load if self.shape(inst.word(1)?)?.handle.is_some() => {
+                self.load_handles(inst.word(3)?, inst.word(2)?)?
+            }
             Op::Load => self.load(inst.word(3)?, inst.rest(4))?,
             Op::Store => {
                 let value = self.operand(inst, 2)?.value;
@@ -316,6 +304,7 @@ impl Decoder<'_, '_> {
                 return self.access_chain(inst, true);
             }
             Op::PtrDiff => return self.pointer_difference(inst),
+            Op::ConvertPtrToU | Op::ConvertUToPtr => return self.convert_address(inst),
             Op::ArrayLength => return self.array_length(inst),
             Op::VectorShuffle => return self.shuffle(inst),
             Op::Bitcast => return self.bitcast(inst),
@@ -333,7 +322,10 @@ impl Decoder<'_, '_> {
                 return self.integer_dot(inst, [true, false], op != Op::SUDot);
             }
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => return self.extended(inst),
-            _ => return self.atomic(op, inst).unwrap_or_else(|| self.subgroup(op, inst)),
+            _ => {
+                let done = self.atomic(op, inst).or_else(|| self.image_op(op, inst));
+                return done.unwrap_or_else(|| self.subgroup(op, inst));
+            }
         };
         self.define(inst, value)
     }

@@ -60,7 +60,11 @@ impl Decoder<'_, '_> {
 
     /// `value`, which has the type `type_id`, as the instruction `op` may take or give it.
     pub(super) fn relax(&mut self, op: Option<Op>, type_id: u32, value: Span) -> Span {
-        let Some(shape) = self.shape(type_id).ok().filter(|shape| shape.pointer.is_none()) else {
+        let Some(shape) = self
+            .shape(type_id)
+            .ok()
+            .filter(|shape| shape.pointer.is_none() && shape.handle.is_none())
+        else {
             return value;
         };
         let widening = match op.and_then(widening_of) {

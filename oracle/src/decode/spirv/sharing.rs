@@ -82,6 +82,7 @@ impl Decoder<'_, '_> {
                 && bits.contains(MemorySemantics::WORKGROUP_MEMORY),
             buffers: bits.intersects(order | both)
                 && bits.contains(MemorySemantics::UNIFORM_MEMORY),
+            images: bits.intersects(order | both) && bits.contains(MemorySemantics::IMAGE_MEMORY),
         };
         Ok(Ordering {
             scope,

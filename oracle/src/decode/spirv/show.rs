@@ -27,6 +27,9 @@ fn is_literal(op: Option<Op>, index: usize) -> bool {
             index >= 4
         }
         Some(Op::CompositeInsert | Op::VectorShuffle) => index >= 5,
+        Some(Op::ImageRead | Op::ImageFetch | Op::ImageSampleExplicitLod) => index == 5,
+        Some(Op::ImageGather) => index == 6,
+        Some(Op::ImageWrite) => index == 4,
         Some(Op::TypeInt | Op::TypeFloat) => index >= 2,
         Some(Op::TypeVector | Op::TypeMatrix | Op::SpecConstantOp) => index == 3,
         Some(Op::Switch) => index >= 3 && index % 2 == 1,

@@ -1,9 +1,7 @@
 //! `bf16` for devices without it: its bits travel in an `i16`, or in an `i32` if that is missing too.
 
 use warpcheck_ir::device::{DeviceProfile, Feature};
-use warpcheck_ir::{
-    Builder, Func, InstData, Module, Op, Prim, Scalar, SecondaryMap, Space, Type, Value,
-};
+use warpcheck_ir::{Builder, Func, InstData, Module, Op, Prim, Scalar, SecondaryMap, Type, Value};
 
 use crate::back::EmitError;
 use crate::rewrite::{Retyping, expand};
@@ -12,8 +10,7 @@ pub(super) fn lower(module: &mut Module, device: &DeviceProfile) -> Result<(), E
     let carrier = if device.has(Feature::ShaderInt16) { Scalar::I16 } else { Scalar::I32 };
     let host_sees_one = |func: &Func| {
         func.globals().into_iter().map(|global| &module.globals[global]).any(|global| {
-            matches!(global.space(), Space::Storage | Space::Uniform | Space::Push)
-                && module.pool.types.facts(global.ty).holds(Scalar::BF16)
+            global.is_laid_out() && module.pool.types.facts(global.ty).holds(Scalar::BF16)
         })
     };
     if carrier == Scalar::I32 && module.funcs.values().any(host_sees_one) {

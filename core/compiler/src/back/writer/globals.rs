@@ -3,6 +3,7 @@
 use rspirv::spirv::{Capability, Decoration, Op as Spv, StorageClass};
 use strum::VariantArray;
 use warpcheck_ir::device::Feature;
+use warpcheck_ir::launch::Slot;
 use warpcheck_ir::spirv::SpirvVersion;
 use warpcheck_ir::{
     Access, BufferDecl, Builtin, ConstData, Global, GlobalData, GlobalKind, Member, Scalar, Space,
@@ -12,7 +13,7 @@ use warpcheck_ir::{
 use super::{Id, Writer};
 use crate::back::{EmitError, forms};
 
-/// A global's variable.
+/// A global's variable. One in device memory has none, and its id is that of its pointer type.
 #[derive(Clone, Copy)]
 pub(super) struct Declared {
     pub(super) id: Id,
@@ -37,10 +38,12 @@ impl Writer<'_> {
             Space::Push => StorageClass::PushConstant,
             Space::Workgroup => StorageClass::Workgroup,
             Space::Private | Space::Function => StorageClass::Private,
+            Space::Device => StorageClass::PhysicalStorageBuffer,
+            Space::Image => StorageClass::UniformConstant,
         };
-        let block =
-            matches!(data.kind, GlobalKind::Buffer(_) | GlobalKind::Push).then(|| self.block(data));
-        let mut ty = block.unwrap_or_else(|| self.ty(data.ty));
+        let block = data.is_laid_out().then(|| self.block(data));
+        let handle = data.image().map(|image| self.handle_ty(image));
+        let mut ty = block.or(handle).unwrap_or_else(|| self.ty(data.ty));
         self.name_fields(
             ty,
             data.ty,
@@ -64,14 +67,22 @@ impl Writer<'_> {
             _ => None,
         };
         let pointer = self.pointer_ty(class, ty);
+        if data.space() == Space::Device {
+            self.require(Feature::BufferDeviceAddress);
+            self.capability(Capability::PhysicalStorageBufferAddresses);
+            self.extension_before(SpirvVersion::V1_5, "SPV_KHR_physical_storage_buffer");
+            return *self.globals[global].insert(Declared { id: pointer, class, block });
+        }
         let operands: Vec<u32> = std::iter::once(class as u32).chain(initial).collect();
         let id = self.declare(Spv::Variable, pointer, &operands);
         if let Some(buffer) = data.buffer() {
-            self.decorate(id, Decoration::DescriptorSet, &[buffer.slot.set]);
-            self.decorate(id, Decoration::Binding, &[buffer.slot.binding]);
+            self.bind(id, buffer.slot);
             if buffer.aliased {
                 self.decorate(id, Decoration::Aliased, &[]);
             }
+        }
+        if let Some(image) = data.image() {
+            self.decorate_image(id, image);
         }
         if !self.is_library() && crate::link::is_imported(&self.module.pool, data) {
             self.fail(EmitError::Invalid(format!(
@@ -82,6 +93,11 @@ impl Writer<'_> {
         self.name(id, &data.name);
         self.decorate_from(id, data.attrs);
         *self.globals[global].insert(Declared { id, class, block })
+    }
+
+    pub(super) fn bind(&mut self, variable: Id, slot: Slot) {
+        self.decorate(variable, Decoration::DescriptorSet, &[slot.set]);
+        self.decorate(variable, Decoration::Binding, &[slot.binding]);
     }
 
     /// The struct that the global is, or that is wrapped around it.
@@ -99,7 +115,14 @@ impl Writer<'_> {
             Decoration::Block
         };
         self.decorate(block, kind, &[]);
-        if let Some(BufferDecl { access, coherent, .. }) = data.buffer().filter(|_| storage) {
+        let rights = match data.kind {
+            GlobalKind::Buffer(BufferDecl { access, coherent, .. }) if storage => {
+                Some((access, coherent))
+            }
+            GlobalKind::Device(device) => Some((Access::ReadWrite, device.coherent)),
+            _ => None,
+        };
+        if let Some((access, coherent)) = rights {
             let qualifiers = [
                 (access == Access::Read, Decoration::NonWritable),
                 (access == Access::Output, Decoration::NonReadable),

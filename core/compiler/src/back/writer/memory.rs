@@ -6,11 +6,12 @@ use rspirv::spirv::{
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::spirv::SpirvVersion;
 use warpcheck_ir::{
-    AtomicOp, Flag, Flags, InstData, Memory, Op, Order, Root, Scalar, Scope, Semantics, Space,
-    Type, TypeData, Value,
+    AtomicOp, Flag, Flags, GlobalKind, InstData, Memory, Op, Order, Root, Scalar, Scope, Semantics,
+    Space, Type, TypeData, Value,
 };
 
 use super::Id;
+use super::addresses::Addressed;
 use super::body::{Code, Ids, Val};
 use crate::back::{Chains, forms};
 
@@ -18,7 +19,7 @@ use crate::back::{Chains, forms};
 const MAX_LEAVES_BY_CHOICE: u32 = 256;
 
 /// A place in memory, and the way there from a variable.
-struct Place {
+pub(super) struct Place {
     variable: Id,
     class: StorageClass,
     space: Space,
@@ -33,6 +34,8 @@ struct Place {
     shared: Option<Scope>,
     /// Lanes may differ in which buffer they pick.
     non_uniform: bool,
+    /// How it lies in device memory, if it does.
+    device: Option<Addressed>,
 }
 
 /// A plain load, whose place a store of its result could copy from.
@@ -68,8 +71,9 @@ impl Code<'_, '_> {
         }
     }
 
-    fn place(&mut self, root: Root, mut path: &[Value]) -> Place {
+    pub(super) fn place(&mut self, root: Root, mut path: &[Value]) -> Place {
         let module = self.w.module;
+        let mut device = None;
         let (variable, class, space, ty, block, buffer) = match root {
             Root::Var(var) => (
                 self.var(var),
@@ -81,8 +85,20 @@ impl Code<'_, '_> {
             ),
             Root::Global(global) => {
                 let (declared, data) = (self.w.global(global), &module.globals[global]);
-                self.used.insert(declared.id);
-                (declared.id, declared.class, data.space(), data.ty, declared.block, data.buffer())
+                let variable = match data.kind {
+                    GlobalKind::Device(decl) => {
+                        device =
+                            Some(Addressed::new(module, self.func, (data.ty, decl), &path[1..]));
+                        let pointer = self.pointer_from(path[0], declared.id);
+                        path = &path[1..];
+                        pointer
+                    }
+                    _ => {
+                        self.used.insert(declared.id);
+                        declared.id
+                    }
+                };
+                (variable, declared.class, data.space(), data.ty, declared.block, data.buffer())
             }
             Root::Pointer => unreachable!("pointers have been lowered"),
         };
@@ -90,7 +106,7 @@ impl Code<'_, '_> {
         let shared = match space {
             Space::Workgroup => Some(Scope::Workgroup),
             Space::Storage if buffer.is_some_and(|buffer| buffer.coherent) => Some(Scope::Device),
-            _ => None,
+            _ => device.filter(|it| it.coherent).map(|_| Scope::Device),
         };
         let steps = smallvec::SmallVec::new();
         let mut place = Place {
@@ -103,6 +119,7 @@ impl Code<'_, '_> {
             field: 0,
             shared,
             non_uniform: false,
+            device,
         };
         if buffer.is_some_and(|buffer| buffer.count.is_some()) {
             let mut index = self.index(path[0]);
@@ -145,7 +162,10 @@ impl Code<'_, '_> {
         copy
     }
 
-    fn pointer(&mut self, place: &Place) -> Id {
+    pub(super) fn pointer(&mut self, place: &Place) -> Id {
+        if let Some(device) = place.device {
+            return self.physical_chain(place.variable, &place.steps, device);
+        }
         let chains = self.w.style.chains;
         // Robust access needs a chain into a buffer to be allowed past its end.
         let in_bounds =
@@ -184,7 +204,15 @@ impl Code<'_, '_> {
         let (pointer, plain) = (self.pointer(&place), self.w.ty(place.ty));
         let mut operands = Ids::from_slice(&[pointer]);
         let id = match data.op {
-            Op::Atomic(op, _, semantics) => self.atomic(op, semantics, data, &place, pointer)?,
+            Op::Atomic(op, _, semantics) => {
+                let operands = self.get_all(&data.args[..op.operands()]);
+                self.atomic(
+                    (op, semantics),
+                    (pointer, place.stored),
+                    (place.ty, place.space),
+                    &operands,
+                )?
+            }
             Op::Store(_) => {
                 let extra =
                     self.memory_operands(data, &place, MemoryAccess::MAKE_POINTER_AVAILABLE);
@@ -241,23 +269,27 @@ impl Code<'_, '_> {
     }
 
     /// Under the Vulkan memory model, a shared access is made available or visible as `publish` says.
-    fn memory_operands(&mut self, data: &InstData, place: &Place, publish: MemoryAccess) -> Ids {
+    pub(super) fn memory_operands(
+        &mut self,
+        data: &InstData,
+        place: &Place,
+        publish: MemoryAccess,
+    ) -> Ids {
         let volatile = if data.flags.has(Flag::Volatile) {
             MemoryAccess::VOLATILE
         } else {
             MemoryAccess::NONE
         };
-        match place.shared.filter(|_| self.w.target.vulkan_memory_model) {
-            Some(scope) => Ids::from_slice(&[
-                (volatile | publish | MemoryAccess::NON_PRIVATE_POINTER).bits(),
-                self.scope(scope),
-            ]),
-            None if volatile.is_empty() => Ids::new(),
-            None => Ids::from_slice(&[volatile.bits()]),
-        }
+        let scope =
+            place.shared.filter(|_| self.w.target.vulkan_memory_model).map(|it| self.scope(it));
+        let align = place.device.map(|it| it.align);
+        let shared =
+            scope.map_or(MemoryAccess::NONE, |_| publish | MemoryAccess::NON_PRIVATE_POINTER);
+        let mask = volatile | shared | align.map_or(MemoryAccess::NONE, |_| MemoryAccess::ALIGNED);
+        [(!mask.is_empty()).then(|| mask.bits()), align, scope].into_iter().flatten().collect()
     }
 
-    fn scope(&mut self, scope: Scope) -> Id {
+    pub(super) fn scope(&mut self, scope: Scope) -> Id {
         self.w.word(match scope {
             Scope::Invocation => spirv::Scope::Invocation,
             Scope::Subgroup => spirv::Scope::Subgroup,
@@ -286,36 +318,53 @@ impl Code<'_, '_> {
             self.w.require(Feature::SubgroupBasic);
             self.w.capability(Capability::GroupNonUniform);
         }
+        let with_images =
+            self.w.target.shared_images && memory.contains(MemorySemantics::UNIFORM_MEMORY);
+        let memory = if with_images { memory | MemorySemantics::IMAGE_MEMORY } else { memory };
         let mask = if semantics.scope == Scope::Invocation { 0 } else { (order | memory).bits() };
         [self.scope(semantics.scope), self.w.word(mask)]
     }
 
-    fn atomic(
+    /// An atomic on a `ty` in `space`. `stored` is the id of the type that `pointer` points to.
+    pub(super) fn atomic(
         &mut self,
-        op: AtomicOp,
-        semantics: Semantics,
-        data: &InstData,
-        place: &Place,
-        pointer: Id,
+        (op, semantics): (AtomicOp, Semantics),
+        (pointer, stored): (Id, Id),
+        (ty, space): (Type, Space),
+        values: &[Id],
     ) -> Option<Id> {
-        if place.ty == Type::I64 {
-            self.w.capability(Capability::Int64Atomics);
-            self.w.require(match place.space {
-                Space::Workgroup => Feature::ShaderSharedInt64Atomics,
-                _ => Feature::ShaderBufferInt64Atomics,
-            });
-        }
+        let scalar = ty.component().unwrap_or(Scalar::I32);
+        op.feature(scalar, space).into_iter().for_each(|feature| self.w.require(feature));
+        let (capability, extension) = match (op, scalar) {
+            (_, Scalar::I64) => (Some(Capability::Int64Atomics), None),
+            (AtomicOp::FAdd, Scalar::F16) => {
+                (Some(Capability::AtomicFloat16AddEXT), Some("SPV_EXT_shader_atomic_float16_add"))
+            }
+            (AtomicOp::FAdd, Scalar::F32) => (Some(Capability::AtomicFloat32AddEXT), None),
+            (AtomicOp::FAdd, _) => (Some(Capability::AtomicFloat64AddEXT), None),
+            _ if !op.is_float() => (None, None),
+            (_, Scalar::F16) => (Some(Capability::AtomicFloat16MinMaxEXT), None),
+            (_, Scalar::F32) => (Some(Capability::AtomicFloat32MinMaxEXT), None),
+            _ => (Some(Capability::AtomicFloat64MinMaxEXT), None),
+        };
+        capability.into_iter().for_each(|it| self.w.capability(it));
+        let family = if op == AtomicOp::FAdd {
+            "SPV_EXT_shader_atomic_float_add"
+        } else {
+            "SPV_EXT_shader_atomic_float_min_max"
+        };
+        self.w.extensions.extend(op.is_float().then_some(family).into_iter().chain(extension));
         let mut operands = Ids::from_slice(&[pointer]);
         operands.extend(self.semantics(semantics));
         if op == AtomicOp::CompareExchange {
             operands.push(self.w.word(0));
         }
-        operands.extend(self.get_all(&data.args[..op.operands()]));
+        operands.extend_from_slice(values);
         if op == AtomicOp::Store {
             self.out.put(Spv::AtomicStore, &operands);
             return None;
         }
-        Some(self.op(forms::atomic(op), place.stored, &operands))
+        Some(self.op(forms::atomic(op), stored, &operands))
     }
 
     /// A barrier that waits for `waits`, or else a fence.

@@ -3,14 +3,18 @@
 //! Types, constants, globals, capabilities and extensions are declared when code first asks for
 //! them, so nothing unneeded is written. The first error is kept and reported at the end.
 
+mod addresses;
 mod body;
 mod clutter;
 mod composites;
 mod constants;
 mod control;
+mod dots;
 mod globals;
 mod graph;
+mod images;
 mod loops;
+mod matrices;
 mod memory;
 mod ops;
 mod shapes;
@@ -25,6 +29,7 @@ use rspirv::spirv::{
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use warpcheck_ir::device::Feature;
+use warpcheck_ir::launch::Slot;
 use warpcheck_ir::spirv::{MAGIC, Spirv, SpirvVersion};
 use warpcheck_ir::{
     Attrs, Builtin, EntryPoint, FloatMode, FuncId, Global, Mode, Module, SecondaryMap, Space, Type,
@@ -113,6 +118,7 @@ struct Writer<'a> {
     consts: FxHashMap<ConstKey, Id>,
     globals: SecondaryMap<Global, Option<Declared>>,
     builtins: BTreeMap<Builtin, Id>,
+    samplers: BTreeMap<Slot, Id>,
     funcs: SecondaryMap<FuncId, Written>,
 }
 
@@ -145,6 +151,7 @@ pub(super) fn write(
         consts: FxHashMap::with_capacity_and_hasher(module.pool.consts().count(), FxBuildHasher),
         globals: SecondaryMap::new(),
         builtins: BTreeMap::new(),
+        samplers: BTreeMap::new(),
         funcs: SecondaryMap::new(),
     };
     let mut code: Vec<(FuncId, Section)> =
@@ -338,7 +345,14 @@ impl<'a> Writer<'a> {
         for (name, &id) in &self.imports {
             out.put_all(Spv::ExtInstImport as u32, &[&[id], &literal(name)]);
         }
-        out.put(Spv::MemoryModel, &[AddressingModel::Logical as u32, model as u32]);
+        let is_physical =
+            self.capabilities.contains(&(Capability::PhysicalStorageBufferAddresses as u32));
+        let addressing = if is_physical {
+            AddressingModel::PhysicalStorageBuffer64
+        } else {
+            AddressingModel::Logical
+        };
+        out.put(Spv::MemoryModel, &[addressing as u32, model as u32]);
         out.append(&entries);
         out.append(&modes);
         for (name, &id) in &self.files {

@@ -130,6 +130,9 @@ impl Code<'_, '_> {
             )),
             Op::Group(combine, scan) => Some(self.group(combine, scan, data.args[0])),
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Length(_) => self.access(data),
+            Op::Image(op, image, offset) => self.image(op, image, offset, data),
+            Op::Matrix(op) => Some(self.matrix(op, data, ty)),
+            Op::MatrixLoad(_, major) | Op::MatrixStore(_, major) => self.transfer(major, data),
             Op::Barrier(scope, semantics) => return self.barrier(Some(scope), semantics),
             Op::Fence(semantics) => return self.barrier(None, semantics),
             Op::Call(callee) => Some(Val { id: self.call(callee, &data.args), signed: plain }),
@@ -195,6 +198,9 @@ impl Code<'_, '_> {
     }
 
     pub(super) fn prim(&mut self, prim: Prim, args: &[Value], ty: Type, flags: Flags) -> Val {
+        if let Form::Dot { op, packed } = form(prim) {
+            return self.integer_dot(op, packed, args, ty);
+        }
         let (style, tied) = (self.w.style, is_tied(prim));
         let signed = match style.integers {
             _ if prim == Prim::FrexpExponent => true,
@@ -253,7 +259,7 @@ impl Code<'_, '_> {
                 let operands = [self.w.word(subgroup), operands[0], self.w.word(direction)];
                 self.op(Spv::GroupNonUniformQuadSwap, result, &operands)
             }
-            Form::Lowered => {
+            Form::Lowered | Form::Dot { .. } => {
                 self.not_lowered(Op::Prim(prim));
                 0
             }

@@ -72,6 +72,7 @@ impl Writer<'_> {
                 self.fail(EmitError::Unsupported("a pointer that could not be lowered".into()));
                 0
             }
+            TypeData::Cooperative(matrix) => self.matrix_ty(matrix),
             TypeData::Array(array) => {
                 let element = self.stored_ty(array.element, variant);
                 let id = match array.length.map(|length| self.word(length)) {

@@ -145,6 +145,7 @@ impl<'a> Importer<'a> {
     ) -> Result<Option<Const>> {
         let ty = self.ty(ty_id)?;
         match (op, inputs) {
+            _ if self.module.pool.types.facts(ty).cooperative => Ok(None),
             (Spv::CompositeConstruct, _) => {
                 for (index, &(part, _)) in (0..).zip(inputs) {
                     if self.module.pool.const_type(part) != self.ty(self.part(ty_id, index)?.0)? {

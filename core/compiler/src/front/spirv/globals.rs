@@ -23,6 +23,9 @@ impl<'a> Importer<'a> {
     pub(super) fn global(&mut self, raw: Raw<'a>, head: &[Raw<'a>]) -> Result<Entity> {
         let (ty, id, initial) = (raw.word(0)?, raw.word(1)?, raw.word(3).ok());
         let (class, pointee) = self.pointee(ty)?;
+        if class == StorageClass::UniformConstant {
+            return self.handle_variable(id, pointee);
+        }
         let (held, count) = match *self.info(pointee)? {
             TypeInfo::Descriptors { block, count } => (block, Some(count)),
             _ => (pointee, None),
@@ -72,7 +75,13 @@ impl<'a> Importer<'a> {
     }
 
     /// Whether the variable has `decoration`, or else `all` (or any) fields of its block have.
-    fn qualifies(&self, variable: Id, block: Id, decoration: Decoration, all: bool) -> bool {
+    pub(super) fn qualifies(
+        &self,
+        variable: Id,
+        block: Id,
+        decoration: Decoration,
+        all: bool,
+    ) -> bool {
         let count = if let Ok(TypeInfo::Struct { fields, .. }) = self.info(block) {
             fields.len() as u32
         } else {
@@ -85,6 +94,24 @@ impl<'a> Importer<'a> {
             || (marked > 0 && (!all || marked == count))
     }
 
+    /// Where the variable `id` is bound.
+    pub(super) fn slot(&self, id: Id) -> Result<Slot> {
+        match [Decoration::DescriptorSet, Decoration::Binding]
+            .map(|it| self.annotations.literal((id, None), it))
+        {
+            [Some(set), Some(binding)] => Ok(Slot { set, binding }),
+            _ => unsupported("a resource without a descriptor set and a binding"),
+        }
+    }
+
+    /// Under the Vulkan memory model each access says whether it is shared; here all may be.
+    pub(super) fn is_coherent(&self, variable: Id, block: Id) -> bool {
+        self.has_vulkan_memory_model
+            || [Decoration::Coherent, Decoration::Volatile]
+                .iter()
+                .any(|&mark| self.qualifies(variable, block, mark, false))
+    }
+
     fn buffer(
         &self,
         id: Id,
@@ -92,13 +119,7 @@ impl<'a> Importer<'a> {
         block: Id,
         count: Option<Option<u32>>,
     ) -> Result<BufferDecl> {
-        let literal = |decoration| self.annotations.literal((id, None), decoration);
-        let Some((set, binding)) =
-            literal(Decoration::DescriptorSet).zip(literal(Decoration::Binding))
-        else {
-            return unsupported("a buffer without a descriptor set and a binding");
-        };
-        let slot = Slot { set, binding };
+        let slot = self.slot(id)?;
         let count = match count
             .map(|count| count.or_else(|| Some(*self.options.descriptor_counts.get(&slot)? as u32)))
         {
@@ -116,12 +137,7 @@ impl<'a> Importer<'a> {
         } else {
             Access::ReadWrite
         };
-        // Under the Vulkan memory model each access says whether it is shared; here all may be.
-        let coherent = access != Access::Uniform
-            && (self.has_vulkan_memory_model
-                || [Decoration::Coherent, Decoration::Volatile]
-                    .iter()
-                    .any(|&mark| self.qualifies(id, block, mark, false)));
+        let coherent = access != Access::Uniform && self.is_coherent(id, block);
         Ok(BufferDecl {
             slot,
             access,

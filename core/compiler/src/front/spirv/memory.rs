@@ -3,8 +3,8 @@
 use rspirv::spirv::{self, Decoration, MemoryAccess, MemorySemantics, Op as Spv, StorageClass};
 use strum::VariantArray;
 use warpcheck_ir::{
-    Access, AtomicOp, AttrsData, Builtin, Flag, Global, GlobalKind, Memory, Op, Order, Root,
-    Scalar, Scope, Semantics, Type, TypeData, Value, Values,
+    Access, AtomicOp, AttrsData, Builtin, Flag, Global, GlobalKind, Memory, Op, Order, Root, Scope,
+    Semantics, Space, Type, TypeData, Value, Values,
 };
 
 use super::types::TypeInfo;
@@ -24,8 +24,8 @@ pub(super) enum Base {
 /// A pointer that has not had to become a value.
 #[derive(Clone)]
 pub(super) struct Place {
-    base: Base,
-    path: Values,
+    pub(super) base: Base,
+    pub(super) path: Values,
     /// Its pointer type.
     pub(super) ty: Id,
     pointee: Id,
@@ -78,6 +78,9 @@ impl<'a> Importer<'a> {
             return Ok(place.through(self.builder().address(global, &[])));
         }
         let (ty, pointer) = (self.type_of(id)?, self.value(id)?);
+        if self.pointee(ty)?.0 == StorageClass::PhysicalStorageBuffer {
+            return self.device_place(ty, pointer);
+        }
         Ok(Place::new(Base::Root(Root::Pointer), ty, self.pointee(ty)?.1, false).through(pointer))
     }
 
@@ -85,6 +88,11 @@ impl<'a> Importer<'a> {
     pub(super) fn address(&mut self, place: &Place) -> Result<Value> {
         match place.base {
             Base::Root(Root::Pointer) => Ok(place.path[0]),
+            Base::Root(Root::Global(global))
+                if self.module.globals[global].space() == Space::Device =>
+            {
+                self.device_address(global, &place.path)
+            }
             Base::Root(root)
                 if !matches!(self.info(place.pointee)?, TypeInfo::Descriptors { .. }) =>
             {
@@ -143,7 +151,9 @@ impl<'a> Importer<'a> {
                     self.builder().fence(semantics);
                 }
             }
-            _ if (Spv::AtomicLoad as u32..=Spv::AtomicXor as u32).contains(&(op as u32)) => {
+            _ if (Spv::AtomicLoad as u32..=Spv::AtomicXor as u32).contains(&(op as u32))
+                || atomic_op(op).is_some() =>
+            {
                 self.atomic(op, raw)?
             }
             _ => return Ok(false),
@@ -205,6 +215,10 @@ impl<'a> Importer<'a> {
             return Ok(place);
         }
         let pointer = self.address(&place)?;
+        if class == StorageClass::PhysicalStorageBuffer {
+            let moved = self.advance(pointer, index, stride);
+            return self.device_place(place.ty, moved);
+        }
         Ok(place.through(self.builder().offset(pointer, index, stride)))
     }
 
@@ -223,6 +237,7 @@ impl<'a> Importer<'a> {
                 let field = self.fixed_word(step)?;
                 return self.field(place, field);
             }
+            TypeInfo::Matrix(_) => return unsupported("single elements of a cooperative matrix"),
             _ => return invalid("an index steps into something that has no parts"),
         };
         place.in_array =
@@ -269,7 +284,7 @@ impl<'a> Importer<'a> {
     }
 
     /// The root of a place in memory. A buffer that is used against its decorations loses them.
-    fn root(&mut self, place: &Place, denied: &[Access]) -> Result<Root> {
+    pub(super) fn root(&mut self, place: &Place, denied: &[Access]) -> Result<Root> {
         let Base::Root(root) = place.base else { return invalid("a built-in can only be loaded") };
         if let Root::Global(global) = root
             && let GlobalKind::Buffer(buffer) = &mut self.module.globals[global].kind
@@ -349,8 +364,11 @@ impl<'a> Importer<'a> {
             [false, true] => Order::Release,
             [true, true] => Order::AcqRel,
         };
-        let memory = match [MemorySemantics::WORKGROUP_MEMORY, MemorySemantics::UNIFORM_MEMORY]
-            .map(|one| mask.contains(one))
+        let memory = match [
+            MemorySemantics::WORKGROUP_MEMORY,
+            MemorySemantics::UNIFORM_MEMORY | MemorySemantics::IMAGE_MEMORY,
+        ]
+        .map(|one| mask.intersects(one))
         {
             [false, false] => return Ok(Semantics::relaxed(scope)),
             [true, false] => Memory::Shared,
@@ -363,7 +381,6 @@ impl<'a> Importer<'a> {
     fn atomic(&mut self, op: Spv, raw: Raw<'a>) -> Result {
         let Some((op, implied)) = atomic_op(op) else { return unsupported("this atomic") };
         let operands = raw.from(if op == AtomicOp::Store { 0 } else { 2 })?;
-        let mut place = self.place(words::word(operands, 0)?)?;
         let mut semantics = self.semantics(words::from(operands, 1)?)?;
         let denied: &[Access] = match (op, semantics.order) {
             (AtomicOp::Load, Order::Release) | (AtomicOp::Store, Order::Acquire) => {
@@ -377,39 +394,34 @@ impl<'a> Importer<'a> {
             (AtomicOp::Store, Order::AcqRel) => Order::Release,
             (_, order) => order,
         };
-        self.root(&place, denied)?;
-        let ty = self.ty(place.pointee)?;
-        let Some(int) = ty
-            .as_scalar()
-            .and_then(|scalar| Scalar::int(scalar.bits()))
-            .map(Type::scalar)
-            .filter(|&int| matches!(int, Type::I32 | Type::I64))
-        else {
-            return unsupported("atomics on anything but 32 and 64 bits");
-        };
-        // A float is exchanged as its bits.
-        if ty != int {
-            let pointer = self.address(&place)?;
-            place = place.through(pointer);
+        let (pointer, first) =
+            (words::word(operands, 0)?, if op == AtomicOp::CompareExchange { 4 } else { 3 });
+        let ty = self.ty(self.pointee(self.type_of(pointer)?)?.1)?;
+        if !op.takes(ty) {
+            return unsupported("an atomic on that type");
         }
-        let root = self.root(&place, denied)?;
         let mut args = Values::new();
-        let first = if op == AtomicOp::CompareExchange { 4 } else { 3 };
         for index in first..first + op.operands() {
-            let value = match implied {
-                Some(bits) => self.builder().bits(int, bits),
+            args.push(match implied {
+                Some(bits) => self.builder().bits(ty, bits),
                 None => self.value(words::word(operands, index)?)?,
-            };
-            args.push(self.builder().bitcast(value, int));
+            });
         }
-        args.extend(place.path);
-        let mut b = self.builder();
-        if op == AtomicOp::Store {
-            b.push(Op::Atomic(op, root, semantics), &args, &[], &[]);
-            return Ok(());
-        }
-        let old = b.value(Op::Atomic(op, root, semantics), &args, int);
-        let old = b.bitcast(old, ty);
-        self.define_value(raw.word(1)?, raw.word(0)?, old)
+        let old = if let Entity::Handle(texel) = self.entity(pointer)? {
+            self.image_atomic(texel, (op, semantics), &args)?
+        } else {
+            let place = self.place(pointer)?;
+            let root = self.root(&place, denied)?;
+            args.extend(place.path);
+            let mut b = self.builder();
+            let inst = b.push(
+                Op::Atomic(op, root, semantics),
+                &args,
+                (op != AtomicOp::Store).then_some(ty).as_slice(),
+                &[],
+            );
+            b.func()[inst].results.first().copied()
+        };
+        old.map_or(Ok(()), |old| self.define_value(raw.word(1)?, raw.word(0)?, old))
     }
 }

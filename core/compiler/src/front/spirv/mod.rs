@@ -6,10 +6,14 @@
 //! [`Op::Foreign`](warpcheck_ir::Op::Foreign). No sequence of words causes a panic, and time is linear
 //! in the module.
 
+mod addresses;
 mod annotations;
 mod constants;
+mod dots;
 mod functions;
 mod globals;
+mod images;
+mod matrices;
 mod memory;
 mod ops;
 mod types;
@@ -28,6 +32,7 @@ use warpcheck_ir::{
 use self::annotations::Annotations;
 use self::constants::Specialised;
 use self::functions::Function;
+use self::images::Handle;
 use self::memory::Place;
 use self::types::TypeInfo;
 use self::words::{Id, Raw};
@@ -123,6 +128,8 @@ enum Entity {
     Value(Value, Id),
     Place(u32),
     Label(u32),
+    /// An image or a sampler, a pointer to one, or a pointer to a texel.
+    Handle(u32),
     Function(u32),
     /// A string, or the name of an extended instruction set.
     Text(u32),
@@ -144,8 +151,15 @@ struct Importer<'a> {
     texts: Vec<std::sync::Arc<str>>,
     refusals: Vec<ImportError>,
     types: Vec<TypeInfo>,
+    /// The integer types that are signed, which matters only to images.
+    signed_types: Vec<Id>,
     specialised: Vec<Specialised<'a>>,
     places: Vec<Place>,
+    handles: Vec<Handle>,
+    /// The global for each variable of an image, with that of the sampler that goes with it.
+    images: FxHashMap<(Id, Option<Id>), Global>,
+    /// The global through which physical pointers reach each type.
+    pointees: FxHashMap<Id, Global>,
     /// The memory that all `Block`s in the workgroup class share, if there are several.
     overlay: Option<Global>,
     functions: Vec<Function<'a>>,
@@ -201,8 +215,12 @@ pub fn import(spirv: &Spirv, options: &Options) -> std::result::Result<Module, I
         texts: Vec::new(),
         refusals: Vec::new(),
         types: Vec::new(),
+        signed_types: Vec::new(),
         specialised: Vec::new(),
         places: Vec::new(),
+        handles: Vec::new(),
+        images: FxHashMap::default(),
+        pointees: FxHashMap::default(),
         overlay: None,
         functions: Vec::new(),
         wanted: Vec::new(),
@@ -300,7 +318,10 @@ impl<'a> Importer<'a> {
                 return self.annotations.add(op, raw);
             }
             Spv::Variable => (raw.word(1)?, self.global(raw, head)),
-            _ if op.is_type() && op != Spv::TypeForwardPointer => {
+            Spv::TypePointer if matches!(self.entity(raw.word(0)?), Ok(Entity::Type(_))) => {
+                return self.complete_pointer(raw);
+            }
+            _ if op.is_type() || op == Spv::TypeForwardPointer => {
                 (raw.word(0)?, self.declare_type(op, raw))
             }
             _ if op.is_constant() || op == Spv::Undef => {

@@ -7,7 +7,8 @@ use rspirv::spirv::{Capability, Decoration, GlslStd450Op as Glsl, GroupOperation
 use rustc_hash::FxHashMap;
 use strum::VariantArray;
 use warpcheck_ir::{
-    Attrs, Combine, Flag, Foreign, Op, Prim, Rule, Scalar, Scan, Scope, Type, Value, Values,
+    Attrs, Combine, Flag, Foreign, MatrixOp, Op, Prim, Rule, Scalar, Scan, Scope, Type, Value,
+    Values,
 };
 
 use super::words::{self, Id, Raw};
@@ -28,10 +29,17 @@ const OF_THE_INPUT: [(Capability, &str); 6] = [
     (Capability::WorkgroupMemoryExplicitLayoutKHR, "SPV_KHR_workgroup_memory_explicit_layout"),
 ];
 
-fn prim_of(wanted: Form) -> Option<Prim> {
+pub(super) fn prim_of(wanted: Form) -> Option<Prim> {
     static PRIMS: LazyLock<FxHashMap<Form, Prim>> =
         LazyLock::new(|| Prim::ALL.iter().map(|&prim| (form(prim), prim)).collect());
     PRIMS.get(&wanted).copied()
+}
+
+fn is_contractible(op: Op) -> bool {
+    match op {
+        Op::Prim(prim) | Op::Matrix(MatrixOp::Map(prim)) => prim.is_contractible(),
+        _ => op == Op::Matrix(MatrixOp::Scale),
+    }
 }
 
 pub(super) fn core_prim(op: Spv) -> Option<Prim> {
@@ -45,6 +53,7 @@ impl<'a> Importer<'a> {
             Entity::Value(_, ty) | Entity::Const(_, ty) => Ok(ty),
             Entity::Specialised(index) => Ok(self.specialised[index as usize].ty),
             Entity::Place(index) => Ok(self.places[index as usize].ty),
+            Entity::Handle(index) => Ok(self.handles[index as usize].ty),
             _ => invalid(format!("%{id} is no value")),
         }
     }
@@ -55,11 +64,12 @@ impl<'a> Importer<'a> {
             Entity::Const(constant, _) => Ok(self.builder().constant(constant)),
             Entity::Specialised(_) => self.specialised_value(id),
             Entity::Place(_) => self.place(id).and_then(|place| self.address(&place)),
+            Entity::Handle(_) => unsupported("an image or a sampler as a value"),
             _ => invalid(format!("%{id} is no value")),
         }
     }
 
-    fn values(&mut self, ids: &[Id]) -> Result<Values> {
+    pub(super) fn values(&mut self, ids: &[Id]) -> Result<Values> {
         let mut values = Values::new();
         for &id in ids {
             values.push(self.value(id)?);
@@ -85,7 +95,10 @@ impl<'a> Importer<'a> {
         let Some(op) = raw.op() else {
             return unsupported("an instruction of no known SPIR-V extension");
         };
-        if self.memory_instruction(op, raw)? {
+        if self.image_instruction(op, raw)?
+            || self.matrix_transfer(op, raw)?
+            || self.memory_instruction(op, raw)?
+        {
             return Ok(());
         }
         match op {
@@ -113,7 +126,7 @@ impl<'a> Importer<'a> {
             let is_bare = self.annotations.is_bare(id);
             let has = |decoration| !is_bare && self.annotations.has((id, None), decoration);
             // With float controls 2, leave to rearrange is given flag by flag; none is taken.
-            let may_contract = matches!(data.op, Op::Prim(prim) if prim.is_contractible())
+            let may_contract = is_contractible(data.op)
                 && !has(Decoration::NoContraction)
                 && !self.capabilities.contains(&(Capability::FloatControls2 as u32));
             let flags = [
@@ -131,7 +144,9 @@ impl<'a> Importer<'a> {
 
     /// The result of `op`, or `None` if the IR has no op for it.
     pub(super) fn compute(&mut self, op: Spv, ty: Id, operands: &[u32]) -> Result<Option<Value>> {
-        if let Some(prim) = core_prim(op) {
+        if let Some(value) = self.matrix_op(op, ty, operands)? {
+            return Ok(Some(value));
+        } else if let Some(prim) = core_prim(op) {
             return self.prim(prim, ty, operands);
         }
         let operand = |index| words::word(operands, index);
@@ -173,6 +188,16 @@ impl<'a> Importer<'a> {
             Spv::ISubBorrow => self.pair(ty, [Prim::Sub, Prim::USubBorrow], operands)?,
             Spv::UMulExtended => self.pair(ty, [Prim::Mul, Prim::UMulHi], operands)?,
             Spv::SMulExtended => self.pair(ty, [Prim::Mul, Prim::SMulHi], operands)?,
+            Spv::ConvertPtrToU | Spv::ConvertUToPtr => {
+                let (value, ty) = (self.value(operand(0)?)?, self.ty(ty)?);
+                self.builder().uconvert(value, ty)
+            }
+            Spv::SDot
+            | Spv::UDot
+            | Spv::SUDot
+            | Spv::SDotAccSat
+            | Spv::UDotAccSat
+            | Spv::SUDotAccSat => self.integer_dot(op, ty, operands)?,
             Spv::PtrEqual | Spv::PtrNotEqual => {
                 let (args, mut b) = (self.values(operands)?, self.builder());
                 let equal = b.prim(Prim::PtrEq, &args);

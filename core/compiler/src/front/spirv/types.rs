@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rspirv::spirv::{Decoration, FPEncoding, Op as Spv, StorageClass};
+use warpcheck_ir::image::ImageDecl;
 use warpcheck_ir::{
     Array, Class, MAX_TYPE_DEPTH, Matrix, MatrixLayout, Member, Scalar, Space, Type, TypeData,
 };
@@ -40,6 +41,12 @@ pub(super) enum TypeInfo {
         block: Id,
         count: Option<u32>,
     },
+    Matrix(Type),
+    /// An image with a sampler or without, or only a sampler. Slot and usage are the variable's to give.
+    Handle {
+        image: Option<ImageDecl>,
+        sampler: bool,
+    },
 }
 
 fn space(class: StorageClass) -> Result<Space> {
@@ -66,7 +73,13 @@ impl Importer<'_> {
     pub(super) fn ty(&self, id: Id) -> Result<Type> {
         match *self.info(id)? {
             TypeInfo::Scalar(scalar) => Ok(Type::scalar(scalar)),
-            TypeInfo::Repeated { ty, .. } | TypeInfo::Struct { ty, .. } => Ok(ty),
+            TypeInfo::Repeated { ty, .. } | TypeInfo::Struct { ty, .. } | TypeInfo::Matrix(ty) => {
+                Ok(ty)
+            }
+            TypeInfo::Pointer { class: StorageClass::PhysicalStorageBuffer, .. } => Ok(Type::I64),
+            TypeInfo::Handle { .. } => {
+                unsupported("an image or a sampler in an array, or as a value")
+            }
             TypeInfo::Pointer { class, .. } => space(class).map(Type::pointer),
             TypeInfo::Descriptors { .. } => unsupported("an array of blocks as a value"),
             TypeInfo::Void | TypeInfo::Function { .. } => {
@@ -93,6 +106,7 @@ impl Importer<'_> {
                 (self.module.pool.types.part_count(ty) > Some(index)).then_some((element, index))
             }
             TypeInfo::Struct { fields, .. } => fields.get(index as usize).copied(),
+            TypeInfo::Matrix(_) => return unsupported("single elements of a cooperative matrix"),
             _ => None,
         };
         part.map_or_else(|| invalid(format!("the type %{id} has no part {index}")), Ok)
@@ -143,7 +157,10 @@ impl Importer<'_> {
             Spv::TypeVoid => TypeInfo::Void,
             Spv::TypeBool => TypeInfo::Scalar(Scalar::Bool),
             Spv::TypeInt => match Scalar::int(raw.word(1)?) {
-                Some(scalar) => TypeInfo::Scalar(scalar),
+                Some(scalar) => {
+                    self.signed_types.extend((raw.word(2)? != 0).then_some(raw.word(0)?));
+                    TypeInfo::Scalar(scalar)
+                }
                 None => return unsupported(format!("integers of {} bits", raw.word(1)?)),
             },
             Spv::TypeFloat => {
@@ -182,6 +199,13 @@ impl Importer<'_> {
             }
             Spv::TypeRuntimeArray => self.array(raw.word(0)?, raw.word(1)?, None)?,
             Spv::TypeStruct => self.structure(raw.word(0)?, raw.from(1)?)?,
+            Spv::TypeImage | Spv::TypeSampler | Spv::TypeSampledImage => {
+                self.handle_type(op, raw)?
+            }
+            Spv::TypeCooperativeMatrixKHR => self.matrix_type(raw)?,
+            Spv::TypeForwardPointer => {
+                TypeInfo::Pointer { class: StorageClass::PhysicalStorageBuffer, pointee: 0 }
+            }
             Spv::TypePointer => {
                 let Some(class) = StorageClass::from_u32(raw.word(1)?) else {
                     return invalid("an unknown storage class");

@@ -4,6 +4,7 @@ use strum::VariantArray;
 
 use super::tokens::{Parsed, Tokens, whole_number};
 use crate::builder::Operand;
+use crate::cooperative::Cooperative;
 use crate::pool::{Attrs, AttrsData, Const, Pool};
 use crate::text::lexer::{Kind, Token};
 use crate::types::{Array, MAX_TYPE_DEPTH, Matrix, MatrixLayout, Member, Scalar, Type};
@@ -73,6 +74,13 @@ impl Tokens<'_> {
                 members.push(Member { ty, offset, matrix: columns.or(rows) });
             }
             pool.types.structure_with(members)
+        } else if let Ok(role) = self.peek().text.parse() {
+            self.take()?;
+            Type::cooperative(self.angled(|tokens| {
+                let scalar = tokens.parse("a scalar type")?;
+                let mut side = || tokens.expect(",").and_then(|()| tokens.number());
+                Ok(Cooperative { scalar, rows: side()?, columns: side()?, role })
+            })?)
         } else if self.eat("ptr")? {
             Type::pointer(self.angled(|tokens| tokens.parse("an address space"))?)
         } else {

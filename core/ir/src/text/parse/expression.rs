@@ -34,7 +34,10 @@ impl Tokens<'_> {
     }
 
     /// `<first, semantics>`.
-    fn with_semantics<T: std::str::FromStr>(&mut self, what: &str) -> Parsed<(T, Semantics)> {
+    pub(super) fn with_semantics<T: std::str::FromStr>(
+        &mut self,
+        what: &str,
+    ) -> Parsed<(T, Semantics)> {
         self.angled(|tokens| {
             let first = tokens.parse(what)?;
             tokens.expect(",")?;
@@ -92,7 +95,7 @@ impl<'a> BodyParser<'a, '_> {
         Ok(Place { root, ty: self.builder.place_type(root, &path), path })
     }
 
-    fn type_argument(&mut self) -> Parsed<Type> {
+    pub(super) fn type_argument(&mut self) -> Parsed<Type> {
         self.tokens.angled(|tokens| tokens.ty(self.builder.pool()))
     }
 
@@ -229,6 +232,12 @@ impl<'a> BodyParser<'a, '_> {
             }
             "ext" => self.extension().map(Some),
             "foreign" => self.foreign(),
+            _ if Op::OWN_NAMES.contains(&name.text) && name.text.starts_with("image_") => {
+                self.image(name.text)
+            }
+            _ if Op::OWN_NAMES.contains(&name.text) && name.text.starts_with("matrix_") => {
+                self.matrix(name.text)
+            }
             _ => Err(error_at(
                 name,
                 format!("there is no op `{}`; a function is called with `call`", name.content()),

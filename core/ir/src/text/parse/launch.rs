@@ -61,6 +61,7 @@ impl<'a> Reader<'a> {
             "buffer" => Self::buffer,
             "pipeline" => Self::pipeline,
             "dispatch" => Self::dispatch,
+            "address" => Self::address,
             "write" => Self::write,
             "copy" => Self::copy,
             "expect" => Self::expectation,
@@ -126,16 +127,29 @@ impl<'a> Reader<'a> {
 
     fn buffer(&mut self, tokens: &mut Tokens<'a>) -> Parsed {
         let name = tokens.name()?;
+        let image = tokens.image()?;
         let compared = match tokens.option("compare")? {
             Some(start) => Some(start..tokens.expect("..").and_then(|()| tokens.number())?),
             None => None,
         };
         tokens.expect("=")?;
         let (element, bytes) = self.data(tokens)?;
-        let id =
-            self.launch.buffers.push(Buffer { name: name.content(), bytes, element, compared });
-        self.launch.check_compared(id).map_err(|problem| error_at(name, problem))?;
+        let id = self.launch.buffers.push(Buffer {
+            compared,
+            image,
+            ..Buffer::new(name.content(), element, bytes)
+        });
+        self.launch.check_buffer(id).map_err(|problem| error_at(name, problem))?;
         declare(&mut self.buffers, name, id)
+    }
+
+    /// `buffer at OFFSET = buffer at OFFSET`.
+    fn address(&mut self, tokens: &mut Tokens<'a>) -> Parsed {
+        let at = self.position(tokens)?;
+        tokens.expect("=")?;
+        let to = self.position(tokens)?;
+        self.launch.buffers[at.buffer].addresses.insert(at.offset, to);
+        self.launch.check_address(at.buffer, at.offset).map_err(|problem| tokens.error(problem))
     }
 
     fn pipeline(&mut self, tokens: &mut Tokens<'a>) -> Parsed {
@@ -153,12 +167,8 @@ impl<'a> Reader<'a> {
     }
 
     fn setting(&mut self, tokens: &mut Tokens<'a>, pipeline: &mut Pipeline) -> Parsed {
-        if tokens.at("storage") || tokens.at("uniform") {
-            let descriptor = if tokens.take()?.is_word("storage") {
-                Descriptor::Storage
-            } else {
-                Descriptor::Uniform
-            };
+        if let Ok(descriptor) = tokens.peek().text.parse::<Descriptor>() {
+            tokens.take()?;
             let slot = tokens.slot()?;
             tokens.expect("=")?;
             let views = tokens.several(|tokens| {
@@ -168,11 +178,21 @@ impl<'a> Reader<'a> {
                     offset,
                     range: tokens.option("range")?,
                     dynamic_offset: tokens.option("dynamic")?,
+                    level: tokens.option("level")?.unwrap_or(0),
                 })
             })?;
             if pipeline.bindings.insert(slot, Binding { descriptor, views }).is_some() {
                 return Err(tokens.error(format!("{slot} is bound twice")));
             }
+        } else if tokens.eat("sampler")? {
+            let slot = tokens.slot()?;
+            tokens.expect("=")?;
+            pipeline.samplers.insert(slot, tokens.several(Tokens::sampler)?);
+        } else if tokens.eat("address")? {
+            tokens.expect("push")?;
+            let at = tokens.option("at")?.unwrap_or(0);
+            tokens.expect("=")?;
+            pipeline.addresses.insert(at, self.position(tokens)?);
         } else if tokens.eat("push")? {
             tokens.expect("=")?;
             pipeline.push_constants = self.data(tokens)?.1;
@@ -194,7 +214,9 @@ impl<'a> Reader<'a> {
                 true => Some(SubgroupSize::Exactly(tokens.number()?)),
             };
         } else {
-            return Err(tokens.expected("`storage`, `uniform`, `push`, `spec`, `subgroups` or `}`"));
+            return Err(tokens.expected(
+                "a binding such as `storage`, or `push`, `address`, `spec`, `subgroups` or `}`",
+            ));
         }
         Ok(())
     }

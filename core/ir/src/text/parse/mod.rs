@@ -4,6 +4,7 @@ mod body;
 mod data;
 mod expression;
 mod launch;
+mod resources;
 mod tokens;
 
 use std::collections::BTreeSet;
@@ -18,8 +19,8 @@ use crate::extension::{Extension, Foreign};
 use crate::func::{Body, Func, Value, Var};
 use crate::launch::{Slot, SpecId};
 use crate::module::{
-    BufferDecl, Case, EntryPoint, FuncId, Global, GlobalData, GlobalKind, Mode, Module, Spec,
-    SpecData,
+    BufferDecl, Case, DeviceDecl, EntryPoint, FuncId, Global, GlobalData, GlobalKind, Mode, Module,
+    Spec, SpecData,
 };
 use crate::verify::{check_entry_point, check_global};
 
@@ -160,10 +161,17 @@ impl<'a> Parser<'a> {
             } else {
                 None
             })
+        } else if tokens.eat("device")? {
+            GlobalKind::Device(DeviceDecl {
+                align: tokens.option("align")?.unwrap_or(1),
+                coherent: tokens.eat("coherent")?,
+            })
+        } else if let Some(image) = tokens.image_decl()? {
+            GlobalKind::Image(image)
         } else {
             GlobalKind::Buffer(BufferDecl {
                 access: tokens.parse(
-                    "`read`, `read_write`, `output`, `uniform`, `push`, `workgroup` or `private`",
+                    "`read`, `read_write`, `output`, `uniform`, `push`, `workgroup`, `private`, `device` or a kind of image",
                 )?,
                 slot: tokens.slot()?,
                 count: tokens.option("count")?,

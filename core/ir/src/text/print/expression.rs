@@ -4,12 +4,12 @@ use cranelift_entity::EntityRef;
 
 use super::body::BodyPrinter;
 use super::names::spell;
-use super::{join, literal, optional, show_const};
+use super::{join, literal, optional, resources, show_const};
 use crate::func::{Def, Inst, Value};
 use crate::op::{Op, Order, Prim, Root, Scan, Semantics};
 use crate::types::Type;
 
-fn semantics(Semantics { scope, order, memory }: Semantics) -> String {
+pub(super) fn semantics(Semantics { scope, order, memory }: Semantics) -> String {
     if order == Order::Relaxed { scope.to_string() } else { format!("{scope}, {order}, {memory}") }
 }
 
@@ -114,6 +114,14 @@ impl BodyPrinter<'_> {
             Op::Atomic(op, _, order) => {
                 format!("{name}<{op}, {}>({})", semantics(order), with_place())
             }
+            Op::Image(op, image, offset) => {
+                let operands = args.iter().map(|&arg| self.operand(arg, None));
+                let all = join(std::iter::once(self.names.globals[image].clone()).chain(operands));
+                format!("{}({all})", resources::image_head(op, offset))
+            }
+            Op::Matrix(op) => applied(resources::matrix_head(op, shown.to_string())),
+            Op::MatrixLoad(_, major) => format!("{name}<{major}, {shown}>({})", with_place()),
+            Op::MatrixStore(_, major) => format!("{name}<{major}>({})", with_place()),
             Op::Length(_) | Op::Address(_) => format!("{name}({})", place()),
             Op::Trap(tag, _) => format!("{name}<{}>({})", tag.0, with_place()),
             Op::Barrier(scope, order) => applied(format!("{name}<{scope}, {}>", semantics(order))),

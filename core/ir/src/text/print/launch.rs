@@ -3,10 +3,10 @@
 use cranelift_entity::PrimaryMap;
 
 use super::names::{Namespace, spell};
-use super::{join, numbered, optional};
+use super::{join, numbered, optional, resources};
 use crate::launch::{
-    BufferId, Check, Descriptor, Element, Groups, Launch, Pipeline, PipelineId, Position,
-    Requirement, Step, SubgroupControl, SubgroupSize, Tolerance,
+    BufferId, Check, Element, Groups, Launch, Pipeline, PipelineId, Position, Requirement, Step,
+    SubgroupControl, SubgroupSize, Tolerance,
 };
 use crate::text::lexer::quoted;
 use crate::types::Scalar;
@@ -69,14 +69,25 @@ pub(super) fn print(launch: &Launch) -> String {
         let compared =
             buffer.compared.as_ref().map(|range| format!(" compare {range:?}")).unwrap_or_default();
         format!(
-            "buffer {}{compared} = {}\n",
+            "buffer {}{}{compared} = {}\n",
             printer.buffers[id],
+            buffer.image.map(resources::image).unwrap_or_default(),
             data(buffer.element, &buffer.bytes)
         )
     });
+    let printer = &printer;
+    let addresses = launch.buffers.iter().flat_map(|(buffer, data)| {
+        data.addresses.iter().map(move |(&offset, &to)| {
+            format!(
+                "address {} = {}\n",
+                printer.position(Position { buffer, offset }),
+                printer.position(to)
+            )
+        })
+    });
     let sections: [String; 5] = [
         requirements.collect(),
-        buffers.collect(),
+        buffers.chain(addresses).collect(),
         launch.pipelines.iter().map(|(id, pipeline)| printer.pipeline(id, pipeline)).collect(),
         launch.steps.iter().map(|step| printer.step(step) + "\n").collect(),
         launch
@@ -102,17 +113,27 @@ impl Printer {
         for (slot, binding) in &pipeline.bindings {
             let views = binding.views.iter().map(|view| {
                 let start = self.position(Position { buffer: view.buffer, offset: view.offset });
-                start + &numbered("range", view.range) + &numbered("dynamic", view.dynamic_offset)
+                start
+                    + &numbered("range", view.range)
+                    + &numbered("dynamic", view.dynamic_offset)
+                    + &numbered("level", (view.level != 0).then_some(view.level))
             });
-            let kind =
-                if binding.descriptor == Descriptor::Storage { "storage" } else { "uniform" };
-            text += &format!("  {kind} {slot} = {}\n", join(views));
+            text += &format!("  {} {slot} = {}\n", binding.descriptor, join(views));
+        }
+        for (slot, samplers) in &pipeline.samplers {
+            text += &format!(
+                "  sampler {slot} = {}\n",
+                join(samplers.iter().copied().map(resources::sampler))
+            );
         }
         if !pipeline.push_constants.is_empty() {
             text += &format!(
                 "  push = {}\n",
                 data(Element::U32, &pipeline.push_constants).replace('\n', "\n  ")
             );
+        }
+        for (&at, &to) in &pipeline.addresses {
+            text += &format!("  address push at {at} = {}\n", self.position(to));
         }
         for (id, value) in &pipeline.specialization {
             text += &format!(

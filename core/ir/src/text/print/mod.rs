@@ -4,6 +4,7 @@ mod body;
 mod expression;
 mod launch;
 mod names;
+mod resources;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
@@ -184,6 +185,12 @@ fn global(pool: &Pool, name: &str, data: &GlobalData) -> String {
         ),
         GlobalKind::Push => "push".into(),
         GlobalKind::Workgroup { zeroed } => format!("workgroup{}", optional(zeroed, "zeroed")),
+        GlobalKind::Device(device) => format!(
+            "device{}{}",
+            numbered("align", Some(device.align).filter(|&it| it != 1)),
+            optional(device.coherent, "coherent")
+        ),
+        GlobalKind::Image(image) => resources::image_decl(image),
         GlobalKind::Private(None) => "private".into(),
         GlobalKind::Private(Some(initial)) => format!("private = {}", show_const(pool, initial)),
     };

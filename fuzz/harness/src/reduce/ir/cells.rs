@@ -202,7 +202,10 @@ fn locate(pool: &Pool, ty: Type, steps: &[u64]) -> Option<(Type, usize)> {
                 let member = members.get(step).filter(|member| member.matrix.is_none())?;
                 (member.ty, member.offset as usize)
             }
-            TypeData::Scalar(_) | TypeData::Matrix(_) | TypeData::Pointer(_) => return None,
+            TypeData::Scalar(_)
+            | TypeData::Matrix(_)
+            | TypeData::Pointer(_)
+            | TypeData::Cooperative(_) => return None,
         };
         Some((part, offset.checked_add(distance)?))
     })

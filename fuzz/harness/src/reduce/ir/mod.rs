@@ -65,11 +65,12 @@ impl Form for Draft {
         case.module.entry_points.retain(|entry| run.contains(entry.name.as_str()));
         case.module.prune().ok()?;
         let globals = &case.module.globals;
-        launch::tidy(&mut case.launch, |slot| {
-            globals.values().any(|it| it.buffer().is_some_and(|it| it.slot == slot))
-        });
+        launch::tidy(&mut case.launch, |slot| globals.values().any(|it| it.is_bound_at(slot)));
         if globals.values().all(|global| global.kind != GlobalKind::Push) {
-            case.launch.pipelines.values_mut().for_each(|pipeline| pipeline.push_constants.clear());
+            case.launch.pipelines.values_mut().for_each(|pipeline| {
+                pipeline.push_constants.clear();
+                pipeline.addresses.clear();
+            });
         }
         Some(draft)
     }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use warpcheck_ir::image::ImageOp;
 use warpcheck_ir::{Event, FuncId, Op, Root, Space, Value};
 
 use super::edit::{Change, Edit, Editor, Fill};
@@ -69,11 +70,11 @@ fn only_output(draft: &Draft, id: FuncId, value: Value) -> Vec<Edit> {
     let module = &draft.0.module;
     let mut edits = vec![Edit::Code(id, Change::Observe(value))];
     for (id, func) in &module.funcs {
-        let is_output =
-            |root| matches!(root, Root::Global(it) if module.globals[it].space() == Space::Storage);
-        let stores = func
-            .all_insts()
-            .filter(|&inst| matches!(func[inst].op, Op::Store(root) if is_output(root)));
+        let is_output = |root| matches!(root, Root::Global(it) if matches!(module.globals[it].space(), Space::Storage | Space::Device ));
+        let stores = func.all_insts().filter(|&inst| {
+            matches!(func[inst].op, Op::Store(root) if is_output(root))
+                || matches!(func[inst].op, Op::Image(ImageOp::Write, ..))
+        });
         edits.extend(
             stores.map(|inst| Edit::Code(id, Change::Remove(inst, Vec::new(), Fill::Constant))),
         );

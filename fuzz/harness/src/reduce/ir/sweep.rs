@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpcheck_ir::{
-    Block, Body, Def, Effect, Event, Func, FuncId, Global, Inst, Merge, Module, Op, Root, Value,
+    Block, Body, Def, Effect, Event, Func, FuncId, Global, Inst, Merge, Module, Op, Root, Space,
+    Value,
 };
 
 /// Sweeps every function, callees first.
@@ -19,7 +20,10 @@ pub(super) fn sweep(module: &mut Module) {
     let unread: BTreeSet<Global> = module
         .globals
         .iter()
-        .filter(|&(id, data)| data.buffer().is_none() && !read.contains(&Root::Global(id)))
+        .filter(|&(id, data)| {
+            matches!(data.space(), Space::Workgroup | Space::Private)
+                && !read.contains(&Root::Global(id))
+        })
         .map(|(id, _)| id)
         .collect();
     let mut quiet = BTreeSet::new();

@@ -37,6 +37,7 @@ pub(crate) fn checkable(device: &DeviceProfile) -> DeviceProfile {
     let mut device = device.clone();
     if let Some(installed) = version().ok().and_then(release) {
         let recent = [
+            (Feature::CooperativeMatrix, (2023, 4)),
             (Feature::ShaderMaximalReconvergence, (2024, 1)),
             (Feature::ShaderBFloat16Type, (2025, 2)),
             (Feature::Maintenance9, (2025, 3)),

@@ -1,5 +1,7 @@
 //! The type rules of single instructions.
 
+mod resources;
+
 use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
@@ -181,14 +183,19 @@ impl Typed<'_> {
             }
             Op::Atomic(atomic, _, semantics) => self.check_atomic(atomic, semantics),
             Op::Length(_) => {
-                let (ty, _) = self.locate(Type::I32)?;
+                let (ty, space) = self.locate(Type::I32)?;
                 let runtime = matches!(module.pool.types.get(ty), TypeData::Array(array) if array.length.is_none());
-                ensure!(runtime, "its place is no run-time array");
+                ensure!(
+                    runtime && space == Space::Storage,
+                    "its place is no run-time array of a buffer"
+                );
                 self.gives(&[Type::I32])
             }
             Op::Address(root) => {
                 ensure!(root != Root::Pointer, "it needs a variable or global");
-                self.gives(&[Type::pointer(self.locate(Type::I32)?.1)])
+                let (_, space) = self.locate(Type::I32)?;
+                ensure!(space != Space::Device, "a device address is an integer");
+                self.gives(&[Type::pointer(space)])
             }
             Op::Offset(_) => {
                 let (pointer, index) = (self.arg(0)?, self.arg(1)?);
@@ -197,6 +204,12 @@ impl Typed<'_> {
                     "it takes a pointer and an integer"
                 );
                 self.takes(&[pointer, index]).and(self.gives(&[pointer]))
+            }
+            Op::Image(op, image, offset) => self.check_image(op, image, offset),
+            Op::Matrix(op) => self.check_matrix(op),
+            Op::MatrixLoad(..) => self.check_transfer(self.result()?, Access::Read),
+            Op::MatrixStore(..) => {
+                self.check_transfer(self.arg(0)?, Access::Output).and(self.gives(&[]))
             }
             Op::Barrier(scope, semantics) => {
                 ensure!(
@@ -289,7 +302,8 @@ impl Typed<'_> {
         self.gives(&[result])
     }
 
-    fn check_atomic(&self, atomic: AtomicOp, semantics: Semantics) -> Check {
+    /// Checks that `semantics` fit, and gives what the atomic does to memory.
+    fn atomic_access(atomic: AtomicOp, semantics: Semantics) -> Check<Access> {
         let (access, banned): (_, &[Order]) = match atomic {
             AtomicOp::Load => (Access::Read, &[Order::Release, Order::AcqRel]),
             AtomicOp::Store => (Access::Output, &[Order::Acquire, Order::AcqRel]),
@@ -300,15 +314,15 @@ impl Typed<'_> {
             "an atomic {atomic} cannot be {}",
             semantics.order
         );
-        check_semantics(semantics)?;
+        check_semantics(semantics).map(|()| access)
+    }
+
+    fn check_atomic(&self, atomic: AtomicOp, semantics: Semantics) -> Check {
+        let access = Self::atomic_access(atomic, semantics)?;
         let (ty, space) = self.place(self.result().or(self.arg(0))?, access)?;
+        ensure!(atomic.takes(ty), "an atomic {atomic} does not work on {}", self.show(ty));
         ensure!(
-            matches!(ty, Type::I32 | Type::I64),
-            "it works on i32 and i64, not on {}",
-            self.show(ty)
-        );
-        ensure!(
-            matches!(space, Space::Storage | Space::Workgroup),
+            matches!(space, Space::Storage | Space::Workgroup | Space::Device),
             "{space} memory has no atomics"
         );
         let count = atomic.operands();
@@ -356,6 +370,12 @@ impl Typed<'_> {
             ));
         }
         ensure!(path.iter().all(|&step| is_int(self.func.ty(step))), "an index must be an integer");
+        ensure!(space != Some(Space::Image), "an image has ops of its own");
+        let is_addressed = path.first().is_some_and(|&first| self.func.ty(first) == Type::I64);
+        ensure!(
+            space != Some(Space::Device) || is_addressed,
+            "its path must start with an i64 address"
+        );
         let ty = self.module.place_type(self.func, root, path);
         ty.zip(space).ok_or_else(|| {
             "its path does not fit the type; a field needs a constant in range".into()
@@ -374,6 +394,8 @@ impl Typed<'_> {
         );
         let private = matches!(space, Space::Function | Space::Private);
         ensure!(private || !facts.pointers, "{space} memory cannot hold a pointer");
+        let is_indirect = matches!(self.data.place(), Some((Root::Pointer, _)));
+        ensure!(!(is_indirect && facts.cooperative), "no pointer leads to a cooperative matrix");
         let flag = Class::Bool.admits(ty) && !private && space != Space::Workgroup;
         ensure!(!flag, "{space} memory cannot hold a bool");
         if let Some((Root::Global(global), _)) = self.data.place() {
