@@ -57,6 +57,8 @@ pub struct Problem {
     path: Option<PathBuf>,
     line: Option<u32>,
     message: String,
+    /// A tool is missing or broken, so other files would fare no better.
+    is_of_setup: bool,
 }
 
 impl Problem {
@@ -65,10 +67,14 @@ impl Problem {
         let message = message.to_string();
         let place = message.strip_prefix("line ").and_then(|rest| rest.split_once(": "));
         match place.and_then(|(line, cause)| Some((line.parse().ok()?, cause))) {
-            Some((line, cause)) => {
-                Self { status, path: None, line: Some(line), message: cause.into() }
-            }
-            None => Self { status, path: None, line: None, message },
+            Some((line, cause)) => Self {
+                status,
+                path: None,
+                line: Some(line),
+                message: cause.into(),
+                is_of_setup: false,
+            },
+            None => Self { status, path: None, line: None, message, is_of_setup: false },
         }
     }
 
@@ -78,6 +84,10 @@ impl Problem {
 
     fn invalid_unless(unsupported: bool, message: impl ToString) -> Self {
         Self::new(if unsupported { Status::NoVerdict } else { Status::Invalid }, message)
+    }
+
+    pub fn is_of_setup(&self) -> bool {
+        self.is_of_setup
     }
 
     /// What is wrong, without where.
@@ -106,7 +116,14 @@ impl fmt::Display for Problem {
 impl From<warpcheck_script::Error> for Problem {
     fn from(error: warpcheck_script::Error) -> Self {
         use warpcheck_script::ErrorKind;
-        Self::invalid_unless(matches!(error.kind, ErrorKind::Unsupported | ErrorKind::Limit), error)
+        match error.kind {
+            ErrorKind::Miscompiled => Self::new(Status::Failed, error),
+            ErrorKind::Tool => Self { is_of_setup: true, ..Self::invalid(error) },
+            kind => Self::invalid_unless(
+                matches!(kind, ErrorKind::Unsupported | ErrorKind::Limit),
+                error,
+            ),
+        }
     }
 }
 

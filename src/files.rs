@@ -1,12 +1,12 @@
 //! Reads any input by its content, and writes any output by its extension.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use warpcheck_compiler::front::llvm;
 use warpcheck_ir::launch::Launch;
 use warpcheck_ir::spirv::{MAGIC, Spirv, SpirvCase};
 use warpcheck_ir::{Case, text, verify};
-use warpcheck_script::{Limits, Script, tools};
+use warpcheck_script::{Limits, Preprocessor, Script, tools};
 
 use crate::exit::{Problem, Status};
 
@@ -20,9 +20,15 @@ pub enum Loaded {
 }
 
 /// How files are read.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Reading files")]
 pub struct Reader {
+    /// Define a macro for GLSL files; may be repeated
+    #[arg(short = 'D', long, value_name = "NAME[=TEXT]")]
+    define: Vec<String>,
+    /// Look here for the files that a GLSL file includes, after its own folder; may be repeated
+    #[arg(short = 'I', long, value_name = "DIR")]
+    include: Vec<PathBuf>,
     /// The workgroup size of an LLVM kernel [default: the kernel's own, or 64,1,1]
     #[arg(long, value_name = "X,Y,Z", value_parser = triple)]
     workgroup_size: Option<[u32; 3]>,
@@ -56,14 +62,7 @@ pub fn triple(text: &str) -> Result<[u32; 3], String> {
 
 /// Reads `path` with the default options.
 pub fn load(path: &Path) -> Result<Loaded, Problem> {
-    let reader = Reader {
-        workgroup_size: None,
-        kernel: None,
-        local_bytes: None,
-        no_float_modes: false,
-        max_file_size: None,
-        max_buffer_size: None,
-    };
+    let reader = Reader::default();
     reader.load(path).map_err(|problem| problem.in_file(path))
 }
 
@@ -81,6 +80,10 @@ pub fn is_large(path: &Path) -> bool {
 }
 
 impl Reader {
+    pub fn for_glsl(define: Vec<String>, include: Vec<PathBuf>) -> Self {
+        Self { define, include, ..Self::default() }
+    }
+
     pub fn load(&self, path: &Path) -> Result<Loaded, Problem> {
         let mut limits = Limits::default();
         limits.file_bytes = self.max_file_size.map_or(limits.file_bytes, |it| u64::from(it) << 20);
@@ -94,6 +97,17 @@ impl Reader {
             Form::Binary => Loaded::Spirv(Script::from_module(
                 Spirv::from_bytes(&bytes).map_err(Problem::invalid)?,
             )),
+            Form::Glsl => {
+                if let Some(stage) = other_stage(path) {
+                    return Err(Problem::new(
+                        Status::NoVerdict,
+                        format!("unsupported: a .{stage} file is no compute shader"),
+                    ));
+                }
+                let preprocessor =
+                    Preprocessor { defines: self.define.clone(), folders: self.include.clone() };
+                Loaded::Spirv(Script::from_glsl(text, path, &preprocessor)?)
+            }
             Form::Assembly => Loaded::Spirv(Script::from_assembly(text)?),
             Form::Amber | Form::VkScript => {
                 Loaded::Spirv(warpcheck_script::parse_file(text, path, &limits)?)
@@ -121,7 +135,8 @@ impl Reader {
     }
 }
 
-const UNKNOWN: &str = "this is not AmberScript, VkScript, SPIR-V, LLVM text or warpcheck's IR";
+const UNKNOWN: &str =
+    "this is not AmberScript, VkScript, SPIR-V, GLSL, LLVM text or warpcheck's IR";
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,8 +145,20 @@ pub enum Form {
     Binary,
     Assembly,
     Llvm,
+    Glsl,
     Amber,
     VkScript,
+}
+
+/// The extension that marks `path` as GLSL for a stage other than compute, as in `a.frag` or `a.frag.glsl`.
+fn other_stage(path: &Path) -> Option<&'static str> {
+    let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
+    let extension = name.trim_end_matches(".glsl").rsplit_once('.')?.1;
+    let stages = [
+        "vert", "frag", "geom", "tesc", "tese", "mesh", "task", "rgen", "rint", "rahit", "rchit",
+        "rmiss", "rcall",
+    ];
+    stages.into_iter().find(|&stage| stage == extension)
 }
 
 impl Form {
@@ -151,6 +178,9 @@ impl Form {
             _ if warpcheck_script::is_script(text) => Some(Self::Amber),
             _ if text::is_wir(text) => Some(Self::Wir),
             _ if statement.is_some_and(|line| line.starts_with("Op")) => Some(Self::Assembly),
+            _ if text.lines().any(|line| line.trim_start().starts_with("#version")) => {
+                Some(Self::Glsl)
+            }
             _ if llvm::is_llvm(text) => Some(Self::Llvm),
             _ => None,
         })
@@ -164,6 +194,8 @@ impl Form {
             "ll" => Self::Llvm,
             "amber" => Self::Amber,
             "shader_test" | "vk_shader_test" | "vkscript" => Self::VkScript,
+            "comp" | "glsl" => Self::Glsl,
+            _ if other_stage(path).is_some() => Self::Glsl,
             _ => return None,
         })
     }
@@ -171,7 +203,9 @@ impl Form {
     /// The form in which to write `path`.
     pub fn of_output(path: &Path) -> Result<Self, Problem> {
         let advice = "the name must end in .wir, .spv, .spvasm, .ll, .amber or .shader_test";
-        Self::of_extension(path).ok_or_else(|| Problem::invalid(advice).in_file(path))
+        Self::of_extension(path)
+            .filter(|&form| form != Self::Glsl)
+            .ok_or_else(|| Problem::invalid(advice).in_file(path))
     }
 
     /// `case` in this form, which is one of SPIR-V's.

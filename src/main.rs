@@ -18,8 +18,10 @@ mod commands {
     pub mod report;
     pub mod run;
 }
+mod discover;
 mod exit;
 mod files;
+mod launch;
 mod lower;
 mod output;
 mod results;

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use warpcheck_compiler::passes::Pipeline;
 use warpcheck_harness::conform::Judgement;
-use warpcheck_harness::{Artifact, Context, Lowering, Target, Trial, judge};
+use warpcheck_harness::invent::Failing;
+use warpcheck_harness::{Artifact, Context, Lowering, Reason, Target, Trial, judge};
 use warpcheck_ir::Case;
 use warpcheck_ir::launch::Launch;
-use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_oracle::Options;
 use warpcheck_reports::Status as TestStatus;
-use warpcheck_script::{ErrorKind, Script, default_launch};
+use warpcheck_script::{ErrorKind, Script};
 
 use crate::commands::fuzz::options::limits;
 use crate::exit::{Problem, Status};
@@ -29,7 +30,7 @@ pub struct Settings {
     /// [default: `default` for self]
     #[arg(long, value_name = "LIST")]
     passes: Option<Pipeline>,
-    /// What `random` in --passes stands for
+    /// Decides what `random` in --passes stands for, and the launch of a file that has none
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// How long one run of a driver or tool may take [default: 10s]
@@ -57,6 +58,7 @@ pub struct Tester {
     pub target: Target,
     lowering: Option<Lowering>,
     fuel: u64,
+    seed: u64,
     reader: Reader,
 }
 
@@ -106,6 +108,7 @@ impl Settings {
             lowering: passes.map(|passes| Lowering::with(passes.with_seed(self.seed))),
             target: self.subgroup_size.into_iter().fold(target, Target::with_subgroup_size),
             fuel: self.fuel,
+            seed: self.seed,
             reader: self.reader,
         })
     }
@@ -140,7 +143,7 @@ impl Tester {
         let bare = case.launch.steps.is_empty() && case.launch.expectations.is_empty();
         if bare {
             case.launch =
-                default_launch(&Unit::new(case.module.clone()).emit(self.target.profile())?)?;
+                self.invent(&Unit::new(case.module.clone()).emit(self.target.profile())?)?;
         }
         self.judge(case.into(), tested)?;
         tested.judgement.notes.extend(bare.then(|| BARE.into()));
@@ -166,7 +169,7 @@ impl Tester {
         }
         let SpirvCase { shaders, launch } = &mut script.case;
         if let (true, Some(module)) = (launch.pipelines.is_empty(), shaders.values().next()) {
-            *launch = default_launch(module)?;
+            *launch = self.invent(module)?;
             notes.push(BARE.into());
         }
         self.judge(std::mem::take(&mut script.case).into(), tested)?;
@@ -188,6 +191,21 @@ impl Tester {
         Ok(())
     }
 
+    /// A launch that compares values, or that shows a fault which every launch meets.
+    fn invent(&self, module: &Spirv) -> Result<Launch, Problem> {
+        let launches = crate::launch::invent(module, self.target.profile(), self.seed)?;
+        let needs_values = launches.has_output() && !self.target.only_compiles();
+        match launches.failing() {
+            Some(Failing::Obscure(why))
+                if why.reason == Reason::Undefined
+                    || why.reason == Reason::NothingCompared && needs_values =>
+            {
+                Err(Problem::new(Status::NoVerdict, format!("{}\n{BARE}", why.detail)))
+            }
+            _ => Ok(launches.best()),
+        }
+    }
+
     fn judge(&self, program: Artifact, tested: &mut Tested) -> Result<(), Stop> {
         let route = self.target.route(program.form(), self.lowering.as_ref());
         let trial =
@@ -197,5 +215,4 @@ impl Tester {
     }
 }
 
-const BARE: &str = "the file has no launch, so one workgroup ran on buffers of zeros; for other inputs, \
-                    write a script with `warpcheck compile FILE -o test.amber` and edit it";
+const BARE: &str = "the file has no launch, so one was invented; `warpcheck compile FILE -o test.amber` writes it for you to edit";

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use warpcheck_ir::launch::{
-    BufferId, Check, Contents, Element, Expectation, PipelineId, Position, Relation,
+    BufferId, Check, Contents, Element, Expectation, Launch, PipelineId, Position, Relation,
 };
 use warpcheck_ir::{PrimaryMap, Scalar};
 
@@ -32,6 +32,10 @@ pub struct Stats {
     pub fuel: u64,
     /// Some access picks a buffer of an array by an index that must be uniform.
     pub has_uniform_index: bool,
+    /// The size of the largest workgroup.
+    pub workgroup_size: [u32; 3],
+    /// The most workgroup memory of any pipeline.
+    pub workgroup_bytes: u32,
 }
 
 /// The compared bytes of the buffers that a run may write, by what is promised of them.
@@ -245,6 +249,25 @@ impl Execution {
             let allowed = other.promise_at(&at);
             (Difference { actual: allowed.and_then(|it| at.outside(it)), ..at }, allowed)
         })
+    }
+
+    /// How many promises a target would break that left the buffers of `launch` as they were, up to `most`.
+    pub fn changes(&self, launch: &Launch, most: usize) -> usize {
+        let written = self
+            .0
+            .facts
+            .iter()
+            .zip(launch.buffers.values())
+            .filter(|((_, facts), _)| facts.written);
+        let changed = written.flat_map(|((id, _), before)| {
+            let after = &self.0.contents[id];
+            self.promises(id).filter(move |&Promised { offset, element, bounds }| {
+                let old = element.read(&before.bytes, offset);
+                old != element.read(after, offset)
+                    && !bounds.zip(old).is_some_and(|(bounds, old)| bounds.admits(old))
+            })
+        });
+        changed.take(most).count()
     }
 
     /// Every compared element of a target's output that breaks a promise.

@@ -180,6 +180,11 @@ impl Run<'_> {
         let mut stats = Stats { loop_rounds, fuel: fuel_spent, ..Stats::default() };
         for Decoded { code, runs, .. } in self.pipelines.values() {
             self.sources.count(code, runs, &mut stats.by_op);
+            stats.workgroup_size =
+                std::cmp::max_by_key(stats.workgroup_size, code.workgroup_size, |size| {
+                    size.iter().product::<u32>()
+                });
+            stats.workgroup_bytes = stats.workgroup_bytes.max(code.workgroup_bytes);
             stats.has_uniform_index |= code.ops.iter().any(|op| matches!(op, Op::OneBuffer(_)));
         }
         stats.instructions = stats.by_op.values().sum();

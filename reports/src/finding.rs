@@ -181,6 +181,9 @@ pub struct Finding {
     pub seed: Option<u64>,
     /// The index of the first case that failed this way.
     pub first_case: Option<u64>,
+    /// The user's shader that this case was made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shader: Option<String>,
     /// The indices of the next ones.
     pub later_cases: Vec<u64>,
     /// Seconds from the start of the run to the first.

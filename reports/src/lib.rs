@@ -9,6 +9,7 @@ mod finding;
 mod merge;
 mod outcome;
 pub mod render;
+mod shader;
 mod shard;
 mod summary;
 mod test_result;
@@ -19,6 +20,7 @@ pub use self::files::{FileError, read_json, read_text, write_atomic, write_json,
 pub use self::finding::{Change, Difference, Finding, Kind, Repeats, StageInfo, Verdict, Witness};
 pub use self::merge::MergeError;
 pub use self::outcome::{Objection, Outcome};
+pub use self::shader::ShaderReport;
 pub use self::shard::{Shard, ShardError};
 pub use self::summary::{EarlierVersion, FORMAT, KnownStatus, Source, Summary, TargetInfo};
 pub use self::test_result::{Standing, Status, TestResult};

@@ -9,6 +9,7 @@ use crate::counts::{Compared, Counts, Coverage, CpuSeconds, Sample};
 use crate::files::{FileError, read_json, write_json};
 use crate::finding::{Change, Finding};
 use crate::outcome::{Objection, Outcome};
+use crate::shader::ShaderReport;
 use crate::shard::Shard;
 use crate::test_result::TestResult;
 
@@ -133,6 +134,9 @@ pub struct Summary {
     pub known: Vec<KnownStatus>,
     /// The test files that were run.
     pub tests: Vec<TestResult>,
+    /// The user's shaders that cases were made from, in order of name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shaders: Vec<ShaderReport>,
     /// What the programs were made of.
     pub coverage: Coverage,
     /// Progress over time, in a bounded number of samples.
@@ -203,6 +207,7 @@ impl Summary {
             fixed: Vec::new(),
             known: Vec::new(),
             tests: Vec::new(),
+            shaders: Vec::new(),
             coverage: Coverage::default(),
             timeline: Vec::new(),
         }

@@ -10,10 +10,11 @@ use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
 use warpcheck_ir::{Case, Module, text, verify};
 use warpcheck_oracle::{Options, Outcome, run_ir, run_spirv};
 use warpcheck_reports::write_through;
-use warpcheck_script::{ErrorKind, default_launch, tools};
+use warpcheck_script::{ErrorKind, tools};
 
 use crate::exit::{Problem, Status};
 use crate::files::{Form, Loaded, Reader, is_same, spare};
+use crate::launch::invent;
 use crate::lower::{self, Unit};
 
 /// Translate a file to another form, through our passes if you name any
@@ -26,7 +27,7 @@ Examples:
   warpcheck compile case.wir --passes unroll,fold --dump-ir steps.html -o case.amber
   warpcheck compile loss.wir --grad=x -o gradient.wir")]
 pub struct Args {
-    /// AmberScript, VkScript, a .wir file, SPIR-V, or LLVM text
+    /// AmberScript, VkScript, a .wir file, SPIR-V, GLSL, or LLVM text
     file: PathBuf,
     /// The file to write: .wir, .spv, .spvasm, .ll, .amber or .shader_test
     #[arg(short, long, value_name = "FILE")]
@@ -124,7 +125,7 @@ impl Args {
         if self.expect && (from_ir || self.grad.is_some()) {
             let unit = only(&mut units)?;
             if launch.pipelines.is_empty() {
-                launch = default_launch(&unit.emit(&device)?)?;
+                launch = invent(&unit.emit(&device)?, &device, 0)?.best();
             }
             expect_of(&unit.module, &mut launch, &device)?;
         }
@@ -234,7 +235,7 @@ impl Output<'_> {
                     .map_err(|error| Problem::new(Status::NoVerdict, error))?
                     .into())
             }
-            Form::Binary | Form::Assembly | Form::Amber | Form::VkScript => {
+            Form::Binary | Form::Assembly | Form::Glsl | Form::Amber | Form::VkScript => {
                 let case = lower::emit(&units, launch, self.device)?;
                 for module in case.shaders.values().filter(|_| self.validate) {
                     match tools::validate(module, self.device) {
@@ -260,7 +261,7 @@ impl Output<'_> {
 fn give_launch(case: &mut SpirvCase) -> Result<(), Problem> {
     if let Some(module) = case.shaders.values().next().filter(|_| case.launch.pipelines.is_empty())
     {
-        case.launch = default_launch(module)?;
+        case.launch = invent(module, &DeviceProfile::full(), 0)?.best();
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
-//! `warpcheck fuzz`: a campaign of random programs.
+//! `warpcheck fuzz`: a campaign of random programs, or of the user's shaders.
 
+mod from;
 pub mod options;
 pub mod progress;
 
@@ -13,10 +14,14 @@ use self::progress::Display;
 use crate::exit::Status;
 use crate::output::say;
 
-/// Check targets with random programs, and reduce what they get wrong
+/// For more shaders than these, only the reports have the notes.
+const FEW_SHADERS: usize = 8;
+
+/// Check targets with random programs or your own shaders, and reduce what they get wrong
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   warpcheck fuzz --time 5m
+  warpcheck fuzz --from shaders/ --time 5m
   warpcheck fuzz --target spirv-opt --cases 2000 --seed 1 --out results
   warpcheck fuzz --target 'cmd:naga {in} {out}' --stop-after 1
   warpcheck fuzz --target vulkan:new/lvp_icd.json --against vulkan:old/lvp_icd.json --time 5m
@@ -67,6 +72,24 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
 }
 
 fn conclude(summary: &Summary) {
+    for shader in &summary.shaders {
+        say(format_args!("{}: {shader}", shader.name));
+
+        shader
+            .notes
+            .iter()
+            .filter(|_| summary.shaders.len() <= FEW_SHADERS)
+            .for_each(|note| say(format_args!("  note: {}", note.replace('\n', "\n  "))));
+    }
+    if summary.shaders.len() > 1 {
+        let compared =
+            summary.shaders.iter().filter(|it| it.compared.values > 0 || it.failed > 0).count();
+        say(format_args!(
+            "values were compared in {compared} of {} shaders",
+            summary.shaders.len()
+        ));
+    }
+
     say(format_args!("{}; {}", progress::totals(summary), summary.compared));
     if !summary.discarded.is_empty() {
         let reasons: Vec<String> =

@@ -22,10 +22,11 @@ const SHOWN: usize = 16;
 Examples:
   warpcheck run kernel.amber
   warpcheck run kernel.amber --subgroup-size 8
+  warpcheck run blur.comp -DRADIUS=3 --target vulkan
   warpcheck run repro.shader_test --target vulkan
   warpcheck run case.wir --target self --passes unroll --json")]
 pub struct Args {
-    /// AmberScript, VkScript, a .wir file, or a lone module in SPIR-V or LLVM text
+    /// AmberScript, VkScript, a .wir file, or a lone module in SPIR-V, GLSL or LLVM text
     file: PathBuf,
     /// Print the result and all buffers as JSON
     #[arg(long)]

@@ -14,6 +14,8 @@ pub enum ErrorKind {
     Limit,
     /// An outside tool is missing or broken.
     Tool,
+    /// The input is right, and the tool that compiled it made invalid SPIR-V.
+    Miscompiled,
 }
 
 /// Why a script or a module could not be read, written or validated.

@@ -10,6 +10,7 @@ mod interface;
 mod layout;
 mod lines;
 mod number;
+pub mod reflect;
 mod requirement;
 mod source;
 mod text;
@@ -24,14 +25,15 @@ use std::path::{Path, PathBuf};
 use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::{Launch, ShaderId};
-use warpcheck_ir::spirv::{Spirv, SpirvCase};
+use warpcheck_ir::spirv::{Spirv, SpirvCase, SpirvVersion};
 use warpcheck_ir::text::decode;
 
 pub use self::amber::{require_amber_checks, write_amber};
 use self::draft::Draft;
 pub use self::error::{Error, ErrorKind};
-pub use self::interface::default_launch;
-use self::source::Origin;
+
+pub use self::source::{Miscompiled, Preprocessor};
+use self::source::{Origin, Source};
 use self::vkscript::Dialect;
 pub use self::vkscript::write_vkscript;
 
@@ -74,6 +76,13 @@ impl Script {
         Ok(Self::lone(module, Origin::assembly(text, 1)))
     }
 
+    /// A lone compute shader in GLSL, the content of the file at `path`, with an empty launch.
+    pub fn from_glsl(text: &str, path: &Path, preprocessor: &Preprocessor) -> Result<Self, Error> {
+        let (module, origin) =
+            Source::plain(text, path, preprocessor).compile(SpirvVersion::V1_3)?;
+        Ok(Self::lone(module, origin))
+    }
+
     fn lone(module: Spirv, origin: Origin) -> Self {
         let case = SpirvCase::new(module, Launch::default());
         Self { case, origins: PrimaryMap::from_iter([origin]), files: Vec::new() }
@@ -88,13 +97,33 @@ impl Script {
     /// error has the line of the faulty instruction, or names the compiler that made it.
     pub fn validate(&self, device: &DeviceProfile) -> Result<(), Error> {
         for (module, origin) in self.case.shaders.values().zip(self.origins.values()) {
-            tools::validate(module, device).map_err(|error| origin.locate(error))?;
+            tools::validate(module, device).map_err(|error| {
+                let is_compiled = matches!(origin, Origin::Glslang(_) | Origin::Optimizer { .. });
+                // No compiler is to blame for a layout that the shader asks for and this device lacks.
+                let is_beyond = is_compiled
+                    && error.kind == ErrorKind::Invalid
+                    && tools::validate(module, &DeviceProfile::full()).is_ok();
+                origin.locate(if is_beyond {
+                    Error::unsupported(format!("on this device it is {}", error.message))
+                } else {
+                    error
+                })
+            })?;
         }
         self.case.launch.pipelines.values().try_for_each(|pipeline| {
             let line = self.origins[pipeline.shader].line();
-            interface::check(&self.case.shaders[pipeline.shader], pipeline)
+            interface::check(&self.case.shaders[pipeline.shader], pipeline, &self.case.launch)
                 .map_err(|error| Error { line, ..error })
         })
+    }
+
+    /// The first shader that glslang accepted, and turned into SPIR-V that is invalid for `device`.
+    pub fn miscompiled(&self, device: &DeviceProfile) -> Option<Miscompiled> {
+        self.case
+            .shaders
+            .values()
+            .zip(self.origins.values())
+            .find_map(|(module, origin)| origin.miscompiled(module, device))
     }
 
     /// The same case, with debug lines in its shaders that point into the script `name`.

@@ -15,20 +15,27 @@ pub(crate) fn annotated(module: &Spirv, origin: &Origin, name: &str) -> Option<S
     }
 }
 
-fn recompiled(module: &Spirv, source: &Source, name: &str) -> Option<Spirv> {
-    let mut lines: Vec<_> = source.text.lines().collect();
+/// `text` with lines after its `#version`, which are made from the number of the line that follows.
+pub(crate) fn after_version(text: &str, added: impl FnOnce(usize) -> String) -> Option<String> {
+    let mut lines: Vec<_> = text.lines().collect();
     let after = 1 + lines.iter().position(|line| line.trim_start().starts_with("#version"))?;
+    let added = added(after + 1);
+    lines.insert(after, &added);
+    Some(lines.join("\n") + "\n")
+}
+
+fn recompiled(module: &Spirv, source: &Source, name: &str) -> Option<Spirv> {
     let (name, start) =
         source.file.as_deref().map_or((name, source.line as usize), |file| (file, 0));
-    let directive = format!(
-        "#extension GL_GOOGLE_cpp_style_line_directive : enable\n#line {} \"{}\"",
-        start + after + 1,
-        name.replace(['"', '\\', '\n'], "_")
-    );
-    lines.insert(after, &directive);
-    let text =
-        Some(lines.join("\n")).filter(|_| source.format == Format::Compiled(Language::Glsl))?;
-    tools::compile(&text, Language::GlslWithLines, module.version()).ok()
+    let name = name.replace(['"', '\\', '\n'], "_");
+    let text = after_version(&source.text, |next| {
+        format!(
+            "#extension GL_GOOGLE_cpp_style_line_directive : enable\n#line {} \"{name}\"",
+            start + next
+        )
+    });
+    let text = text.filter(|_| source.format == Format::Compiled(Language::Glsl))?;
+    tools::compile(&text, Language::GlslWithLines, module.version(), &source.flags).ok()
 }
 
 fn with_lines(module: &Spirv, lines: &[u32], name: &str) -> Option<Spirv> {

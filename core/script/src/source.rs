@@ -1,5 +1,8 @@
 //! A shader as a script holds it, and the way from an error in its SPIR-V back to the script.
 
+use std::path::{Path, PathBuf};
+
+use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::spirv::{Spirv, SpirvVersion};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -27,6 +30,32 @@ pub(crate) struct Source {
     pub version: Option<SpirvVersion>,
     /// Flags for `spirv-opt`.
     pub optimizations: Vec<String>,
+    /// Flags for glslang's preprocessor.
+    pub flags: Vec<String>,
+}
+
+/// What the preprocessor gets besides a GLSL file.
+#[derive(Clone, Debug, Default)]
+pub struct Preprocessor {
+    /// Macros, each as `NAME` or `NAME=TEXT`.
+    pub defines: Vec<String>,
+    /// Where included files are looked for, after the file's own folder.
+    pub folders: Vec<PathBuf>,
+}
+
+/// A shader that glslang accepts and turns into invalid SPIR-V.
+#[derive(Clone, Debug)]
+pub struct Miscompiled {
+    /// Such as `glslang 12.0.0`.
+    pub compiler: String,
+    /// The shader, which needs no other file.
+    pub source: String,
+    /// The extension that names its language.
+    pub extension: &'static str,
+    /// What glslang made of it.
+    pub module: Spirv,
+    /// The validator's words.
+    pub message: String,
 }
 
 /// What made a module.
@@ -48,7 +77,34 @@ pub(crate) enum Origin {
 impl Source {
     pub fn new(format: Format, text: &str, line: u32) -> Self {
         let text = text.replace("\r\n", "\n");
-        Self { format, text, line, file: None, version: None, optimizations: Vec::new() }
+        Self {
+            format,
+            text,
+            line,
+            file: None,
+            version: None,
+            optimizations: Vec::new(),
+            flags: Vec::new(),
+        }
+    }
+
+    /// The GLSL file at `path`. As with glslc, `#include` needs no extension.
+    pub fn plain(text: &str, path: &Path, preprocessor: &Preprocessor) -> Self {
+        let mut source = Self::new(Format::Compiled(Language::Glsl), text, 0);
+        if source.text.contains("#include") {
+            let directive = "#extension GL_GOOGLE_include_directive : enable";
+            source.text = crate::lines::after_version(&source.text, |next| {
+                format!("{directive}\n#line {next}")
+            })
+            .unwrap_or(source.text);
+        }
+        let own = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+        // glslang tries the last folder first.
+        let folders =
+            preprocessor.folders.iter().rev().chain([&own]).map(|it| format!("-I{}", it.display()));
+        source.flags =
+            preprocessor.defines.iter().map(|it| format!("-D{it}")).chain(folders).collect();
+        source
     }
 
     /// The module, of at least version `floor` unless the script states one.
@@ -70,12 +126,16 @@ impl Source {
     fn translate(&self, floor: SpirvVersion) -> Result<Spirv> {
         let version = self.version.unwrap_or(floor);
         match self.format {
-            Format::Compiled(language) => match tools::compile(&self.text, language, version) {
-                Err(error) if self.version.is_none() && error.message.contains("SPIR-V 1.3") => {
-                    tools::compile(&self.text, language, SpirvVersion::V1_3)
+            Format::Compiled(language) => {
+                match tools::compile(&self.text, language, version, &self.flags) {
+                    Err(error)
+                        if self.version.is_none() && error.message.contains("SPIR-V 1.3") =>
+                    {
+                        tools::compile(&self.text, language, SpirvVersion::V1_3, &self.flags)
+                    }
+                    result => result,
                 }
-                result => result,
-            },
+            }
             Format::Assembly => {
                 let module = tools::assemble(&self.text, version)?;
                 let least = || tools::least_version(&module).max(floor);
@@ -93,7 +153,12 @@ impl Source {
             (None, Some(line)) => error.line = Some(self.line.saturating_add(line)),
             (_, None) => {}
         }
-        error.at(self.line)
+        Error { line: error.line.or(self.start()), ..error }
+    }
+
+    /// The line that declares it, unless it is a whole file.
+    fn start(&self) -> Option<u32> {
+        Some(self.line).filter(|&line| line > 0)
     }
 }
 
@@ -136,24 +201,47 @@ impl Origin {
         match self {
             Self::Binary { line } => *line,
             Self::Assembly { lines } => lines.first().copied(),
-            Self::Glslang(Source { line, .. }) | Self::Optimizer { line } => Some(*line),
+            Self::Glslang(source) => source.start(),
+            Self::Optimizer { line } => Some(*line),
         }
+    }
+
+    /// What is known of `module`, if glslang made it and it is invalid.
+    pub fn miscompiled(&self, module: &Spirv, device: &DeviceProfile) -> Option<Miscompiled> {
+        let Self::Glslang(shader) = self else { return None };
+        let error =
+            tools::validate(module, device).err().filter(|it| it.kind == ErrorKind::Invalid)?;
+        let needs_more =
+            !shader.flags.iter().all(|it| it.starts_with("-I")) || shader.text.contains("#include");
+        let whole =
+            needs_more.then(|| tools::preprocess(&shader.text, &shader.flags).ok()).flatten();
+        Some(Miscompiled {
+            compiler: tools::glslang_version(),
+            source: whole.unwrap_or_else(|| shader.text.clone()),
+            extension: if shader.format == Format::Compiled(Language::Hlsl) {
+                "hlsl"
+            } else {
+                "glsl"
+            },
+            module: module.clone(),
+            message: error.message,
+        })
     }
 
     /// Gives a validation error its line, and blames the tool that made the module.
     pub fn locate(&self, mut error: Error) -> Error {
-        let mut blame = |tool: &str, line| {
+        let mut blame = |tool: &str| {
             if error.kind == ErrorKind::Invalid {
-                let fault =
-                    format!("{tool} is at fault, not the script: it turned this shader into");
-                error.message = format!("{fault} {}", error.message);
+                error.message =
+                    format!("{tool} is at fault, not the shader: it made {}", error.message);
+                error.kind = ErrorKind::Miscompiled;
             }
-            Some(line)
+            self.line()
         };
         error.line = match self {
             Self::Binary { line } => *line,
-            Self::Glslang(source) => blame(&tools::glslang_version(), source.line),
-            Self::Optimizer { line } => blame("spirv-opt", *line),
+            Self::Glslang(_) => blame(&tools::glslang_version()),
+            Self::Optimizer { .. } => blame("spirv-opt"),
             Self::Assembly { lines } => {
                 let index = error.instruction.and_then(|number| number.checked_sub(1));
                 index.and_then(|index| lines.get(index)).or(lines.last()).copied()

@@ -2,7 +2,8 @@
 
 use warpcheck_ir::launch::Launch;
 use warpcheck_ir::spirv::SpirvCase;
-use warpcheck_script::{Script, default_launch};
+use warpcheck_script::Script;
+use warpcheck_script::reflect::{Kind, Reflection};
 
 /// A module with a buffer `%b` and a workgroup variable `%w`, each one `%t`, which is the type `ty`.
 fn case([head, modes, globals]: [&str; 3], ty: &str, code: &str) -> SpirvCase {
@@ -10,6 +11,7 @@ fn case([head, modes, globals]: [&str; 3], ty: &str, code: &str) -> SpirvCase {
         "; Version: 1.5\nOpCapability Shader\n{head}\nOpMemoryModel Logical GLSL450
          OpEntryPoint GLCompute %main \"main\" %block %w\n{modes}
          OpDecorate %block DescriptorSet 0\nOpDecorate %block Binding 3
+         OpMemberDecorate %s 0 Offset 0
          %void = OpTypeVoid\n%fn = OpTypeFunction %void\n%u = OpTypeInt 32 1\n%t = {ty}
          %c0 = OpConstant %u 0\n%c1 = OpConstant %u 1\n%sg = OpConstant %u 3\n%x = OpConstantNull %t
          %s = OpTypeStruct %t\n%ps = OpTypePointer StorageBuffer %s
@@ -68,7 +70,9 @@ fn bindings_are_found_beside_a_size_by_id_and_debug_information() {
         "%note = OpExtInst %void %debug 1 %c1",
     ];
     let case = case(parts, "OpTypeFloat 32", "");
-    let launch = default_launch(case.shaders.values().next().unwrap()).unwrap();
-    let slots = launch.pipelines.values().flat_map(|pipeline| pipeline.bindings.keys());
-    assert_eq!(Vec::from_iter(slots.map(|slot| slot.binding)), [3]);
+    let module = Reflection::new(case.shaders.values().next().unwrap()).unwrap();
+    let variables = module.variables("main").unwrap();
+    assert!(
+        matches!(&variables[..], [it] if matches!(it.kind, Kind::Bound(slot, ..) if slot.binding == 3))
+    );
 }

@@ -9,6 +9,7 @@ pub mod case;
 pub mod conform;
 mod error;
 mod folder;
+pub mod invent;
 mod judge;
 mod known;
 mod meter;
@@ -18,11 +19,10 @@ mod replay;
 pub mod route;
 mod single;
 mod triage;
-mod words;
 
-pub use warpcheck_process::interrupt;
+pub use warpcheck_process::{Cancel, interrupt};
 
-pub use self::case::{Avoid, Case, Source};
+pub use self::case::{Avoid, Case, Shader, Shaders, Source};
 pub use self::error::Error;
 pub use self::folder::{Existing, OutDir, Record};
 pub use self::judge::{

@@ -63,6 +63,7 @@ impl Summary {
             whole.targets.extend_from_slice(&part.targets);
             whole.known.extend_from_slice(&part.known);
             whole.tests.extend_from_slice(&part.tests);
+            part.shaders.iter().for_each(|it| it.add_to(&mut whole.shaders));
         }
         whole.objections.sort();
         whole.objections.dedup();

@@ -86,6 +86,17 @@ pub fn junit(summary: &Summary) -> String {
     for finding in summary.all_findings() {
         suites.entry(&finding.target).or_default().push(of_finding(finding));
     }
+    for shader in &summary.shaders {
+        // What fails is a finding's failure.
+        let passes = shader.no_verdict.is_none() && shader.failed == 0;
+        let status = if passes { TestCaseStatus::success() } else { TestCaseStatus::skipped() };
+        suites.entry("shaders").or_default().push(case(
+            &shader.name,
+            status,
+            &shader.to_string(),
+            &shader.notes.join("\n"),
+        ));
+    }
     for objection in &objections {
         let suite = objection.target.as_deref().unwrap_or(RUN);
         suites.entry(suite).or_default().push(of_objection(objection));

@@ -58,6 +58,14 @@ fn document(out: &mut String, summary: &Summary, earlier: Option<&Summary>) -> f
     }
     sections(summary).try_for_each(|(heading, listed)| findings(out, heading, listed))?;
     tests(out, summary)?;
+    let mut shaders = Vec::from_iter(&summary.shaders);
+    // The list may be cut short.
+    shaders.sort_by_key(|it| (it.failed == 0, it.fault.is_none(), it.no_verdict.is_none()));
+    list(
+        out,
+        "Shaders",
+        shaders.iter().map(|it| format!("{}: {it}", it.name).replace("\n ", "")).collect(),
+    )?;
     let discarded = summary.discarded.iter().map(|(why, count)| format!("{why}: {count}"));
     list(out, "Cases without a verdict", discarded.collect())
 }

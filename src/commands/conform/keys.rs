@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use warpcheck_reports::Baseline;
 
-use super::discover::File;
+use crate::discover::File;
 
 /// The name that each of `files` has, or would get, in the `baseline` that is at `path`.
 pub fn keys(files: &[File], baseline: &Baseline, path: &Path) -> Vec<String> {

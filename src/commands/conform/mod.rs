@@ -1,6 +1,5 @@
 //! `warpcheck conform`. Its exit status is the outcome of the summary that it reports.
 
-mod discover;
 mod keys;
 mod print;
 mod setup;
@@ -13,11 +12,12 @@ use std::time::Instant;
 use warpcheck_harness::{interrupt, stable_hash};
 use warpcheck_reports::{Baseline, Shard, Status as TestStatus, Summary, TargetInfo, add_counts};
 
-use self::discover::File;
 use self::suite::{Done, Suite};
 use super::fuzz::options::jobs;
 use super::fuzz::progress::stop_on_signals;
+use crate::discover::{self, File};
 use crate::exit::Status;
+use crate::files::Form;
 use crate::output::say;
 use crate::results::Results;
 use crate::testing::Settings;
@@ -60,7 +60,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Status> {
     let started = Instant::now();
-    let files = discover::find(&args.paths)?;
+    let files = discover::find(&args.paths, |path| {
+        matches!(Form::of_extension(path), Some(Form::Amber | Form::VkScript | Form::Wir))
+    })?;
     let (baseline, keys) = match &args.baseline {
         Some(path) => {
             let is_new = args.update_baseline && !path.exists();

@@ -5,7 +5,7 @@ use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use warpcheck_harness::interrupt;
 use warpcheck_reports::{Baseline, Counts, CpuSeconds, Repeats, Standing, Status, TestResult};
 
-use super::discover::File;
+use crate::discover::File;
 use crate::files::is_large;
 use crate::testing::Tester;
 

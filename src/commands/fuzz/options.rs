@@ -8,9 +8,14 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use warpcheck_generator::Profile;
 use warpcheck_harness::campaign::Settings;
-use warpcheck_harness::{Avoid, Existing, KnownBugs, OutDir, RunLimits, Target, TargetSpec};
+use warpcheck_harness::{
+    Avoid, Existing, KnownBugs, OutDir, RunLimits, Shaders, Target, TargetSpec,
+};
 use warpcheck_reports::{Shard, read_text};
 
+use crate::files::Reader;
+
+const DEFAULT_OUT: &str = "warpcheck-out";
 const MOST_JOBS: usize = 1024;
 const MOST_SIZE: u32 = 100_000;
 const MOST_INVOCATIONS: u32 = 1 << 17;
@@ -27,6 +32,18 @@ pub struct Options {
     /// A baseline, such as the build before a change; what fails there too does not fail the run
     #[arg(long, value_name = "T")]
     against: Option<String>,
+    /// Make cases from these shaders, scripts or folders, in place of random programs; may be repeated
+    #[arg(long, value_name = "PATH")]
+    #[serde(deserialize_with = "one_or_many")]
+    from: Vec<PathBuf>,
+    /// Define a macro for the GLSL files of --from; may be repeated
+    #[arg(short = 'D', long, value_name = "NAME[=TEXT]")]
+    #[serde(deserialize_with = "one_or_many")]
+    define: Vec<String>,
+    /// Look here for the files that those include, after their own folders; may be repeated
+    #[arg(short = 'I', long, value_name = "DIR")]
+    #[serde(deserialize_with = "one_or_many")]
+    include: Vec<PathBuf>,
     /// The kind of program, such as int, control, memory or float [default: a mix of all]
     #[arg(long, value_name = "P")]
     profile: Option<String>,
@@ -194,7 +211,13 @@ impl Options {
         let mut options: Self = toml::from_str(&read_text(path)?)
             .map_err(|error| anyhow!("{}: {error}", path.display()))?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        options.known.iter_mut().chain(&mut options.out).for_each(|it| *it = folder.join(&*it));
+        options
+            .known
+            .iter_mut()
+            .chain(&mut options.out)
+            .chain(&mut options.from)
+            .chain(&mut options.include)
+            .for_each(|it| *it = folder.join(&*it));
         for target in
             options.target.iter_mut().chain(&mut options.witness).chain(&mut options.against)
         {
@@ -214,6 +237,9 @@ impl Options {
         Self {
             target: list(self.target, file.target),
             against: self.against.or(file.against),
+            from: list(self.from, file.from),
+            define: list(self.define, file.define),
+            include: list(self.include, file.include),
             profile: self.profile.or(file.profile),
             passes: self.passes.or(file.passes),
             seed: self.seed.or(file.seed),
@@ -264,6 +290,30 @@ impl Options {
         for path in &self.known {
             settings.known.extend(KnownBugs::read(path)?);
         }
+        if self.from.is_empty() {
+            ensure!(self.define.is_empty() && self.include.is_empty(), "-D and -I need --from");
+        } else {
+            let shapes = settings.profile.is_some()
+                || settings.size.is_some()
+                || settings.invocations.is_some();
+            ensure!(
+                !shapes,
+                "--profile, --size and --invocations shape random programs, which --from replaces"
+            );
+            let paths = |flag: &'static str, all: &[PathBuf]| {
+                Vec::from_iter(all.iter().map(|it| format!("{flag}={}", it.display())))
+            };
+            let defines = self.define.iter().map(|it| format!("--define={it}")).collect();
+            let flags =
+                [paths("--from", &self.from), defines, paths("--include", &self.include)].concat();
+            let out = self
+                .out
+                .as_deref()
+                .or((existing != Existing::Refuse).then_some(Path::new(DEFAULT_OUT)));
+            let (shaders, inputs) =
+                super::from::read(&self.from, &Reader::for_glsl(self.define, self.include), out)?;
+            (settings.from, settings.inputs) = (Some(Shaders { flags, ..shaders }.into()), inputs);
+        }
         let mut limits = limits(self.timeout.as_deref(), self.memory_limit)?;
         limits.validation_layer = self.validation_layer;
         if self.target.is_empty() {
@@ -276,7 +326,7 @@ impl Options {
         settings.out = match self.out {
             Some(out) => out,
             None if existing == Existing::Refuse => OutDir::create_unused()?,
-            None => "warpcheck-out".into(),
+            None => DEFAULT_OUT.into(),
         };
         Ok(settings)
     }

@@ -4,6 +4,7 @@ mod buffer;
 mod checks;
 mod image;
 mod pipeline;
+mod record;
 mod types;
 mod write;
 

@@ -4,22 +4,24 @@
 //! expectations do not all fit its own type is written as unsigned integers, and its checks
 //! are put in terms of those.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use warpcheck_ir::device::Feature;
 use warpcheck_ir::image::{Dim, Filter};
 use warpcheck_ir::launch::{
     Addresses, Binding, Buffer, BufferId, Check, Descriptor, Element, Groups, Launch, Pipeline,
-    Requirement, Slot, Step, SubgroupControl, SubgroupSize, View,
+    PipelineId, Requirement, Slot, Step, SubgroupControl, SubgroupSize, View,
 };
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{EntityRef, PrimaryMap};
 
 use super::checks::{Checks, expected};
 use super::image::{amber_has, image_head, sampler_line};
+use super::record::Record;
 use super::types::SCALARS;
 use crate::error::{Error, Result};
 use crate::number::{self, decimal, elements};
+use crate::reflect::{Kind, Reflection, Resource, Shape};
 use crate::requirement::{self, spelling};
 use crate::source::assembly_of;
 use crate::text::Text;
@@ -57,12 +59,16 @@ pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
         }
     }
     writer.text.line("");
-    launch.buffers.iter().for_each(|(id, buffer)| writer.buffer(id, buffer));
+    let blocks = Blocks::of(case, &launch);
+    launch
+        .buffers
+        .iter()
+        .for_each(|(id, buffer)| writer.buffer(id, buffer, blocks.buffers.get(&id)));
     for (id, buffer) in &launch.buffers {
         writer.addresses(&writer.name(id).to_owned(), &buffer.addresses);
     }
-    for (pipeline, name) in launch.pipelines.values().zip(&pipelines) {
-        writer.pipeline(&launch, pipeline, name);
+    for ((id, pipeline), name) in launch.pipelines.iter().zip(&pipelines) {
+        writer.pipeline(&launch, pipeline, (name, blocks.pushed.get(&id)));
     }
     writer.text.line("");
     launch.steps.iter().try_for_each(|step| writer.step(step, &pipelines))?;
@@ -87,7 +93,8 @@ fn unique<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut taken = BTreeSet::new();
     let clean = |name: &str| {
         let mut name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        if !name.starts_with(|c: char| c.is_ascii_lowercase())
+        if !name.contains(|c: char| c.is_ascii_lowercase())
+            || name.starts_with(|c: char| c.is_ascii_digit())
             || name.starts_with("push_")
             || name.starts_with("sampler_")
         {
@@ -101,7 +108,7 @@ fn unique<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
     names.map(clean).collect()
 }
 
-fn type_name(element: Element) -> &'static str {
+pub(super) fn type_name(element: Element) -> &'static str {
     SCALARS.iter().find(|(_, known)| *known == element).expect("every element has a name").0
 }
 
@@ -141,6 +148,45 @@ fn buffer_types(launch: &Launch) -> PrimaryMap<BufferId, Element> {
     launch.buffers.iter().map(choose).collect()
 }
 
+/// How the shaders declare the bytes that may be written with their names.
+#[derive(Default)]
+struct Blocks {
+    buffers: BTreeMap<BufferId, Shape>,
+    pushed: BTreeMap<PipelineId, Shape>,
+}
+
+impl Blocks {
+    fn of(case: &SpirvCase, launch: &Launch) -> Self {
+        let mut blocks = Self::default();
+        let modules =
+            Vec::from_iter(case.shaders.values().map(|module| Reflection::new(module).ok()));
+        for (id, pipeline) in &launch.pipelines {
+            let module = modules.get(pipeline.shader.index()).into_iter().flatten();
+            for variable in module.flat_map(|it| it.variables(&pipeline.entry)).flatten() {
+                match variable.kind {
+                    Kind::Push(shape) => drop(blocks.pushed.insert(id, shape)),
+                    Kind::Bound(slot, _, Resource::Buffer(_, shape)) => {
+                        let views =
+                            pipeline.bindings.get(&slot).into_iter().flat_map(|it| &it.views);
+                        views.filter(|it| **it == View::whole(it.buffer)).for_each(|it| {
+                            blocks.buffers.entry(it.buffer).or_insert_with(|| shape.clone());
+                        });
+                    }
+                    Kind::Bound(..) => {}
+                }
+            }
+        }
+        // Amber checks and copies a buffer in its one type.
+        for mut check in launch.expectations.iter().map(|it| it.check.clone()) {
+            check.buffers_mut().into_iter().for_each(|buffer| drop(blocks.buffers.remove(buffer)));
+        }
+        if launch.steps.iter().any(|step| matches!(step, Step::Copy { .. })) {
+            blocks.buffers.clear();
+        }
+        blocks
+    }
+}
+
 struct Writer {
     text: Text,
     buffers: Vec<String>,
@@ -177,9 +223,11 @@ impl Writer {
         lines.into_iter().for_each(|line| self.text.line(line));
     }
 
-    fn buffer(&mut self, id: BufferId, buffer: &Buffer) {
+    fn buffer(&mut self, id: BufferId, buffer: &Buffer, block: Option<&Shape>) {
         let (name, element) = (self.name(id).to_owned(), self.types[id]);
-        let Some(image) = buffer.image else { return self.data(&name, element, &buffer.bytes) };
+        let Some(image) = buffer.image else {
+            return self.data(&name, (element, block), &buffer.bytes);
+        };
         let raw = (element != image.format.element()).then(|| type_name(element));
         if raw.is_some() || !amber_has(image) {
             self.text.comment("Amber has no such image, so only warpcheck reads this one.");
@@ -187,7 +235,13 @@ impl Writer {
         self.values(&image_head(&name, image, raw), element, &buffer.bytes);
     }
 
-    fn data(&mut self, name: &str, element: Element, bytes: &[u8]) {
+    fn data(&mut self, name: &str, (element, block): (Element, Option<&Shape>), bytes: &[u8]) {
+        if block
+            .and_then(|it| Record::of(it, bytes.len())?.write(name, bytes, &mut self.text))
+            .is_some()
+        {
+            return;
+        }
         let head = format!("BUFFER {name} DATA_TYPE {}", type_name(element));
         let mut values = elements(element, bytes);
         let first = values.next().unwrap_or(0);
@@ -218,11 +272,16 @@ impl Writer {
         self.text.line("END");
     }
 
-    fn pipeline(&mut self, launch: &Launch, pipeline: &Pipeline, name: &str) {
+    fn pipeline(
+        &mut self,
+        launch: &Launch,
+        pipeline: &Pipeline,
+        (name, block): (&str, Option<&Shape>),
+    ) {
         let (shader, pushed) = (pipeline.shader, &pipeline.push_constants);
         if !pushed.is_empty() {
             let element = if pushed.len().is_multiple_of(4) { Element::U32 } else { Element::U8 };
-            self.data(&format!("push_{name}"), element, pushed);
+            self.data(&format!("push_{name}"), (element, block), pushed);
             self.addresses(&format!("push_{name}"), &pipeline.addresses);
         }
         let sampler = |slot: Slot, index: usize| {

@@ -16,13 +16,19 @@ pub(crate) enum Language {
 
 /// Compiles a GLSL compute shader. An error has its line in `text`.
 pub fn compile_glsl(text: &str, version: SpirvVersion) -> Result<Spirv> {
-    compile(text, Language::Glsl, version)
+    compile(text, Language::Glsl, version, &[])
 }
 
-pub(crate) fn compile(text: &str, language: Language, version: SpirvVersion) -> Result<Spirv> {
+pub(crate) fn compile(
+    text: &str,
+    language: Language,
+    version: SpirvVersion,
+    more: &[String],
+) -> Result<Spirv> {
     let vulkan = version.vulkan_env().trim_end_matches("spv1.4");
     let spirv = format!("spirv{version}");
     let mut flags = vec!["-V", "-S", "comp", "--target-env", vulkan, "--target-env", &spirv];
+    flags.extend(more.iter().map(String::as_str));
     match language {
         Language::Glsl => {}
         Language::GlslWithLines => flags.push("-g"),
@@ -32,6 +38,13 @@ pub(crate) fn compile(text: &str, language: Language, version: SpirvVersion) -> 
         Ok(bytes) => super::module(&bytes),
         Err(said) => Err(first_error(&said)),
     }
+}
+
+/// GLSL with its macros and included files written out.
+pub(crate) fn preprocess(text: &str, more: &[String]) -> Result<String> {
+    let flags =
+        Vec::from_iter(["-E", "-S", "comp"].into_iter().chain(more.iter().map(String::as_str)));
+    Tool::GLSLANG.print(&flags, text.as_bytes())?.map_err(|said| first_error(&said))
 }
 
 /// glslang's errors read `ERROR: :LINE: cause` once the file name is taken out.

@@ -61,6 +61,15 @@ impl Tool {
     }
 
     pub(super) fn run(&self, flags: &[&str], input: &[u8]) -> Answer<Vec<u8>> {
+        Ok(self.answer(flags, input)?.map(|(file, _)| file))
+    }
+
+    /// What the program prints for `input`, with flags that make it write no file.
+    pub(super) fn print(&self, flags: &[&str], input: &[u8]) -> Answer<String> {
+        Ok(Self { writes: false, ..*self }.answer(flags, input)?.map(|(_, said)| said))
+    }
+
+    fn answer(&self, flags: &[&str], input: &[u8]) -> Answer<(Vec<u8>, String)> {
         let scratch = Scratch::new().map_err(|error| self.broken(error))?;
         let (from, to) = (scratch.file(INPUT), scratch.file("output"));
         fs::write(&from, input).map_err(|error| self.broken(error))?;
@@ -80,8 +89,10 @@ impl Tool {
             Error::new(ErrorKind::Limit, format!("{} needs more than {limit}", self.names[0]))
         };
         match ran.exit {
-            Exit::Code(0) if self.writes => fs::read(&to).map(Ok).map_err(|it| self.broken(it)),
-            Exit::Code(0) => Ok(Ok(Vec::new())),
+            Exit::Code(0) if self.writes => {
+                fs::read(&to).map(|file| Ok((file, said))).map_err(|it| self.broken(it))
+            }
+            Exit::Code(0) => Ok(Ok((Vec::new(), said))),
             Exit::Code(_) => Ok(Err(said.trim().into())),
             Exit::OutOfTime => Err(over(format!("{} seconds", limits.time.as_secs()))),
             Exit::OutOfMemory => Err(over(format!("{} MiB of memory", limits.memory >> 20))),

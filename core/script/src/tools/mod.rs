@@ -15,7 +15,7 @@ use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::spirv::{Spirv, SpirvVersion};
 
 pub use self::glslang::compile_glsl;
-pub(crate) use self::glslang::{Language, compile, glslang_version};
+pub(crate) use self::glslang::{Language, compile, glslang_version, preprocess};
 use self::installed::Tool;
 pub(crate) use self::version::{least_version, stated_version, with_version};
 use crate::error::{Error, ErrorKind, Result};
@@ -94,7 +94,7 @@ pub fn means_too_old(module: &Spirv, message: &str) -> bool {
     let unknown_version = ["Unrecognized target env", "Invalid SPIR-V binary version 1.6"];
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     // A second parser with a recent grammar tells a new word from a wrong one.
-    let parses = || crate::interface::load(module).is_ok();
+    let parses = || crate::reflect::load(module).is_ok();
     has(&unknown_version) || (message.contains("Invalid ") && has(&unknown_word) && parses())
 }
 

@@ -211,7 +211,10 @@ impl<'a> Conductor<'a> {
                     guarded(&format!("case {}", bench.index(position)), || bench.search(position))?;
                 sender.send(Message::Searched(Box::new(searched))).map_err(|_| Error::Interrupted)
             };
-            Message::JobEnded(std::iter::from_fn(|| tickets.take()).try_for_each(search))
+            Message::JobEnded(
+                std::iter::from_fn(|| (!bench.is_barren()).then(|| tickets.take())?)
+                    .try_for_each(search),
+            )
         })?;
         self.jobs += 1;
         Ok(())

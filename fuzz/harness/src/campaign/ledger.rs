@@ -92,6 +92,7 @@ impl Ledger {
             None => summary.checked += 1,
         }
         searched.changed.iter().for_each(|pass| count(&mut summary.passes, pass.name()));
+        searched.shaders.iter().for_each(|report| report.add_to(&mut summary.shaders));
         summary.cases += 1;
         summary.instructions += searched.instructions;
         summary.compared += searched.compared;

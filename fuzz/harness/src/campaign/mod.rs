@@ -8,6 +8,7 @@
 mod conductor;
 mod lanes;
 mod ledger;
+mod miscompiled;
 mod search;
 mod settings;
 mod spool;
@@ -29,7 +30,7 @@ use self::search::{Bench, Subject};
 pub use self::settings::Settings;
 use self::stalls::Stalls;
 use self::state::State;
-use crate::case::{Source, probe};
+use crate::case::{Library, Source, probe};
 use crate::error::Result;
 use crate::folder::{Existing, OutDir};
 use crate::judge::{Context, Deadline};
@@ -87,6 +88,12 @@ pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summa
     let inputs = [settings.known.inputs(), settings.inputs.clone()].concat();
     let out = OutDir::open(&settings.out, existing, &inputs)?;
     let mut state = State::open(&out, settings)?;
+    if let Some(shaders) = settings.from.as_ref().filter(|_| state.summary.shaders.is_empty()) {
+        state.summary.shaders = shaders.reports();
+        miscompiled::file(&shaders.miscompiled, &settings.known, &out, &mut state)?
+            .iter()
+            .for_each(|it| tell(Event::Found(it)));
+    }
     let (summary, mut known, mut cx) =
         (&mut state.summary, settings.known.clone(), Context::default());
     let spent =
@@ -145,8 +152,12 @@ fn subjects(
         source.config.avoid.extend(known.avoided(target));
         source.avoid(settings.avoid.iter().cloned());
         source.passes = settings.passes.clone().unwrap_or(source.passes);
+        source.has_chosen_passes = settings.passes.is_some();
         let cancel = Cancel::default().part(each.and_then(|time| Instant::now().checked_add(time)));
-        let lessons = share.pool.install(|| probe::learn(&mut source, &deadline, &cancel))?;
+        let lessons = match settings.from {
+            Some(_) => probe::Lessons::default(),
+            None => share.pool.install(|| probe::learn(&mut source, &deadline, &cancel))?,
+        };
         if lessons.was_cut_short {
             tell(Event::ProbesCutShort(&target.info().name));
         }
@@ -161,7 +172,15 @@ fn subjects(
         }
         summary.cpu_seconds += lessons.cpu;
         summary.targets.push(info);
-        subjects.push(Subject { source, avoided, deadline, stalls: Stalls::since(Instant::now()) });
+        let library =
+            settings.from.clone().map(|it| Library::new(it, summary.seed.unwrap_or_default()));
+        subjects.push(Subject {
+            source,
+            library,
+            avoided,
+            deadline,
+            stalls: Stalls::since(Instant::now()),
+        });
     }
     Ok(subjects)
 }

@@ -8,12 +8,12 @@ use warpcheck_compiler::passes::Pass;
 use warpcheck_generator::entropy;
 use warpcheck_ir::text;
 use warpcheck_process::Cancel;
-use warpcheck_reports::{Change, Compared, Coverage, CpuSeconds};
+use warpcheck_reports::{Change, Compared, Coverage, CpuSeconds, ShaderReport};
 
 use super::Settings;
 use super::spool::{self, Entry, Key};
 use super::stalls::Stalls;
-use crate::case::{Case, Drawn, Source, op_counts};
+use crate::case::{Case, Drawn, Library, Origin, Source, op_counts};
 use crate::error::Result;
 use crate::folder::OutDir;
 use crate::judge::{Context, Deadline, Discard, Reason, Validation, Verdict};
@@ -30,6 +30,8 @@ const VALIDATED: u64 = 64;
 /// A target with the programs that it gets, and what has been learnt of it.
 pub(super) struct Subject {
     pub source: Source,
+    /// The user's shaders, if cases are made from those.
+    pub library: Option<Library>,
     /// What the user and the known bugs have its programs do without.
     pub avoided: Vec<String>,
     pub deadline: Deadline,
@@ -66,6 +68,8 @@ pub(super) struct Searched {
     pub instructions: u64,
     pub compared: Compared,
     pub outcomes: Vec<Outcome>,
+    /// What it adds to the reports on the user's shaders.
+    pub shaders: Vec<ShaderReport>,
 }
 
 /// One case on one target.
@@ -92,9 +96,25 @@ impl Bench {
         lock(&self.causes).clone()
     }
 
-    pub fn draw(&self, Key { position, target }: Key, cx: &mut Context) -> Result<Drawn, Discard> {
-        let index = self.index(position);
-        self.subjects[target].source.draw(Some(index), &entropy(self.seed, index), cx)
+    /// Whether no further case can get a verdict.
+    pub fn is_barren(&self) -> bool {
+        self.subjects.iter().all(|it| it.library.as_ref().is_some_and(Library::is_barren))
+    }
+
+    /// The case of `key`, with a report on its shader if it is made from one.
+    pub fn draw(
+        &self,
+        Key { position, target }: Key,
+        cx: &mut Context,
+    ) -> Result<(Result<Drawn, Discard>, Option<ShaderReport>)> {
+        let (index, Subject { source, library, .. }) =
+            (self.index(position), &self.subjects[target]);
+        Ok(match library {
+            Some(library) => {
+                library.draw(index, source, cx).map(|(drawn, report)| (drawn, Some(report)))?
+            }
+            None => (source.draw(Some(index), &entropy(self.seed, index), cx), None),
+        })
     }
 
     pub fn search(&self, position: u64) -> Result<Searched> {
@@ -105,10 +125,24 @@ impl Bench {
         for target in 0..self.subjects.len() {
             let (key, mut cx) =
                 (Key { position, target }, Context::for_search(validation, &self.cancel));
-            let outcome = match self.draw(key, &mut cx) {
+            let ((drawn, report), before) = (self.draw(key, &mut cx)?, searched.compared);
+            let outcome = match drawn {
                 Ok(drawn) => self.try_on(key, drawn, &mut searched, &mut cx)?,
                 Err(discard) => self.discarded(key, discard, None),
             };
+            if let Some(mut report) = report {
+                report.cases = 1;
+                (report.compared.values, report.compared.written) = (
+                    searched.compared.values - before.values,
+                    searched.compared.written - before.written,
+                );
+                match &outcome {
+                    Outcome::Discarded(why, _) => report.no_verdict = Some(why.detail.clone()),
+                    Outcome::Agreed => report.agreed = 1,
+                    Outcome::Duplicate(_) | Outcome::Spooled(_) => report.failed = 1,
+                }
+                searched.shaders.push(report);
+            }
             searched.outcomes.push(outcome);
             searched.changed.extend(cx.changed);
             searched.cpu += cx.cpu;
@@ -124,9 +158,15 @@ impl Bench {
         cx: &mut Context,
     ) -> Result<Outcome> {
         let Subject { source, deadline, stalls, .. } = &self.subjects[key.target];
-        let Drawn { program, route, reference, profile, shapes, .. } = drawn;
+        let Drawn { program, route, reference, origin, .. } = drawn;
+        let (profile, shapes) = match origin {
+            Origin::Generated(profile, shapes) => (Some(profile), shapes),
+            Origin::Shader => (None, BTreeSet::new()),
+        };
         // A user who asks for so many cases wants just those checked.
-        if self.settings.cases.is_none() && stalls.bars(profile) {
+        if let Some(profile) =
+            profile.filter(|&it| self.settings.cases.is_none() && stalls.bars(it))
+        {
             let why = format!("{profile} programs keep holding the GPU up");
             return Ok(self.discarded(
                 key,
@@ -136,7 +176,7 @@ impl Bench {
         }
         let (coverage, ops) = (&mut searched.coverage, op_counts(&program));
         let once = |name: &str| (name.to_owned(), 1);
-        coverage.profiles.extend([once(profile.into())]);
+        coverage.profiles.extend(profile.map(|it| once(it.into())));
         coverage.shapes.extend(shapes.into_iter().map(once));
         coverage.ops_generated.extend(ops.keys().copied().map(once));
         let reference = match reference {
@@ -151,7 +191,7 @@ impl Bench {
         let mut trial =
             source.judge(&mut route, Case { program, reference: Some(reference) }, cx)?;
         deadline.learn(&trial.verdict, cx.took);
-        stalls.note(profile, cx.stalled);
+        profile.into_iter().for_each(|it| stalls.note(it, cx.stalled));
         let ours = &trial.artifacts[..trial.artifacts.len().min(route.first_of_target() + 1)];
         let size = Trail(ours).spirv().map_or(0, instructions);
         let program = trial.artifacts.swap_remove(0);

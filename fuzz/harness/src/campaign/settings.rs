@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use warpcheck_compiler::passes::Pipeline;
 use warpcheck_generator::Profile;
 use warpcheck_reports::{Shard, Summary};
 
-use crate::case::Avoid;
+use crate::case::{Avoid, Shaders};
 use crate::folder::Existing;
 use crate::known::KnownBugs;
 use crate::route::Target;
@@ -24,6 +25,8 @@ pub struct Settings {
     pub against: Option<Target>,
     /// Asked about each wrong result, besides the other targets and the installed drivers.
     pub witnesses: Vec<Target>,
+    /// Cases are made from these, in place of generated programs.
+    pub from: Option<Arc<Shaders>>,
     /// `None` mixes all.
     pub profile: Option<Profile>,
     /// About how many IR instructions a program has; `None` mixes sizes.
@@ -72,6 +75,7 @@ impl Settings {
             targets,
             against: None,
             witnesses: Vec::new(),
+            from: None,
             profile: None,
             size: None,
             invocations: None,
@@ -116,7 +120,10 @@ impl Settings {
         ]);
         let words =
             flags.filter(|(_, value)| !value.is_empty()).flat_map(|(name, value)| [name, value]);
-        format!("warpcheck fuzz {}", shell_words::join(words))
+        format!(
+            "warpcheck fuzz {}",
+            shell_words::join(self.from.iter().flat_map(|it| it.flags.clone()).chain(words))
+        )
     }
 
     pub(super) fn identity(&self, seed: u64) -> Identity {
@@ -145,6 +152,7 @@ impl Settings {
                 "--passes".into(),
                 self.passes.clone().map(|it| it.with_seed(0).to_string()).unwrap_or_default(),
             ),
+            (FROM.into(), self.from.as_ref().map(|it| it.fingerprint()).unwrap_or_default()),
             ("--no-reduce".into(), (!self.reduce).to_string()),
             ("--known".into(), format!("{:016x}", self.known.fingerprint())),
         ])
@@ -157,6 +165,7 @@ pub(super) struct Identity(Vec<(String, String)>);
 
 const VERSION: &str = "warpcheck version";
 const TARGET: &str = "--target";
+const FROM: &str = "--from";
 
 impl Identity {
     /// A setting's value, which is empty if its version of warpcheck did not have it.
@@ -167,7 +176,10 @@ impl Identity {
     /// Those that decide the cases, and that all shards of a run must have alike.
     pub fn shared_by_shards(&self) -> BTreeMap<String, String> {
         let own = [VERSION, TARGET, "--seed", "--shard", "--no-reduce", "--known"];
-        self.0.iter().filter(|(name, _)| !own.contains(&name.as_str())).cloned().collect()
+        let is_shared = |(name, value): &&(String, String)| {
+            !own.contains(&name.as_str()) && !(name == FROM && value.is_empty())
+        };
+        self.0.iter().filter(is_shared).cloned().collect()
     }
 
     /// How `self`, which is that of `settings`, differs from an `earlier` run with this `summary`, other than

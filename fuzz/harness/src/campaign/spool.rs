@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use warpcheck_ir::{Case, text};
 use warpcheck_reports::{FileError, read_json};
+use warpcheck_script::{write_amber, write_vkscript};
 
 use super::search::Bench;
 use crate::error::Result;
@@ -51,11 +52,15 @@ struct Stored {
     case: Program,
     /// What a reduction that was cut short had made of it.
     best: Option<Program>,
+    /// The user's shader that it is made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    shader: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Program {
     recipe: Recipe,
+    /// In our text form, or as a script.
     text: String,
 }
 
@@ -64,12 +69,27 @@ impl Program {
         Self { recipe: Recipe::of(lowering), text: text::print(case) }
     }
 
+    /// A script that cannot be written is left empty, and is made again from its index.
+    fn of_suspect(Suspect { route, program, .. }: &Suspect) -> Self {
+        let script = |case| write_amber(case, "").or_else(|_| write_vkscript(case, "")).ok();
+        let text = program.as_ir().map(text::print).or_else(|| script(program.as_spirv()?));
+        Self { recipe: Recipe::of(&route.lowering()), text: text.unwrap_or_default() }
+    }
+
     fn parse(&self, path: &Path) -> Result<Artifact> {
-        Ok(text::parse(&self.text).map_err(|error| FileError::invalid(path, error))?.into())
+        Ok(match text::is_wir(&self.text) {
+            true => {
+                text::parse(&self.text).map_err(|error| FileError::invalid(path, error))?.into()
+            }
+            false => warpcheck_script::parse(&self.text, path)
+                .map_err(|error| FileError::invalid(path, error))?
+                .case
+                .into(),
+        })
     }
 }
 
-/// Writes a generated case that has failed.
+/// Writes a case that has failed.
 pub(super) fn put(bench: &Bench, key: Key, suspect: &Suspect, instructions: u64) -> Result<Entry> {
     let Suspect { route, program, failure } = suspect;
     let entry =
@@ -78,13 +98,14 @@ pub(super) fn put(bench: &Bench, key: Key, suspect: &Suspect, instructions: u64)
         Stage::Tool(position) => Some((position, tool.flags()?.into())),
         _ => None,
     });
-    let case = Program::of(program.as_ir().expect("generated cases are IR"), &route.lowering());
+    let case = Program::of_suspect(suspect);
     let stored = Stored {
         entry,
         flags: flags.collect(),
         fingerprint: program.fingerprint(),
         case,
         best: None,
+        shader: route.shader.as_deref().map(Into::into),
     };
     bench.out.write_json(&key.file(), &stored)?;
     Ok(stored.entry)
@@ -94,14 +115,15 @@ pub(super) fn put(bench: &Bench, key: Key, suspect: &Suspect, instructions: u64)
 pub(super) fn get(bench: &Bench, entry: &Entry) -> Result<(Suspect, Option<Suspect>)> {
     let path = bench.out.path().join(entry.key.file());
     let (stored, subject) = (read_json::<Stored>(&path)?, &bench.subjects[entry.key.target]);
-    let suspect = |program, Program { recipe, .. }: &Program| {
-        let route = subject.source.route(&recipe.lowering(&path)?);
+    let suspect = |program: Artifact, Program { recipe, .. }: &Program| {
+        let mut route = subject.source.route_for(program.form(), &recipe.lowering(&path)?);
+        route.shader = stored.shader.as_deref().map(Into::into);
         let route = route.settled(|position| Some(Choice::Flags(stored.flags.get(&position)?)));
         let route = subject.deadline.apply(&route);
         Result::<_>::Ok(Suspect { route, program, failure: entry.failure.clone() })
     };
     // A program that is read back may be numbered otherwise, and then give another module.
-    let again = bench.draw(entry.key, &mut Context::default()).ok().map(|drawn| drawn.program);
+    let again = bench.draw(entry.key, &mut Context::default())?.0.ok().map(|drawn| drawn.program);
     let again = again.filter(|program| program.fingerprint() == stored.fingerprint);
     let program = again.map_or_else(|| stored.case.parse(&path), Ok)?;
     let best = stored.best.as_ref().map(|best| suspect(best.parse(&path)?, best));

@@ -1,8 +1,10 @@
-//! What is sent along a route, and where generated cases come from.
+//! What is sent along a route, and where cases come from.
 
 mod avoid;
+mod neutral;
 mod omissions;
 pub(crate) mod probe;
+mod shaders;
 mod source;
 mod styles;
 
@@ -11,6 +13,9 @@ use std::collections::BTreeMap;
 use warpcheck_oracle::Execution;
 
 pub use self::avoid::{Avoid, UnknownName};
+pub(crate) use self::shaders::Library;
+pub use self::shaders::{Shader, Shaders};
+pub(crate) use self::source::Origin;
 pub use self::source::{Drawn, Source};
 use crate::route::Artifact;
 

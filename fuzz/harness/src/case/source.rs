@@ -30,14 +30,16 @@ pub struct Source {
     pub config: Config,
     /// Our passes. `random` in it is drawn anew for each case.
     pub passes: Pipeline,
+    /// The user named them, so variants of shaders get no others.
+    pub(crate) has_chosen_passes: bool,
     /// Whether buffers may be declared write-only.
     pub(crate) write_only: bool,
 }
 
-/// A generated program, with the route that it drew.
+/// A program, with the route that it drew.
 #[non_exhaustive]
 pub struct Drawn {
-    /// In our IR.
+    /// In our IR, unless it is a user's shader as it was given.
     pub program: Artifact,
     /// With its passes, style and flags.
     pub route: Route,
@@ -45,10 +47,17 @@ pub struct Drawn {
     pub style: Style,
     /// The oracle's run of it.
     pub reference: Result<Execution, Discard>,
-    pub(crate) profile: Profile,
-    pub(crate) shapes: BTreeSet<&'static str>,
+    pub(crate) origin: Origin,
     /// Settles what else the case draws.
     pub(crate) seed: u64,
+}
+
+/// Where a program comes from.
+pub(crate) enum Origin {
+    /// With the generator's shapes that it holds.
+    Generated(Profile, BTreeSet<&'static str>),
+    /// The route names it.
+    Shader,
 }
 
 impl Drawn {
@@ -76,7 +85,7 @@ impl Source {
         if target.reads_air() {
             air::restrict(&mut config.avoid);
         }
-        Self { target, config, passes, write_only: true }
+        Self { target, config, passes, has_chosen_passes: false, write_only: true }
     }
 
     /// Makes programs do without these.
@@ -87,6 +96,17 @@ impl Source {
     /// The route on which the target gets IR that is compiled so. The oracle takes it as it is.
     pub(crate) fn route(&self, lowering: &Lowering) -> Route {
         self.target.route(Form::Ir, Some(lowering).filter(|_| !self.target.is_oracle()))
+    }
+
+    /// The same for a program in any form. SPIR-V meets our compiler only for the sake of passes.
+    pub(crate) fn route_for(&self, form: Form, lowering: &Lowering) -> Route {
+        match form {
+            Form::Ir => self.route(lowering),
+            _ => self.target.route(
+                form,
+                Some(lowering).filter(|it| self.target.is_self() || !it.passes.passes().is_empty()),
+            ),
+        }
     }
 
     /// The generator's case with all of its guards, the style for it, and the case's own seed.
@@ -134,14 +154,22 @@ impl Source {
         let route =
             self.route(&Lowering { passes: self.passes.with_seed(seed), style: style.clone() });
         let route = route.settled(|position| Some(Choice::Seed(seed ^ position as u64)));
-        Ok(Drawn { program: case.into(), route, style, reference, profile, shapes, seed })
+        Ok(Drawn {
+            program: case.into(),
+            route,
+            style,
+            reference,
+            origin: Origin::Generated(profile, shapes),
+            seed,
+        })
     }
 
     /// Judges a drawn `case`. If the first tool refuses it, it is judged again in the conventional style,
     /// which `route` then has.
     pub(crate) fn judge(&self, route: &mut Route, case: Case, cx: &mut Context) -> Result<Trial> {
         let mut trial = judge(route, case, cx)?;
-        let may_refuse = route.tools().next().is_some_and(|tool| tool.may_refuse());
+        let may_refuse = trial.artifacts[0].form() == Form::Ir
+            && route.tools().next().is_some_and(|tool| tool.may_refuse());
         if may_refuse
             && matches!(&trial.verdict, Verdict::NoVerdict(it) if it.reason == Reason::Refused)
         {

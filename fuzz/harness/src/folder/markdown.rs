@@ -4,7 +4,7 @@ fn longest_backticks(text: &str) -> usize {
     text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0)
 }
 
-pub(super) fn fenced(language: &str, text: &str) -> String {
+pub(crate) fn fenced(language: &str, text: &str) -> String {
     let fence = "`".repeat(longest_backticks(text).max(2) + 1);
     let text: String = text
         .trim_end()
@@ -15,7 +15,7 @@ pub(super) fn fenced(language: &str, text: &str) -> String {
 }
 
 /// `text` on one line, with no character that Markdown would act on.
-pub(super) fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     let mut out = String::new();
     for letter in text.chars() {
         out.extend("\\`*_[]<>|&#!~".contains(letter).then_some('\\'));

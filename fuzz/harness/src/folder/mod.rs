@@ -1,7 +1,7 @@
 //! A finding's folder, which needs nothing of warpcheck to reproduce, and the output folder around it.
 
 mod journal;
-mod markdown;
+pub(crate) mod markdown;
 mod out_dir;
 mod readme;
 mod record;
@@ -139,7 +139,8 @@ fn files(dossier: &Dossier) -> (Files, Record) {
         let heading = if shown.program().as_ir().is_some() { "" } else { EARLIER };
         files.put("repro.wir", heading.to_owned() + &as_wir(&case, device));
     }
-    let (original, lowering) = (&dossier.original.program, dossier.original.route.lowering());
+    let (original, mut lowering) = (&dossier.original.program, dossier.original.route.lowering());
+    lowering.style.debug |= dossier.finding.shader.is_some();
     original.as_ir().iter().for_each(|case| files.put("original.wir", text::print(case)));
     let compiled = original.as_ir().and_then(|case| lowering.emit(case, device));
     if let Some(case) = compiled.as_ref().or(original.as_spirv()) {

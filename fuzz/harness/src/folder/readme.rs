@@ -147,7 +147,7 @@ fn facts(record: &Record, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
         record.environment.iter().map(|(name, value)| ("Variable", format!("{name}={value}"))),
     );
     for module in input.iter().flat_map(|case| case.shaders.values()) {
-        let parsed = crate::words::load(module).unwrap_or_default();
+        let parsed = warpcheck_script::reflect::load(module).unwrap_or_default();
         let declared =
             parsed.capabilities.iter().chain(&parsed.extensions).flat_map(|inst| &inst.operands);
         let names = declared.map(|operand| match operand {

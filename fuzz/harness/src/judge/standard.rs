@@ -42,14 +42,20 @@ pub(crate) fn interpret(code: &impl Runnable, options: &Options) -> Result<Execu
     {
         Outcome::Finished(execution) => Ok(execution),
         Outcome::Undefined(fault) => Err(Reason::Undefined.because(fault)),
-        Outcome::Inconclusive(why) => Err(match why {
+        Outcome::Inconclusive(why) => Err(why.into()),
+    }
+}
+
+impl From<oracle::Reason> for Discard {
+    fn from(why: oracle::Reason) -> Self {
+        match why {
             oracle::Reason::Invalid(_) => Reason::Invalid,
             oracle::Reason::Limit(_) => Reason::OverLimit,
             oracle::Reason::OutOfFuel(_) => Reason::OutOfFuel,
             oracle::Reason::Unpromised(_) => Reason::Unpromised,
             _ => Reason::Unsupported,
         }
-        .because(why)),
+        .because(why)
     }
 }
 

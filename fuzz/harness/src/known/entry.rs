@@ -116,6 +116,19 @@ impl Bug {
             && self.is_named_by(symptom)
     }
 
+    pub fn has_message_of(&self, finding: &Finding) -> bool {
+        let says = |part: &String| {
+            !crash::is_generic(part)
+                && (finding.message.contains(part) || finding.signature.contains(part))
+        };
+        self.target
+            .as_ref()
+            .is_none_or(|part| finding.target.contains(part) || finding.blame.contains(part))
+            && self.kind.is_none_or(|kind| kind == finding.kind)
+            && !self.describes_program()
+            && self.message.as_ref().is_some_and(says)
+    }
+
     pub fn explains(&self, dossier: &Dossier) -> bool {
         let Dossier { finding, shown, .. } = dossier;
         let (symptom, exhibit) = (&shown.failure.symptom, self.exhibit.as_ref());

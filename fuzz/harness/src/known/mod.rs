@@ -121,6 +121,11 @@ impl KnownBugs {
             .map(|bug| bug.name.clone())
     }
 
+    /// The name of the entry that has the message of `finding`, which is against a tool that is on no route.
+    pub(crate) fn explain_message(&self, finding: &Finding) -> Option<String> {
+        self.bugs.iter().find(|bug| bug.has_message_of(finding)).map(|bug| bug.name.clone())
+    }
+
     /// What programs for `target` should do without.
     pub(crate) fn avoided(&self, target: &Target) -> impl Iterator<Item = String> {
         self.bugs

@@ -40,6 +40,7 @@ impl Milestones {
 
 /// Reduces the keeper's case.
 pub(crate) fn reduce(keeper: &mut Keeper<'_>) -> Result<Milestones> {
+    settings::lift(keeper)?;
     if keeper.is_dear() && !dear::reduce(keeper)? {
         return Ok(Milestones::at(keeper.best()));
     }

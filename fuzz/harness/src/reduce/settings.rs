@@ -35,6 +35,20 @@ pub(super) fn skip_ahead(keeper: &mut Keeper<'_>, form: Form) -> Result<bool> {
     index.map_or(Ok(false), |index| skip_to(keeper, index))
 }
 
+/// Goes on with a user's shader in our IR, where more can be done to it, if it fails in that form too.
+pub(super) fn lift(keeper: &mut Keeper<'_>) -> Result<()> {
+    let (best, mut route) = (keeper.best(), keeper.best().route.clone());
+    let case = best
+        .program()
+        .as_spirv()
+        .filter(|_| route.shader.is_some() && route.first_of_target() == 0);
+    if let Some((case, lowering)) = case.and_then(|case| crate::route::import_one(case).ok()) {
+        route.compilers.splice(..0, lowering.steps());
+        keeper.adopt_on(route, case.into())?;
+    }
+    Ok(())
+}
+
 /// Goes on from the artifact at `index`. Says whether that is now the case.
 pub(super) fn skip_to(keeper: &mut Keeper<'_>, index: usize) -> Result<bool> {
     let best = keeper.best();

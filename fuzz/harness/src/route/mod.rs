@@ -72,6 +72,8 @@ pub struct Route {
     pub(crate) times: Times,
     /// No other case may be on the GPU meanwhile.
     pub(crate) is_alone: bool,
+    /// The user's shader that cases on it are made from.
+    pub(crate) shader: Option<Arc<str>>,
     info: Arc<TargetInfo>,
     device: Arc<DeviceProfile>,
     validators: Arc<validate::Residents>,

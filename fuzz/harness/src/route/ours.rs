@@ -46,7 +46,7 @@ impl Lowering {
         lowering
     }
 
-    pub(super) fn steps(&self) -> Vec<Step> {
+    pub(crate) fn steps(&self) -> Vec<Step> {
         let passes = (!self.passes.passes().is_empty()).then(|| Passes(self.passes.clone()));
         let passes = passes.map(|it| Arc::new(it) as Step);
         passes.into_iter().chain([Arc::new(BackEnd(self.style.clone())) as Step]).collect()
@@ -176,7 +176,10 @@ impl Compiler for BackEnd {
 
     fn compile(&self, trail: Trail<'_>, route: &Route, cx: &mut Context) -> Result<Artifact, Stop> {
         let Case { module, launch } = trail.ir().expect(CHECKED);
-        let words = timed(&mut cx.cpu.compile, || emitted(module, &self.0, route.device()))?;
+        let mut style = self.0.clone();
+        // The user's names stay in every form of a shader.
+        style.debug |= route.shader.is_some();
+        let words = timed(&mut cx.cpu.compile, || emitted(module, &style, route.device()))?;
         Ok(SpirvCase::new(words, launch.clone()).into())
     }
 
@@ -228,6 +231,10 @@ impl Compiler for Recompile {
 
     fn exact(&self) -> String {
         self.0.to_string()
+    }
+
+    fn record(&self, lowering: &mut Lowering) {
+        lowering.passes = self.0.passes().into_iter().collect();
     }
 }
 

@@ -99,6 +99,7 @@ impl Target {
             limits,
             times: Times::each(limits.time),
             is_alone: false,
+            shader: None,
             info: Arc::new(info),
             device: Arc::new(device),
             validators: Arc::default(),
@@ -178,6 +179,11 @@ impl Target {
     /// Whether it ends in a driver that creates pipelines and runs nothing.
     pub fn only_compiles(&self) -> bool {
         self.stages.only_compiles()
+    }
+
+    /// Whether it ends in a driver.
+    pub(crate) fn has_driver(&self) -> bool {
+        matches!(self.stages.executor, Executor::Driver(_))
     }
 
     /// Whether it is our own compiler.

@@ -30,6 +30,7 @@ impl Dossier {
         let (mut finding, failure) = (Finding::default(), &shown.failure);
         (finding.kind, finding.ours, finding.count) = (failure.kind(), failure.stage.is_ours(), 1);
         finding.target.clone_from(&shown.route.info().name);
+        finding.shader = shown.route.shader.as_deref().map(Into::into);
         finding.blame = blame::plain(&shown, &original.route, small);
         finding.instructions = shown.instructions();
         finding.message = failure.symptom.to_string();

@@ -36,6 +36,9 @@ pub(crate) struct Cause {
     change: Change,
     #[serde(default)]
     demand: Demand,
+    /// The user's shaders whose failures were reduced to it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    shaders: BTreeSet<String>,
 }
 
 /// What it takes to join a group. A failure that joins a known one no longer fails the run.
@@ -75,11 +78,13 @@ impl Cause {
             signature: finding.signature.clone(),
             triggers: BTreeSet::from([finding.ops.clone()]),
             relapses: 0,
+            shaders: finding.shader.iter().cloned().collect(),
         }
     }
 
     /// Notes that another reduction ended in this group. `expected` is false if screening had missed it.
     pub fn learn(&mut self, finding: &Finding, expected: bool) {
+        self.shaders.extend(finding.shader.clone());
         if !self.triggers.insert(finding.ops.clone()) && !expected {
             self.relapses = RELAPSES.min(self.relapses + 1);
         }
@@ -146,10 +151,16 @@ pub(crate) fn screen(shown: Shown, causes: &[Cause], effort: &Effort) -> Result<
             && cause.concerns(target, &shown.failure)
     };
     for (index, cause) in causes.iter().enumerate().filter(|(_, cause)| concerned(cause)) {
-        let held = cause
-            .triggers
-            .iter()
-            .filter(|ops| ops.iter().all(|op| counts.contains_key(op.as_str())));
+        let shader = shown.route.shader.as_deref();
+        // Launches and variants of one shader mostly meet one bug, and audits look for others.
+        if cause.demand == Demand::Likeness && shader.is_some_and(|it| cause.shaders.contains(it)) {
+            return Ok(Screened::Duplicate(index));
+        }
+        // Without ops, nothing links a cause to another shader.
+        let held = cause.triggers.iter().filter(|ops| {
+            (shader.is_none() || !ops.is_empty())
+                && ops.iter().all(|op| counts.contains_key(op.as_str()))
+        });
         let rarest = |ops: &BTreeSet<String>| {
             ops.iter()
                 .min_by_key(|op| (std::cmp::Reverse(shape::rarity(op)), counts[op.as_str()]))

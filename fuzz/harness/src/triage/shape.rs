@@ -49,7 +49,7 @@ fn weight(op: Op) -> Weight {
 
 /// The opcodes that tell `case` from others. What any loop needs counts as the loop.
 pub(crate) fn of_spirv(case: &SpirvCase) -> BTreeSet<String> {
-    let modules = case.shaders.values().filter_map(crate::words::load);
+    let modules = case.shaders.values().filter_map(|it| warpcheck_script::reflect::load(it).ok());
     let blocks = modules.flat_map(|module| module.functions).flat_map(|function| function.blocks);
     let code: Vec<Instruction> = blocks.flat_map(|block| block.instructions).collect();
     let loops = code.iter().any(|inst| inst.class.opcode == Op::LoopMerge);
@@ -95,7 +95,8 @@ impl Mark {
 
 /// All that `module` holds and not every module does.
 pub(crate) fn marks(module: &Spirv) -> BTreeSet<Mark> {
-    let (module, mut widths) = (crate::words::load(module).unwrap_or_default(), BTreeMap::new());
+    let (module, mut widths) =
+        (warpcheck_script::reflect::load(module).unwrap_or_default(), BTreeMap::new());
     for inst in &module.types_global_values {
         let form = match (inst.class.opcode, inst.operands.first()) {
             (Op::TypeInt | Op::TypeFloat, Some(Operand::LiteralBit32(8 | 16))) => Form::Narrow,

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rspirv::dr::{Instruction, Module, Operand};
-use rspirv::spirv::{Decoration, Op, StorageClass, Word};
-use warpcheck_ir::launch::{BufferId, Contents, Element, View};
+use warpcheck_ir::launch::{BufferId, Contents, Element, Pipeline, View};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_oracle::Expected;
 use warpcheck_reports::Difference;
+use warpcheck_script::reflect::{Kind, Reflection, Resource, Shape, Variable};
 
 use crate::judge::Failure;
 
@@ -16,86 +15,39 @@ const SHOWN: usize = 24;
 
 pub(crate) struct Values<'a> {
     case: &'a SpirvCase,
-    module: Module,
+    /// Those of the first pipeline.
+    variables: Vec<Variable>,
     /// The module comes from our IR, whose integers have no sign and read as signed.
     is_ours: bool,
 }
 
 impl<'a> Values<'a> {
     pub fn of(case: &'a SpirvCase, is_ours: bool) -> Self {
-        let module = case.shaders.values().next().and_then(crate::words::load).unwrap_or_default();
-        Self { case, module, is_ours }
+        let reflect = |it: &Pipeline| {
+            Reflection::new(case.shaders.get(it.shader)?).ok()?.variables(&it.entry).ok()
+        };
+        let variables = case.launch.pipelines.values().next().and_then(reflect).unwrap_or_default();
+        Self { case, variables, is_ours }
     }
 
-    fn definition(&self, id: Word) -> Option<&Instruction> {
-        self.module.types_global_values.iter().find(|inst| inst.result_id == Some(id))
-    }
-
-    /// The number in a decoration of `id`, or of one of its members.
-    fn decoration(&self, id: Word, member: Option<u32>, kind: Decoration) -> Option<u32> {
-        let head = [Operand::IdRef(id)].into_iter().chain(member.map(Operand::LiteralBit32));
-        let head: Vec<_> = head.chain([Operand::Decoration(kind)]).collect();
-        self.module.annotations.iter().find_map(|inst| {
-            match inst.operands.strip_prefix(&head[..])? {
-                &[Operand::LiteralBit32(number)] => Some(number),
-                _ => None,
+    fn block_of(&self, buffer: BufferId) -> Option<&Shape> {
+        let (bindings, whole) =
+            (&self.case.launch.pipelines.values().next()?.bindings, [View::whole(buffer)]);
+        self.variables.iter().find_map(|variable| match &variable.kind {
+            Kind::Bound(slot, _, Resource::Buffer(_, block))
+                if bindings.get(slot)?.views == whole =>
+            {
+                Some(block)
             }
+            _ => None,
         })
     }
 
-    /// The type of the first variable that `is_wanted`.
-    fn block(&self, is_wanted: impl Fn(&Instruction) -> bool) -> Option<Word> {
-        let mut all = self.module.types_global_values.iter();
-        let variable = all.find(|inst| inst.class.opcode == Op::Variable && is_wanted(inst))?;
-        self.definition(variable.result_type?)?.operands.get(1)?.id_ref_any()
+    fn element(&self, block: &Shape, offset: u32) -> Option<Element> {
+        block.element_at(offset).map(|it| Element::of(it.scalar(), self.is_ours || it.is_signed()))
     }
 
-    fn block_of(&self, buffer: BufferId) -> Option<Word> {
-        let mut bindings = self.case.launch.pipelines.values().next()?.bindings.iter();
-        let whole = [View::whole(buffer)];
-        let (slot, _) = bindings.find(|(_, binding)| binding.views == whole)?;
-        self.block(|inst| {
-            let number = |kind| self.decoration(inst.result_id?, None, kind);
-            (number(Decoration::DescriptorSet), number(Decoration::Binding))
-                == (Some(slot.set), Some(slot.binding))
-        })
-    }
-
-    /// The type of the scalar at `offset` within `ty`. Each scalar is aligned to its size.
-    fn element(&self, mut ty: Word, mut offset: u32) -> Option<Element> {
-        loop {
-            let inst = self.definition(ty)?;
-            let number = |at: usize| inst.operands.get(at).map(Operand::unwrap_literal_bit32);
-            let mut inner = 0;
-            match inst.class.opcode {
-                Op::TypeInt => {
-                    let sign = if self.is_ours || number(1) == Some(1) { 'i' } else { 'u' };
-                    return format!("{sign}{}", number(0)?).parse().ok();
-                }
-                Op::TypeFloat => return format!("f{}", number(0)?).parse().ok(),
-                Op::TypeVector | Op::TypeMatrix => {}
-                Op::TypeArray | Op::TypeRuntimeArray => {
-                    offset = offset.checked_rem(self.decoration(
-                        ty,
-                        None,
-                        Decoration::ArrayStride,
-                    )?)?;
-                }
-                Op::TypeStruct => {
-                    let start = |member| {
-                        Some((self.decoration(ty, Some(member), Decoration::Offset)?, member))
-                    };
-                    let starts = (0..inst.operands.len() as u32).filter_map(start);
-                    let (start, member) = starts.filter(|&(start, _)| start <= offset).max()?;
-                    (offset, inner) = (offset - start, member as usize);
-                }
-                _ => return None,
-            }
-            ty = inst.operands.get(inner)?.id_ref_any()?;
-        }
-    }
-
-    fn list(&self, block: Option<Word>, plain: Element, bytes: &[u8]) -> String {
+    fn list(&self, block: Option<&Shape>, plain: Element, bytes: &[u8]) -> String {
         if bytes.iter().all(|&byte| byte == 0) {
             return format!("{} bytes of zeros", bytes.len());
         }
@@ -123,8 +75,10 @@ impl<'a> Values<'a> {
         let buffers = launch.buffers.iter();
         let buffers = buffers
             .map(|(id, it)| [it.name.clone(), self.list(self.block_of(id), it.element, &it.bytes)]);
-        let class = Operand::StorageClass(StorageClass::PushConstant);
-        let block = self.block(|inst| inst.operands.first() == Some(&class));
+        let block = self
+            .variables
+            .iter()
+            .find_map(|it| if let Kind::Push(block) = &it.kind { Some(block) } else { None });
         let pushed =
             launch.pipelines.values().filter(|it| block.is_some() && !it.push_constants.is_empty());
         let pushed = pushed.map(|it| {

@@ -35,7 +35,7 @@ pub fn html(summary: &Summary, earlier: Option<&Summary>) -> String {
                 (overview(summary))
                 @if let Some(earlier) = earlier { (since(summary, earlier)) }
                 @for (heading, listed) in sections(summary) { (findings::findings(heading, listed)) }
-                (matrix::matrix(summary))
+                (matrix::matrix(summary)) (shaders(summary))
                 (charts::timeline(summary))
                 (charts::coverage(summary))
             }
@@ -84,6 +84,23 @@ fn since(summary: &Summary, earlier: &Summary) -> Markup {
         @for (heading, lines) in changes {
             h3 { (heading) }
             ul { @for line in lines { li { (line) } } }
+        }
+    }
+}
+
+fn shaders(summary: &Summary) -> Markup {
+    html! {
+        @if !summary.shaders.is_empty() {
+            h2 { "Shaders" }
+            ul {
+                @for shader in &summary.shaders {
+                    li {
+                        code { (shader.name) } " "
+                        span.bad[shader.failed > 0 || shader.fault.is_some()].warn[shader.no_verdict.is_some() && shader.fault.is_none()] { (shader) }
+                        @for note in &shader.notes { br; small { (note) } }
+                    }
+                }
+            }
         }
     }
 }

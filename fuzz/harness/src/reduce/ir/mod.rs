@@ -197,6 +197,9 @@ pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
     search.bisect(of_launch(launch::smaller_words))?;
     search.bisect(|draft: &Draft, _: &Shown| lists::constants(draft, |_| 1))?;
     search.bisect(|draft: &Draft, _: &Shown| lists::constants(draft, |bits| bits & 7))?;
+    if search.shown().route.shader.is_some() {
+        return Ok(());
+    }
     let plain = without_names(search.best.0.clone());
     keeper.adopt(plain.into()).map(drop)
 }

@@ -55,7 +55,9 @@ pub(super) enum Change {
     Drop(Section, Instruction),
     /// Drops the last member of a struct, or shortens an array to this length.
     Shorten(Word, u64),
-    StripDebug,
+    StripDebug {
+        keeps_names: bool,
+    },
     WorkgroupSize([u32; 3]),
     /// Makes one invocation, which reads these local and workgroup ids from its built-ins.
     Pin {
@@ -82,7 +84,7 @@ pub(super) fn apply(module: &mut Module, changes: &[&Change]) {
             Change::Inline(site) => _ = inline(module, site, &mut map),
             Change::Join(site) => _ = join(module, site, &mut map),
             Change::ShowIndex(site) => _ = show_index(module, site),
-            Change::StripDebug => strip_debug(module),
+            Change::StripDebug { keeps_names } => strip_debug(module, keeps_names),
             _ => {}
         }
     }
@@ -132,7 +134,7 @@ fn in_place(module: &mut Module, change: &Change, map: &mut FxHashMap<Word, Word
         Change::Shorten(ty, length) => shorten(module, ty, length)?,
         Change::WorkgroupSize(size) => resize(module, size),
         Change::Pin { local, group } => pin(module, local, group, map)?,
-        Change::Join(_) | Change::Inline(_) | Change::ShowIndex(_) | Change::StripDebug => {}
+        Change::Join(_) | Change::Inline(_) | Change::ShowIndex(_) | Change::StripDebug { .. } => {}
     }
     Some(())
 }
@@ -249,7 +251,7 @@ fn shorten(module: &mut Module, ty: Word, length: u64) -> Option<()> {
     Some(())
 }
 
-fn strip_debug(module: &mut Module) {
+fn strip_debug(module: &mut Module, keeps_names: bool) {
     let named = |inst: &&Instruction| matches!(inst.operands.first(), Some(Operand::LiteralString(name)) if name.starts_with("NonSemantic."));
     let sets: Vec<Word> =
         module.ext_inst_imports.iter().filter(named).filter_map(|inst| inst.result_id).collect();
@@ -261,7 +263,7 @@ fn strip_debug(module: &mut Module) {
     retain_code(module, means_something);
     module.types_global_values.retain(means_something);
     module.debug_string_source.clear();
-    module.debug_names.clear();
+    module.debug_names.retain(|_| keeps_names);
     module.debug_module_processed.clear();
 }
 

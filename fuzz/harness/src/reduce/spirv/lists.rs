@@ -79,7 +79,9 @@ fn is_choice(inst: &Instruction) -> bool {
 }
 
 pub(super) fn debug(draft: &Draft, shown: &Shown) -> Vec<Edit> {
-    for_modules(draft, shown, |_| vec![Change::StripDebug])
+    for_modules(draft, shown, |_| {
+        vec![Change::StripDebug { keeps_names: shown.route.shader.is_some() }]
+    })
 }
 
 /// Smaller workgroups, and the same one stated plainly.

@@ -16,6 +16,7 @@ use warpcheck_ir::launch::{Launch, ShaderId, Slot, Step};
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 
 use warpcheck_reports::Kind;
+use warpcheck_script::reflect;
 
 use self::edit::Change;
 use self::index::{Defs, body, id_at, literal};
@@ -108,7 +109,10 @@ impl Form for Draft {
             .flat_map(|it| &it.types_global_values)
             .any(|inst| inst.operands.contains(&pushes))
         {
-            launch.pipelines.values_mut().for_each(|pipeline| pipeline.push_constants.clear());
+            launch.pipelines.values_mut().for_each(|pipeline| {
+                pipeline.push_constants.clear();
+                pipeline.addresses.clear();
+            });
         }
         (!modules.is_empty()).then_some(Self { modules, launch })
     }
@@ -124,7 +128,7 @@ impl Form for Draft {
 
 /// The workgroup size of a valid module's first entry point, before specialisation.
 pub(crate) fn workgroup_size(module: &Spirv) -> Option<[u32; 3]> {
-    Some(edit::workgroup_size(&crate::words::load(module)?))
+    Some(edit::workgroup_size(&reflect::load(module).ok()?))
 }
 
 fn declared_slots(module: &Module) -> Vec<Slot> {
@@ -181,7 +185,7 @@ fn show_wrong_index(search: &mut Search<'_, '_, Draft>) -> Result<()> {
 /// Shrinks the keeper's program, if it is SPIR-V that can be parsed.
 pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
     let Artifact::Spirv(case) = keeper.best().program() else { return Ok(()) };
-    let modules = case.shaders.values().map(crate::words::load);
+    let modules = case.shaders.values().map(|module| reflect::load(module).ok());
     let Some(modules) = modules.collect() else { return Ok(()) };
     let draft = Draft { modules, launch: case.launch.clone() };
     let mut search = Search::new(keeper, draft);

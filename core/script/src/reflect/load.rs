@@ -1,6 +1,6 @@
 //! SPIR-V words as `rspirv`'s editable module.
 
-use rspirv::binary::{Consumer, ParseAction, parse_words};
+use rspirv::binary::{Consumer, ParseAction, ParseState, parse_words};
 use rspirv::dr::{Instruction, Loader, Module, ModuleHeader};
 use rspirv::spirv::Op;
 use warpcheck_ir::spirv::Spirv;
@@ -34,6 +34,8 @@ impl Consumer for Disguiser {
             Op::Function => self.seen_function = true,
             Op::ExecutionModeId => relabel(&mut inst, Op::ExecutionMode),
             Op::ExtInst if !self.seen_function => relabel(&mut inst, Op::Undef),
+            // It only describes the source.
+            Op::ExtInstWithForwardRefsKHR if !self.seen_function => return ParseAction::Continue,
             _ => {}
         }
         self.loader.consume_instruction(inst)
@@ -41,9 +43,9 @@ impl Consumer for Disguiser {
 }
 
 /// The instructions of `module`, if all are in `rspirv`'s grammar.
-pub(crate) fn load(module: &Spirv) -> Option<Module> {
+pub fn load(module: &Spirv) -> Result<Module, ParseState> {
     let mut disguiser = Disguiser { loader: Loader::new(), seen_function: false };
-    parse_words(module.words(), &mut disguiser).ok()?;
+    parse_words(module.words(), &mut disguiser)?;
     let mut module = disguiser.loader.module();
     for mode in &mut module.execution_modes {
         if mode.operands.iter().skip(1).any(|operand| operand.id_ref_any().is_some()) {
@@ -55,5 +57,5 @@ pub(crate) fn load(module: &Spirv) -> Option<Module> {
             relabel(inst, Op::ExtInst);
         }
     }
-    Some(module)
+    Ok(module)
 }

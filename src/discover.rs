@@ -9,8 +9,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use walkdir::WalkDir;
 
-use crate::files::Form;
-
 /// A test file.
 pub struct File {
     /// Its absolute path.
@@ -27,12 +25,12 @@ impl File {
 }
 
 /// The tests under `roots` in order of name. Each is named from its root, unless two would clash.
-pub fn find(roots: &[PathBuf]) -> anyhow::Result<Vec<File>> {
+pub fn find(roots: &[PathBuf], is_test: fn(&Path) -> bool) -> anyhow::Result<Vec<File>> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
     for root in roots {
         let unreadable = || format!("cannot read {}", root.display());
         let is_folder = root.metadata().with_context(unreadable)?.is_dir();
-        for path in if is_folder { walk(root, &mut seen)? } else { vec![root.clone()] } {
+        for path in if is_folder { walk(root, is_test, &mut seen)? } else { vec![root.clone()] } {
             let absolute = std::path::absolute(&path).with_context(unreadable)?;
             let below = path.strip_prefix(root).ok().filter(|_| is_folder).unwrap_or(&path);
             if seen.insert(absolute.clone()) {
@@ -51,12 +49,12 @@ fn name(path: &Path) -> String {
     path.components().collect::<PathBuf>().to_string_lossy().trim_start_matches("./").into()
 }
 
-fn is_test(path: &Path) -> bool {
-    matches!(Form::of_extension(path), Some(Form::Amber | Form::VkScript | Form::Wir))
-}
-
 /// The tests in the folders under `root` that are not in `seen` under any name.
-fn walk(root: &Path, seen: &mut BTreeSet<PathBuf>) -> anyhow::Result<Vec<PathBuf>> {
+fn walk(
+    root: &Path,
+    is_test: fn(&Path) -> bool,
+    seen: &mut BTreeSet<PathBuf>,
+) -> anyhow::Result<Vec<PathBuf>> {
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     let mut tests = Vec::new();
     for entry in walk.filter_entry(|entry| {
