@@ -194,13 +194,14 @@ impl Tester {
     /// A launch that compares values, or that shows a fault which every launch meets.
     fn invent(&self, module: &Spirv) -> Result<Launch, Problem> {
         let launches = crate::launch::invent(module, self.target.profile(), self.seed)?;
-        let needs_values = launches.has_output() && !self.target.only_compiles();
-        match launches.failing() {
+        let no_verdict =
+            |why: String| Problem::new(Status::NoVerdict, format!("{why}\nnote: {BARE}"));
+        match launches.failing().filter(|_| launches.has_output()) {
+            Some(Failing::Unfit(it)) => Err(no_verdict(format!("{} {}", Failing::UNFIT, it.fault))),
             Some(Failing::Obscure(why))
-                if why.reason == Reason::Undefined
-                    || why.reason == Reason::NothingCompared && needs_values =>
+                if why.reason != Reason::Invalid && !self.target.only_compiles() =>
             {
-                Err(Problem::new(Status::NoVerdict, format!("{}\n{BARE}", why.detail)))
+                Err(no_verdict(why.detail))
             }
             _ => Ok(launches.best()),
         }

@@ -34,15 +34,26 @@ pub use self::execution::{Coverage, Execution, Poisoned, Stats};
 pub use self::loosened::{Loosened, Promise};
 pub use self::options::{Mode, Options};
 pub use self::outcome::{Fault, FaultKind, Invocation, Outcome, Overrun, Reason, Site, Stop};
+pub use self::run::Progress;
 pub use self::trace::{Observed, Trace};
 
 /// Runs every step of `launch` on a module of the IR.
 pub fn run_ir(module: Verified<'_>, launch: &Launch, options: &Options) -> Outcome {
-    run::run(&decode::Program::Ir(&module), launch, options).into()
+    run::run(&decode::Program::Ir(&module), launch, options, &mut Progress::default()).into()
 }
 
 /// Runs every step of a case whose code is SPIR-V. The words need not have been validated, but only
 /// some of the ways in which a module can be invalid are reported.
 pub fn run_spirv(case: &SpirvCase, options: &Options) -> Outcome {
-    run::run(&decode::Program::Spirv(&case.shaders), &case.launch, options).into()
+    run_spirv_counted(case, options).0
+}
+
+/// Like [`run_spirv`], with how far the run got.
+pub fn run_spirv_counted(case: &SpirvCase, options: &Options) -> (Outcome, Progress) {
+    let mut progress = Progress::default();
+    (
+        run::run(&decode::Program::Spirv(&case.shaders), &case.launch, options, &mut progress)
+            .into(),
+        progress,
+    )
 }

@@ -22,6 +22,19 @@ const MAX_CAUSES: usize = 4;
 /// marks take four times as much.
 const MAX_MARKED: usize = 64 << 20;
 
+/// What decoding one op costs, in units of fuel.
+const DECODING: u64 = 100;
+
+/// How far a run got, however it ended.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What it cost, in units of fuel.
+    pub work: u64,
+    /// The blocks that it entered, with each call written out.
+    pub blocks: usize,
+}
+
 /// A decoded pipeline, and how many invocations ran each of its blocks.
 struct Decoded {
     code: Code,
@@ -42,6 +55,7 @@ pub(crate) fn run(
     program: &Program<'_>,
     launch: &Launch,
     options: &Options,
+    progress: &mut Progress,
 ) -> Result<Execution, Stop> {
     launch.check().map_err(|error| Reason::Invalid(error.to_string()))?;
     let mut run = Run {
@@ -77,6 +91,10 @@ pub(crate) fn run(
         run.pipelines.values_mut().for_each(|pipeline| pipeline.runs.fill(0));
         let result =
             launch.steps.iter().enumerate().try_for_each(|(index, step)| run.step(index, step));
+        progress.blocks =
+            run.pipelines.values().flat_map(|it| &it.runs).filter(|&&runs| runs > 0).count();
+        progress.work += run.world.fuel_spent
+            + run.pipelines.values().map(|it| DECODING * it.code.ops.len() as u64).sum::<u64>();
         if run.world.buffers.values().any(|store| store.lost_marks) {
             return Err(too_many_marks());
         }

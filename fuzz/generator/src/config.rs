@@ -98,13 +98,9 @@ impl Profile {
     ];
 
     pub(crate) fn draw(dice: &mut Dice<'_, '_>, config: &Config) -> Self {
-        let usable = Self::SHARES.iter().filter(|(profile, _)| {
-            !config.avoids(profile.into())
-                && profile
-                    .themes()
-                    .iter()
-                    .all(|&(theme, percent, _)| percent < 100 || config.can_have(theme))
-        });
+        let usable = Self::SHARES
+            .iter()
+            .filter(|&&(profile, _)| !config.avoids(profile.into()) && config.can_make(profile));
         dice.weighted(&usable.copied().collect::<Vec<_>>()).unwrap_or(Self::Int)
     }
 }
@@ -173,6 +169,11 @@ impl Config {
     /// Whether the device has `feature` and the caller has not ruled it out.
     pub(crate) fn supports(&self, feature: Feature) -> bool {
         self.device.has(feature) && !self.avoids(feature.into())
+    }
+
+    /// Whether programs of `profile` can hold what it is about.
+    pub fn can_make(&self, profile: Profile) -> bool {
+        profile.themes().iter().all(|&(theme, percent, _)| percent < 100 || self.can_have(theme))
     }
 
     /// Whether the device has what `theme` is about, and the caller has not ruled it out.

@@ -48,7 +48,9 @@ fn every_op_and_shape_is_generated() {
         shapes.extend(generated.shapes);
     }
     let others = "spec construct extract insert shuffle reduce inclusive exclusive clustered load store len barrier \
-                  fence async_copy async_wait call if switch loop for resume break continue return trap unreachable";
+                  fence async_copy async_wait call if switch loop for resume break continue return trap unreachable \
+                  image_read image_write image_atomic image_fetch image_sample image_gather image_size image_levels \
+                  matrix_load matrix_store matrix_fill matrix_map matrix_scale matrix_mul_add";
     let wanted =
         (Prim::ALL.iter().map(|prim| prim.name()).filter(|name| !name.starts_with("ptr_")))
             .chain(Builtin::VARIANTS.iter().map(Into::into))

@@ -63,10 +63,20 @@ impl Machine<'_> {
                     | LaneOp::BallotExclusiveCount
             )
         );
+        // In a workgroup of one subgroup, these come out alike however its invocations are numbered.
+        let is_symmetric = matches!(
+            op,
+            GroupOp::Combine(_, Scan::Reduce)
+                | GroupOp::Lane(LaneOp::VoteAll | LaneOp::VoteAny | LaneOp::VoteEqual)
+        );
+        let is_promised = self.promises.lanes
+            || is_symmetric
+                && self.promises.full
+                && self.batch.group_size == self.batch.subgroup_size;
         let loose = self.convergence.loose.and(mask);
         for at in 0..self.batch.subgroups.len() {
             let lanes = self.batch.subgroups[at].clone();
-            let floor = match (self.promises.lanes, loose.any_in(&lanes) && !alone) {
+            let floor = match (is_promised, loose.any_in(&lanes) && !alone) {
                 (false, _) => self.evaluator().unpromised(Cause::LaneMapping),
                 (true, true) => self.evaluator().unpromised(Cause::Reconvergence),
                 (true, false) => Mark::EXACT,

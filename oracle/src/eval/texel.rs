@@ -136,10 +136,12 @@ impl Evaluator<'_> {
 
     /// The number in a channel that has bytes of its own.
     pub fn read_channel(&self, channel: Channel, stored: Datum) -> Num {
-        let (scalar, num) = (channel.scalar(), channel.unpack(stored.bits));
+        let scalar = channel.scalar();
         if scalar.is_float() {
             return self.operand(plain(scalar), stored);
-        } else if stored.mark.is_exact() {
+        }
+        let num = channel.unpack(stored.bits);
+        if stored.mark.is_exact() {
             return num;
         }
         let [least, most] = channel.range();

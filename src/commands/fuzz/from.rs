@@ -9,13 +9,17 @@ use std::sync::Arc;
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 use warpcheck_harness::{Shader, Shaders};
 use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_script::reflect::Reflection;
-use warpcheck_script::{Miscompiled, Script};
+use warpcheck_script::{ErrorKind, Miscompiled, Script};
 
 use crate::discover::{self, File};
 use crate::exit::{Problem, Status};
 use crate::files::{Form, Loaded, Reader};
-use crate::lower::Unit;
+use crate::lower::{self, Unit};
+
+/// The rule against a layout in workgroup or private memory. naga breaks it, and drivers do not mind.
+const NEEDLESS_LAYOUT: &str = "VUID-StandaloneSpirv-None-10684";
 
 /// The shaders under `roots`, and all files that they were read from. Results in `out` are no shaders.
 pub fn read(
@@ -61,20 +65,35 @@ fn read_one(
     reader: &Reader,
 ) -> Result<Vec<Shader>, (Problem, Option<Box<Miscompiled>>)> {
     let device = DeviceProfile::full();
-    let script = script_of(file, reader, &device).map_err(|problem| (problem, None))?;
+    let mut script = script_of(file, reader, &device).map_err(|problem| (problem, None))?;
     let entries = entries(&script).map_err(|problem| (problem, None))?;
-    script
-        .validate(&device)
-        .map_err(|error| (error.into(), script.miscompiled(&device).map(Box::new)))?;
+    let mut validity = script.validate(&device);
+    let has_needless_layout = validity
+        .as_ref()
+        .is_err_and(|it| it.kind == ErrorKind::Invalid && it.message.contains(NEEDLESS_LAYOUT));
+    if has_needless_layout && let Some(rewritten) = rewritten(&script.case, &device) {
+        script.case = rewritten;
+        validity = script.validate(&device);
+    }
+    validity.map_err(|error| (error.into(), script.miscompiled(&device).map(Box::new)))?;
+    let note = has_needless_layout
+        .then_some("it gives a layout to types that may have none, so our compiler wrote it anew");
     let (script, has_several) = (Arc::new(script), entries.len() > 1);
     let shader = |entry: Option<String>| {
         let name = entry
             .iter()
             .filter(|_| has_several)
             .fold(file.name.clone(), |name, entry| format!("{name}:{entry}"));
-        Shader { name, script: script.clone(), entry }
+        Shader { name, script: script.clone(), entry, note }
     };
     Ok(entries.into_iter().map(shader).collect())
+}
+
+fn rewritten(case: &SpirvCase, device: &DeviceProfile) -> Option<SpirvCase> {
+    let (mut units, launch) =
+        lower::import(case).ok().filter(|(units, _)| units.len() == case.shaders.len())?;
+    units.iter_mut().for_each(|unit| unit.style.debug = true);
+    lower::emit(&units, launch, device).ok()
 }
 
 fn script_of(file: &File, reader: &Reader, device: &DeviceProfile) -> Result<Script, Problem> {

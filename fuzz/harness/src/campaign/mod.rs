@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use warpcheck_process::Cancel;
-use warpcheck_reports::{Finding, Summary, add_counts};
+use warpcheck_reports::{Finding, Objection, Outcome, Summary, add_counts};
 
 use self::conductor::Conductor;
 use self::ledger::Ledger;
@@ -161,6 +161,19 @@ fn subjects(
         if lessons.was_cut_short {
             tell(Event::ProbesCutShort(&target.info().name));
         }
+        if let Some(profile) = settings.profile.filter(|&profile| !source.config.can_make(profile))
+        {
+            let objection = Objection::new(
+                Outcome::NoVerdict,
+                format!(
+                    "{} takes nothing of what the profile {profile} is about",
+                    target.info().name
+                ),
+            );
+            summary
+                .objections
+                .extend(Some(objection).filter(|it| !summary.objections.contains(it)));
+        }
         let mut info = target.info().clone();
         info.avoided = [lessons.avoided, avoided.clone()].concat();
         match earlier.get(place) {
@@ -177,6 +190,7 @@ fn subjects(
         subjects.push(Subject {
             source,
             library,
+            slow: Mutex::default(),
             avoided,
             deadline,
             stalls: Stalls::since(Instant::now()),

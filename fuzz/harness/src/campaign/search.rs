@@ -27,6 +27,9 @@ use crate::triage::screen::{self, Cause};
 /// Of the modules that `self` or a tool gets right, one in this many is validated all the same.
 const VALIDATED: u64 = 64;
 
+/// A form of a shader that has been too slow to compile this often is tried no more.
+const PATIENCE: u32 = 2;
+
 /// A target with the programs that it gets, and what has been learnt of it.
 pub(super) struct Subject {
     pub source: Source,
@@ -36,6 +39,8 @@ pub(super) struct Subject {
     pub avoided: Vec<String>,
     pub deadline: Deadline,
     pub stalls: Stalls,
+    /// How often each of the user's shaders, as it was given or not, has been too slow to compile.
+    pub slow: Mutex<BTreeMap<(Arc<str>, bool), u32>>,
 }
 
 /// What all threads of a campaign share.
@@ -157,7 +162,7 @@ impl Bench {
         searched: &mut Searched,
         cx: &mut Context,
     ) -> Result<Outcome> {
-        let Subject { source, deadline, stalls, .. } = &self.subjects[key.target];
+        let Subject { source, deadline, stalls, slow, .. } = &self.subjects[key.target];
         let Drawn { program, route, reference, origin, .. } = drawn;
         let (profile, shapes) = match origin {
             Origin::Generated(profile, shapes) => (Some(profile), shapes),
@@ -172,6 +177,18 @@ impl Bench {
                 key,
                 Reason::StallsDevice.because(why),
                 Some((&program, &route)),
+            ));
+        }
+        let form = route.shader.clone().map(|name| (name, program.as_ir().is_none()));
+        if form
+            .as_ref()
+            .is_some_and(|form| lock(slow).get(form).is_some_and(|&count| count >= PATIENCE))
+        {
+            return Ok(self.discarded(
+                key,
+                Reason::SlowCompile
+                    .because("the driver keeps taking longer than --timeout to compile it"),
+                None,
             ));
         }
         let (coverage, ops) = (&mut searched.coverage, op_counts(&program));
@@ -191,6 +208,11 @@ impl Bench {
         let mut trial =
             source.judge(&mut route, Case { program, reference: Some(reference) }, cx)?;
         deadline.learn(&trial.verdict, cx.took);
+        if let (Some(form), Verdict::NoVerdict(Discard { reason: Reason::SlowCompile, .. })) =
+            (form, &trial.verdict)
+        {
+            *lock(slow).entry(form).or_default() += 1;
+        }
         profile.into_iter().for_each(|it| stalls.note(it, cx.stalled));
         let ours = &trial.artifacts[..trial.artifacts.len().min(route.first_of_target() + 1)];
         let size = Trail(ours).spirv().map_or(0, instructions);

@@ -4,6 +4,7 @@ mod avoid;
 mod neutral;
 mod omissions;
 pub(crate) mod probe;
+mod renumber;
 mod shaders;
 mod source;
 mod styles;

@@ -9,13 +9,15 @@ use arbitrary::Unstructured;
 use warpcheck_compiler::back::Style;
 use warpcheck_compiler::passes::Pipeline;
 use warpcheck_generator::entropy;
+use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::launch::Requirement;
 use warpcheck_ir::spirv::SpirvCase;
+use warpcheck_ir::{Flag, Flags, Func};
 use warpcheck_oracle::{Execution, Options};
 use warpcheck_reports::ShaderReport;
-use warpcheck_script::{Miscompiled, Script};
+use warpcheck_script::{Miscompiled, Script, tools};
 
-use super::{Case, Drawn, Origin, Source, neutral, styles};
+use super::{Case, Drawn, Origin, Source, neutral, renumber, styles};
 use crate::error::{Error, Result};
 use crate::invent::{Dice, Encounter, Failing, Launches};
 use crate::judge::{Context, Discard, Reason, Validation, Verdict, interpret, judge};
@@ -24,6 +26,8 @@ use crate::route::{Artifact, Choice, Form, Lowering, Route, import_one};
 
 /// The faults that only some launches meet, of which a shader's report names so many.
 const NOTES: usize = 2;
+
+const RENUMBERED: &str = "it ties local ids to lanes, which Vulkan does not, so its cases compute those ids from the lanes";
 
 /// One compute entry point, or one script.
 #[derive(Clone)]
@@ -34,6 +38,8 @@ pub struct Shader {
     pub script: Arc<Script>,
     /// The entry point of a lone module.
     pub entry: Option<String>,
+    /// What was done to it on reading.
+    pub note: Option<&'static str>,
 }
 
 /// What `--from` names.
@@ -102,7 +108,16 @@ impl Shader {
         let launches = match lacking.filter(|_| source.target.has_driver()) {
             Some(need) => Err(Reason::Unsupported.because(format!("the device lacks {need}"))),
             None => timed(&mut report.search_seconds, || {
-                Launches::search(case, self.entry.as_deref(), device, (seed, &cx.cancel))
+                let search = |case: &SpirvCase| {
+                    Launches::search(case, self.entry.as_deref(), device, (seed, &cx.cancel))
+                };
+                let own = search(case)?;
+                let other = own
+                    .failing()
+                    .and_then(|_| search(&renumbered(case, device)?).ok())
+                    .filter(|it| it.failing().is_none());
+                report.notes.extend(other.is_some().then(|| RENUMBERED.into()));
+                Ok(other.unwrap_or(own))
             }),
         };
         let mut with_lines = None;
@@ -128,6 +143,11 @@ impl Shader {
             match launches.failing() {
                 None => Ok(launches),
                 Some(Failing::Obscure(why)) => Err(why),
+                Some(Failing::Unfit(encounter)) => Err(Reason::Undefined.because(format!(
+                    "{} {}",
+                    Failing::UNFIT,
+                    located(encounter)
+                ))),
                 Some(Failing::Faulty(encounter)) => {
                     report.fault = Some(located(encounter));
                     Err(Reason::Undefined.because("the shader is at fault in every launch"))
@@ -135,8 +155,17 @@ impl Shader {
             }
         });
         report.name.clone_from(&self.name);
+        report.notes.extend(self.note.map(Into::into));
         Study { launches, report }
     }
+}
+
+/// `case` with its ids computed from lanes, if it is a lone module that uses subgroups.
+fn renumbered(case: &SpirvCase, device: &DeviceProfile) -> Option<SpirvCase> {
+    let applies = case.launch.pipelines.is_empty()
+        && case.needs().contains(&Requirement::Feature(Feature::SubgroupBasic));
+    let module = renumber::by_lanes(case.shaders.values().next().filter(|_| applies)?)?;
+    tools::validate(&module, device).is_ok().then(|| SpirvCase::new(module, case.launch.clone()))
 }
 
 impl Library {
@@ -189,7 +218,7 @@ impl Library {
             Ok(case) => case,
             Err(why) => return Ok((Err(why), report)),
         };
-        let (seed, wants_variant) = (dice.bits(), round > 0 && !dice.one_in(4));
+        let (seed, wants_variant) = (dice.bits(), round == 1 || round > 0 && !dice.one_in(4));
         let variant = wants_variant
             .then(|| variant((&case, &reference), source, seed, cx))
             .transpose()?
@@ -222,6 +251,7 @@ fn variant(
     else {
         return Ok(None);
     };
+    program.module.funcs.values_mut().for_each(drop_unroll_hints);
     if !dice.one_in(3) {
         neutral::add(&mut program.module, &mut dice);
     }
@@ -252,4 +282,12 @@ fn variant(
         }
     }
     Ok(Some((program, run, route)))
+}
+
+/// Such hints make some drivers take minutes over a shader. Styles put others where they are safe.
+fn drop_unroll_hints(func: &mut Func) {
+    for data in func.insts.values_mut().filter(|data| data.flags.has(Flag::Expand)) {
+        data.flags =
+            data.flags.iter().filter(|&flag| flag != Flag::Expand).fold(Flags::NONE, Flags::with);
+    }
 }

@@ -22,6 +22,8 @@ pub(super) enum Kind {
     Switch,
     /// This axis of the workgroup's size.
     Side(usize),
+    /// By its name, the size of a subgroup. Zero often means to do without them.
+    Lanes,
     /// It must fit the device.
     Fixed,
 }
@@ -33,15 +35,15 @@ pub(super) fn settings(module: &Reflection, device: &DeviceProfile) -> Vec<Setti
         let is_lanes = ["subgroupsize", "warp", "warpsize", "wavesize"].contains(&&name[..]);
         let (kind, bits) = match (sizes.get(&constant.id), constant.axis) {
             (Some(&size), _) => (Kind::Fixed, size.into()),
-            _ if is_lanes => (Kind::Fixed, device.subgroup_size.into()),
+            _ if is_lanes => (Kind::Lanes, device.subgroup_size.into()),
             (_, Some(axis)) => (Kind::Side(axis), constant.value.bits),
             _ => (if constant.is_bool { Kind::Switch } else { Kind::Number }, constant.value.bits),
         };
         let (id, start) = (constant.spec, SpecValue { bits, ..constant.value });
         let setting = settings.entry(id).or_insert(Setting { id, start, kind });
         setting.start.bits = match (kind, setting.kind) {
-            (Kind::Fixed, _) => bits,
-            (_, Kind::Fixed) => setting.start.bits,
+            (Kind::Lanes | Kind::Fixed, _) => bits,
+            (_, Kind::Lanes | Kind::Fixed) => setting.start.bits,
             _ => bits.max(setting.start.bits),
         };
         setting.kind = setting.kind.max(kind);

@@ -23,7 +23,8 @@ const POSITIONS: [&str; 7] = ["offset", "misalign", "base", "start", "first", "o
 #[derive(Clone, Copy)]
 struct Theme {
     size: u64,
-    stride: u64,
+    /// `None` makes each stride that much larger than the one before, as in a dense tensor.
+    stride: Option<u64>,
     /// For parameters whose use says little.
     other: u64,
     /// Integers in data that may be indices are below this.
@@ -36,14 +37,14 @@ struct Theme {
 }
 
 impl Theme {
-    fn nth(nth: usize, dice: &mut Dice) -> Self {
+    fn nth(nth: usize, lanes: u64, dice: &mut Dice) -> Self {
         let size = [32, 8, 64, 256, 1, 16, 4, 128]
             .get(nth)
             .copied()
             .unwrap_or_else(|| 1 << dice.below(10));
         let plain = Self {
             size,
-            stride: size,
+            stride: Some(size),
             other: 0,
             indices: 8,
             is_tame: false,
@@ -54,16 +55,17 @@ impl Theme {
             return plain;
         }
         Self {
-            stride: dice.pick([size, size, 1, (size * size).min(1024)]),
+            stride: dice.pick([Some(size), None, None, Some(1), Some((size * size).min(1024))]),
             other: dice.pick([0, 1, size]),
-            indices: dice.pick([1, 2, 8, size]),
+            indices: dice.pick([1, 1, 2, 8, size]),
             is_tame: dice.one_in(2),
-            lanes: dice.pick([1, 32, 32, 64, 128, 256]),
+            lanes: dice.pick([1, lanes, lanes, 32, 64, 128, 256]),
             ..plain
         }
     }
 
-    fn fill(self, input: &Input) -> Fill {
+    /// `rank` counts the strides just before `input`.
+    fn fill(self, input: &Input, rank: u32) -> Fill {
         let (name, is_float) =
             (input.field.name.to_lowercase(), input.field.element.scalar().is_float());
         let span = if input.is_parameter { SPANS[1] } else { self.data };
@@ -86,10 +88,13 @@ impl Theme {
             (Role::Divisor, true) => Fill::Exactly(self.size),
             (_, true) if POSITIONS.iter().any(|part| name.contains(part)) => Fill::Exactly(0),
             (Role::Bound, true) => Fill::Exactly(self.size),
-            (Role::Factor, true) => Fill::Exactly(self.stride),
+            (Role::Factor, true) => {
+                Fill::Exactly(self.stride.unwrap_or(self.size.clamp(4, 16).pow(rank % 4)))
+            }
             (Role::Shift | Role::Index, true) => Fill::Exactly(0),
             (Role::Flag | Role::Bits | Role::Term | Role::Other, true) => Fill::Exactly(self.other),
             (Role::Divisor, false) => Fill::Within(1, 9),
+            (Role::Bound, false) if self.other == self.size => Fill::Exactly(self.size),
             (Role::Index, false) if self.indices == self.size => Fill::Series(1),
             (Role::Flag, false) if !usage.keys.is_empty() => Fill::Keys,
             (Role::Bits | Role::Other, false) if !self.is_tame => Fill::AnyBits,
@@ -99,9 +104,24 @@ impl Theme {
 }
 
 impl Plan {
+    /// For each input, how many strides lead up to it. Strides of one tensor differ only in their last letter.
+    fn ranks(&self) -> impl Iterator<Item = u32> {
+        let stem = |input: &Input| input.field.name.chars().rev().skip(1).collect::<String>();
+        self.inputs.iter().scan((None, 0), move |(last, rank), input| {
+            let own = input
+                .usage
+                .as_ref()
+                .filter(|it| input.is_parameter && it.role == Role::Factor)
+                .map(|_| stem(input));
+            *rank = if own.is_some() && *last == own { *rank + 1 } else { 0 };
+            *last = own;
+            Some(*rank)
+        })
+    }
+
     /// The `nth` recipe to start from. For a script, the first is its own launch.
     pub fn guess(&self, nth: usize, dice: &mut Dice) -> Recipe {
-        let theme = Theme::nth(nth, dice);
+        let theme = Theme::nth(nth, self.lanes, dice);
         let images = Images {
             texels: Some(SPANS[2]).filter(|_| !self.is_given || nth > 0),
             is_tame: theme.is_tame,
@@ -121,13 +141,23 @@ impl Plan {
                     && it.field.element.scalar().is_float()
         };
         let has_plane = self.settings.iter().any(|it| it.kind == Kind::Side(1));
-        let constants = self.settings.iter().map(|it| match (it.kind, it.start.bits) {
-            // Such a default only stands in for what the application will choose.
-            (Kind::Side(0), ..=1) if has_plane => theme.lanes.min(8),
-            (Kind::Side(0), ..=1) => theme.lanes,
-            (Kind::Number, 0) if nth >= 2 && it.start.element.integer(0).is_some() => theme.other,
-            (_, bits) => bits,
-        });
+        let constants = self
+            .settings
+            .iter()
+            .map(|it| match (it.kind, it.start.bits) {
+                // Such a default only stands in for what the application will choose.
+                (Kind::Side(0), ..=1) if has_plane => theme.lanes.min(8),
+                (Kind::Side(0), ..=1) => theme.lanes,
+                (Kind::Side(0), _) if nth % 4 == 2 && self.subgroups.full => self.lanes,
+                (Kind::Lanes, bits) if nth >= 2 => dice.pick([bits, 0, 32]),
+                (Kind::Number, 0)
+                    if nth >= 4 && it.start.element.integer(0).is_some() && dice.one_in(4) =>
+                {
+                    theme.other
+                }
+                (_, bits) => bits,
+            })
+            .collect();
         let items = self.rooms.values().map(|room| match room {
             Room::Image(_) => theme.size.clamp(8, 32) as u32,
             _ => (4..=8)
@@ -141,12 +171,21 @@ impl Plan {
             fills: self
                 .inputs
                 .iter()
-                .map(|it| if is_free(it) { theme.fill(it) } else { Fill::Keep })
+                .zip(self.ranks())
+                .map(|(it, rank)| match is_free(it) {
+                    // Data that steers may need other values in each buffer.
+                    true if nth >= 4 && !it.is_parameter && dice.one_in(2) => {
+                        Theme::nth(nth, self.lanes, dice).fill(it, rank)
+                    }
+                    true => theme.fill(it, rank),
+                    false => Fill::Keep,
+                })
                 .collect(),
-            constants: constants.collect(),
+            constants,
             items: items.collect(),
             groups: if nth == 0 { [2, 1, 1] } else { [1; 3] },
             images,
+            subgroups: self.subgroups,
         }
     }
 }

@@ -26,6 +26,9 @@ use self::recipe::Recipe;
 use self::search::{Found, Obstacle, Search};
 use crate::judge::{Discard, Reason};
 
+/// With no more integer inputs than these, a search tries enough of their values to blame the shader.
+const FEW_INTEGERS: usize = 4;
+
 /// What a search found for one shader on one device.
 pub struct Launches {
     plan: Plan,
@@ -50,8 +53,15 @@ pub struct Encounter {
 pub enum Failing {
     /// Every launch that got anywhere met this.
     Faulty(Encounter),
-    /// The search may be to blame, or the oracle.
+    /// None is defined, and the search may be to blame. This is the commonest fault.
+    Unfit(Encounter),
+    /// The oracle can say nothing of them.
     Obscure(Discard),
+}
+
+impl Failing {
+    /// The words before the fault of [`Failing::Unfit`].
+    pub const UNFIT: &str = "no defined launch was found; the commonest fault is";
 }
 
 impl Launches {
@@ -99,18 +109,17 @@ impl Launches {
     /// Why no launch tells anything, if none does.
     pub fn failing(&self) -> Option<Failing> {
         let first = self.obstacles.first().filter(|_| self.telling.is_empty())?;
-        let others = self.obstacles[1..].iter().filter(|it| {
-            matches!(it.why.reason, Reason::Undefined | Reason::Unpromised | Reason::OutOfFuel)
-        });
+        let others = self.obstacles[1..]
+            .iter()
+            .filter(|it| it.why.reason != Reason::NothingCompared)
+            .map(|it| it.count)
+            .sum::<u32>();
+        // A few launches of any shader go wrong earlier, as by dividing by a size of zero. Among many integers
+        // the search may miss those that fit together, and most faults would then be its own.
+        let is_certain = self.plan.integers() <= FEW_INTEGERS && others <= first.count / 2;
         Some(match first.why.reason {
-            // A few launches of any shader go wrong earlier, as by dividing by a size of zero.
-            Reason::Undefined if others.map(|it| it.count).sum::<u32>() <= first.count / 2 => {
-                Failing::Faulty(self.encounter(first))
-            }
-            Reason::Undefined => Failing::Obscure(
-                Reason::Undefined
-                    .because(format!("no defined launch was found; many met {}", first.why.detail)),
-            ),
+            Reason::Undefined if is_certain => Failing::Faulty(self.encounter(first)),
+            Reason::Undefined => Failing::Unfit(self.encounter(first)),
             _ => Failing::Obscure(first.why.clone()),
         })
     }

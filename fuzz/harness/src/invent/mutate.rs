@@ -32,6 +32,14 @@ fn nudged(now: u64, dice: &mut Dice) -> u64 {
 }
 
 impl Plan {
+    /// How many integer inputs the shader reads that the search chooses.
+    pub fn integers(&self) -> usize {
+        let free = [true, false].into_iter().flat_map(|parameters| self.free_inputs(parameters));
+        free.filter(|&at| !self.is_given && !self.inputs[at].field.element.scalar().is_float())
+            .count()
+            + self.settings.iter().filter(|it| it.kind == Kind::Number).count()
+    }
+
     /// The inputs that the search may change. A script keeps its integer parameters.
     fn free_inputs(&self, parameters: bool) -> Vec<usize> {
         let is_free = |it: &Input| {
@@ -117,9 +125,12 @@ impl Recipe {
     fn change_constant(&mut self, plan: &Plan, at: usize, dice: &mut Dice) {
         let (setting, now) = (&plan.settings[at], self.constants[at]);
         let element = setting.start.element;
+        self.subgroups = plan.subgroups;
         self.constants[at] = match setting.kind {
             Kind::Switch => now ^ 1,
+            Kind::Side(_) if dice.one_in(4) => plan.lanes,
             Kind::Side(_) => 1 << dice.below(9),
+            Kind::Lanes => dice.pick([0, plan.lanes, 32]),
             _ if element.scalar().is_float() => {
                 element.scalar().encode(dice.pick([0.0, 0.25, 0.5, 1.0, 2.0, -1.0]))
             }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use spirv::{Op, Word};
-use warpcheck_ir::device::DeviceProfile;
+use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::image::Sampler;
 use warpcheck_ir::launch::{
-    Binding, Buffer, BufferId, Descriptor, Element, Groups, Pipeline, PipelineId, ShaderId, Slot,
-    Step, View,
+    Binding, Buffer, BufferId, Descriptor, Element, Groups, Pipeline, PipelineId, Requirement,
+    ShaderId, Slot, Step, SubgroupControl, SubgroupSize, View,
 };
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{EntityRef, PrimaryMap};
@@ -36,6 +36,10 @@ pub(super) struct Plan {
     /// In the order in which they are filled.
     pub inputs: Vec<Input>,
     pub settings: Vec<Setting>,
+    /// What to ask of subgroups, so that their results are promised.
+    pub subgroups: SubgroupControl,
+    /// The size of a subgroup on the device.
+    pub lanes: u64,
     /// The blocks of the code that some launch might reach.
     pub labels: Vec<(ShaderId, Word)>,
 }
@@ -105,6 +109,8 @@ impl Plan {
             rooms: PrimaryMap::new(),
             inputs: Vec::new(),
             settings: Vec::new(),
+            subgroups: subgroups(case, device),
+            lanes: device.subgroup_size.into(),
             labels: Vec::new(),
         };
         if !is_given {
@@ -309,4 +315,15 @@ fn commonest(shape: &Shape) -> Element {
         [first, rest @ ..] if rest.iter().all(|it| it.element == first.element) => first.element,
         _ => Element::U32,
     }
+}
+
+fn subgroups(case: &SpirvCase, device: &DeviceProfile) -> SubgroupControl {
+    let mut control = SubgroupControl::default();
+    if case.needs().contains(&Requirement::Feature(Feature::SubgroupBasic)) {
+        control.full = device.has(Feature::ComputeFullSubgroups);
+        control.size = device
+            .has(Feature::SubgroupSizeControl)
+            .then_some(SubgroupSize::Exactly(device.subgroup_size));
+    }
+    control
 }

@@ -6,7 +6,7 @@ use warpcheck_ir::device::Feature;
 use warpcheck_ir::image::{Dim, Filter, Format, Image, Numeric, Sampler, Texel, Wrap};
 use warpcheck_ir::launch::{
     Addresses, Buffer, BufferId, Descriptor, Element, Groups, Launch, Position, Requirement,
-    SpecValue, Step,
+    SpecValue, Step, SubgroupControl,
 };
 use warpcheck_ir::{EntityRef, PrimaryMap, Scalar};
 use warpcheck_script::reflect::ImageType;
@@ -30,6 +30,7 @@ pub(super) struct Recipe {
     pub items: PrimaryMap<BufferId, u32>,
     pub groups: [u32; 3],
     pub images: Images,
+    pub subgroups: SubgroupControl,
 }
 
 /// How the values of one input are drawn.
@@ -214,6 +215,7 @@ impl Recipe {
 
     fn configure(&self, plan: &Plan, launch: &mut Launch) {
         for (id, pipeline) in &mut launch.pipelines {
+            pipeline.subgroup = self.subgroups;
             let values = plan.settings.iter().zip(&self.constants);
             pipeline
                 .specialization

@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpcheck_ir::device::{DeviceProfile, Feature};
-use warpcheck_ir::launch::Launch;
+use warpcheck_ir::launch::{Launch, SubgroupControl};
 use warpcheck_ir::spirv::SpirvCase;
-use warpcheck_oracle::{self as oracle, Execution, Fault, Options, Outcome, run_spirv};
+use warpcheck_oracle::{Execution, Fault, Options, Outcome, run_spirv_counted};
 use warpcheck_process::Cancel;
 
 use super::dice::Dice;
@@ -20,9 +20,11 @@ use crate::meter::caught;
 /// The work of one search, in the oracle's fuel. That is about half a second.
 const EFFORT: u64 = 120_000_000;
 /// It goes on for this many times as long while no launch tells anything.
-const PATIENCE: u64 = 6;
+const PATIENCE: u64 = 5;
 /// The fuel for one invented launch, at first.
-const FUEL: u64 = 12_000_000;
+const FUEL: u64 = 6_000_000;
+/// What that grows to, while launches keep running out of it.
+const MOST_FUEL: u64 = 100_000_000;
 /// What a run costs besides its fuel: for itself, for each word of code, and for each byte of memory.
 const OVERHEAD: [u64; 3] = [150_000, 40, 2];
 /// Guesses that are tried before any is refined.
@@ -52,11 +54,12 @@ pub(super) struct Search<'a> {
     plan: &'a Plan,
     options: Options,
     spent: u64,
-    /// The fuel of the last run that ended, which a fault is taken to cost too.
-    usual: u64,
+
     /// Those that tell something and reached a new block, in order.
     pub kept: Vec<Found>,
     pub best: Option<Found>,
+    /// Of those that did not end, the one that entered most blocks first.
+    frontier: Option<(usize, Recipe)>,
     reached: BTreeSet<usize>,
     /// By reason, and for faults by kind and instruction.
     pub obstacles: BTreeMap<(Reason, String), Obstacle>,
@@ -65,6 +68,8 @@ pub(super) struct Search<'a> {
 /// Why `recipe` has no run that ended.
 enum Setback {
     Fault(Fault),
+    /// The device has no room for its workgroups, or cannot fill their subgroups.
+    Misfit,
     Other(Discard),
 }
 
@@ -75,16 +80,17 @@ impl<'a> Search<'a> {
             plan,
             options: Options::new(device).watch([]).fuel(fuel),
             spent: 0,
-            usual: 0,
+
             kept: Vec::new(),
             best: None,
+            frontier: None,
             reached: BTreeSet::new(),
             obstacles: BTreeMap::new(),
         }
     }
 
     pub fn run(&mut self, dice: &mut Dice, cancel: &Cancel) {
-        let (mut guesses, mut last) = (0, None);
+        let mut guesses = 0;
         for round in 0.. {
             let best = self.best.as_ref();
             let has_found = best.is_some_and(|it| it.changes > 0);
@@ -100,12 +106,12 @@ impl<'a> Search<'a> {
             let parent = match dice.below(8) {
                 _ if round < GUESSES => None,
                 0 => None,
-                1..4 if !has_found => None,
-                4 if !has_found => last.as_ref(),
+                1..3 if !has_found => None,
+                3..6 if !has_found => self.frontier.as_ref().map(|it| &it.1),
                 1 if has_found => {
                     Some(&self.kept[dice.below(self.kept.len() as u64) as usize].recipe)
                 }
-                _ => best.map(|it| &it.recipe).or(last.as_ref()),
+                _ => best.map(|it| &it.recipe),
             };
             let mut recipe = parent.cloned().unwrap_or_else(|| self.plan.guess(guesses, dice));
             guesses += usize::from(parent.is_none());
@@ -114,7 +120,12 @@ impl<'a> Search<'a> {
             if let Some((found, _)) = self.attempt(&mut recipe) {
                 self.keep(found);
             }
-            last = Some(recipe);
+        }
+        if std::env::var_os("DBG").is_some() {
+            for o in self.obstacles.values() {
+                eprintln!("{} {} {:?}", o.count, o.why, o.recipe.constants);
+            }
+            eprintln!("guesses {guesses} spent {}", self.spent);
         }
         self.tighten();
     }
@@ -154,42 +165,56 @@ impl<'a> Search<'a> {
     /// Runs `recipe`, which is mended as far as its faults say how.
     pub fn attempt(&mut self, recipe: &mut Recipe) -> Option<(Found, (SpirvCase, Execution))> {
         let robust = self.options.device.has(Feature::RobustImageAccess);
-        let (key, why) = loop {
+        loop {
+            let before = recipe.clone();
             match self.execute(recipe) {
                 Ok((found, run)) => {
                     if found.changes == 0 {
-                        self.note(String::new(), nothing_told(&run.1), recipe);
+                        self.note::<()>(None, nothing_told(&run.1), before);
                     }
                     return Some((found, run));
                 }
-                Err(Setback::Other(why)) => break (String::new(), why),
-                Err(Setback::Fault(fault)) => {
-                    let (key, faulty) =
-                        (format!("{} {}", fault.kind(), fault.site()), recipe.clone());
-                    if self.spent > EFFORT * (PATIENCE + 1)
-                        || !recipe.mend(self.plan, &fault, robust)
-                    {
-                        break (key, Reason::Undefined.because(fault));
-                    } else if fault.overrun().is_none() {
-                        self.note(key, Reason::Undefined.because(fault), &faulty);
+                Err(Setback::Misfit) if recipe.subgroups != SubgroupControl::default() => {
+                    recipe.subgroups = SubgroupControl::default()
+                }
+                Err(Setback::Misfit) => {
+                    return self.note(
+                        None,
+                        Reason::OverLimit.because("its workgroups do not fit the device"),
+                        before,
+                    );
+                }
+                Err(Setback::Other(why)) => {
+                    if why.reason == Reason::OutOfFuel && self.kept.is_empty() {
+                        self.options.fuel =
+                            self.options.fuel.max((self.options.fuel / 3 * 4).min(MOST_FUEL));
                     }
+                    return self.note(None, why, before);
+                }
+                Err(Setback::Fault(fault)) => {
+                    let is_mended = self.spent <= EFFORT * (PATIENCE + 1)
+                        && recipe.mend(self.plan, &fault, robust);
+                    if !is_mended || fault.overrun().is_none() {
+                        self.note::<()>(Some(&fault), Reason::Undefined.because(&fault), before);
+                    }
+                    is_mended.then_some(())?;
                 }
             }
-        };
-        if why.reason == Reason::OutOfFuel && self.kept.is_empty() {
-            self.options.fuel = self.options.fuel.max((2 * self.options.fuel).min(8 * FUEL));
         }
-        self.note(key, why, recipe);
+    }
+
+    /// Counts an obstacle, and gives nothing.
+    fn note<T>(&mut self, fault: Option<&Fault>, why: Discard, recipe: Recipe) -> Option<T> {
+        let key = (
+            why.reason,
+            fault.map(|it| format!("{} {}", it.kind(), it.site())).unwrap_or_default(),
+        );
+        self.obstacles.entry(key).or_insert(Obstacle { count: 0, recipe, why }).count += 1;
         None
     }
 
-    fn note(&mut self, key: String, why: Discard, recipe: &Recipe) {
-        let first = || Obstacle { count: 0, recipe: recipe.clone(), why: why.clone() };
-        self.obstacles.entry((why.reason, key)).or_insert_with(first).count += 1;
-    }
-
     pub fn allow_any_fuel(&mut self) {
-        self.options.fuel = self.options.fuel.max(8 * FUEL);
+        self.options.fuel = self.options.fuel.max(MOST_FUEL);
     }
 
     fn execute(&mut self, recipe: &Recipe) -> Result<(Found, (SpirvCase, Execution)), Setback> {
@@ -198,28 +223,25 @@ impl<'a> Search<'a> {
         let words: usize = case.shaders.values().map(|it| it.words().len()).sum();
         let bytes: usize = case.launch.buffers.values().map(|it| it.bytes.len()).sum();
         self.spent += OVERHEAD[0] + OVERHEAD[1] * words as u64 + OVERHEAD[2] * bytes as u64;
-        let outcome = caught(|| run_spirv(&case, &self.options));
-        let run = match outcome.map_err(|panic| {
+        let outcome = caught(|| run_spirv_counted(&case, &self.options));
+        let (outcome, progress) = outcome.map_err(|panic| {
             Setback::Other(Reason::InternalError.because(format!("the oracle {panic}")))
-        })? {
+        })?;
+        self.spent += progress.work;
+        let is_cut = matches!(
+            &outcome,
+            Outcome::Undefined(_) | Outcome::Inconclusive(warpcheck_oracle::Reason::Unpromised(_))
+        );
+        if is_cut && self.frontier.as_ref().is_none_or(|it| progress.blocks >= it.0) {
+            self.frontier = Some((progress.blocks, recipe.clone()));
+        }
+        let run = match outcome {
             Outcome::Finished(run) => run,
-            Outcome::Undefined(fault) => {
-                self.spent += self.usual / 2;
-                return Err(Setback::Fault(fault));
-            }
-            Outcome::Inconclusive(why) => {
-                self.spent += if matches!(why, oracle::Reason::OutOfFuel(_)) {
-                    self.options.fuel
-                } else {
-                    self.usual / 2
-                };
-                return Err(Setback::Other(why.into()));
-            }
+            Outcome::Undefined(fault) => return Err(Setback::Fault(fault)),
+            Outcome::Inconclusive(why) => return Err(Setback::Other(why.into())),
         };
-        self.usual = run.stats().fuel;
-        self.spent += self.usual;
         if !self.plan.is_given {
-            fits(&run, &case.launch, &self.options.device).map_err(Setback::Other)?;
+            fits(&run, &case.launch, &self.options.device)?;
         }
         let ran = |&at: &usize| {
             run.trace()
@@ -260,20 +282,21 @@ fn nothing_told(run: &Execution) -> Discard {
 }
 
 /// Requires the device to have room for the workgroups of `run`, and patience for its loops.
-fn fits(run: &Execution, launch: &Launch, device: &DeviceProfile) -> Result<(), Discard> {
-    let (stats, limits) = (run.stats(), &device.limits);
-    let size = stats.workgroup_size;
+fn fits(run: &Execution, launch: &Launch, device: &DeviceProfile) -> Result<(), Setback> {
+    let (stats, limits, size) = (run.stats(), &device.limits, run.stats().workgroup_size);
     let has_matrices = stats.by_op.keys().any(|op| op.starts_with("OpCooperativeMatrix"));
-    let is_free = launch.pipelines.values().any(|it| !it.specialization.is_empty());
+    let lanes = if has_matrices { device.max_subgroup_size } else { device.subgroup_size };
+    let must_fill = has_matrices || launch.pipelines.values().any(|it| it.subgroup.full);
     if limits.loop_budget.is_some_and(|budget| stats.loop_rounds > u64::from(budget) / 2) {
-        Err(Reason::LoopBudget.because("its loops take more rounds than the driver allows"))
-    } else if is_free
-        && (size.iter().product::<u32>() > limits.workgroup_invocations
-            || size.iter().zip(limits.workgroup_size).any(|(&side, most)| side > most)
-            || stats.workgroup_bytes > limits.workgroup_bytes
-            || has_matrices && !size[0].is_multiple_of(device.max_subgroup_size))
+        Err(Setback::Other(
+            Reason::LoopBudget.because("its loops take more rounds than the driver allows"),
+        ))
+    } else if size.iter().product::<u32>() > limits.workgroup_invocations
+        || size.iter().zip(limits.workgroup_size).any(|(&side, most)| side > most)
+        || stats.workgroup_bytes > limits.workgroup_bytes
+        || must_fill && !size[0].is_multiple_of(lanes)
     {
-        Err(Reason::OverLimit.because("its workgroups do not fit the device"))
+        Err(Setback::Misfit)
     } else {
         Ok(())
     }

@@ -41,7 +41,10 @@ impl Deadline {
             let learnt = history.recent.iter().map(phase).max().map(|slowest| margin * slowest);
             learnt.unwrap_or(FIRST * (1 << history.missed)).max(LEAST).min(route.limits.time)
         };
-        route.within(Times { compiling: of(|it| it.compiling), running: of(|it| it.running) })
+        // The user's shaders say nothing of one another.
+        let compiling =
+            if route.shader.is_some() { route.limits.time } else { of(|it| it.compiling) };
+        route.within(Times { compiling, running: of(|it| it.running) })
     }
 
     /// Notes a trial in which the target `took` so long.

@@ -51,6 +51,8 @@ pub enum Reason {
     Unconfirmed,
     /// It was not run, since programs of its profile keep holding the GPU up.
     StallsDevice,
+    /// A driver did not compile one of the user's shaders within the time limit.
+    SlowCompile,
     /// The generator or the oracle panicked.
     InternalError,
 }

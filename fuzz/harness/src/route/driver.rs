@@ -206,6 +206,12 @@ impl Driver {
                 Symptom::Stalled
             }
             Outcome::DeviceLost => Symptom::Rejected("the device was lost".into()),
+            // Shipped shaders can take a driver minutes, as by unrolling. Only a target that does nothing else is held to the limit.
+            Outcome::Hung(Phase::Compiling) if route.shader.is_some() && !self.only_compiles() => {
+                return Err(Reason::SlowCompile
+                    .because("the driver takes longer than --timeout to compile it")
+                    .into());
+            }
             Outcome::Hung(_) => Symptom::DriverSilent,
         };
         Err(symptom.into())

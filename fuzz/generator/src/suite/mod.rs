@@ -4,6 +4,8 @@
 //! The op is applied to scalars and to vectors. Only undefined behaviour is kept out; the oracle knows
 //! which results are poison or inexact, and compares the rest.
 
+mod resources;
+
 use std::collections::BTreeMap;
 
 use strum::VariantArray;
@@ -22,7 +24,7 @@ const INVOCATIONS: u32 = 256;
 
 /// Every case, by its path in the suite without the extension, such as `i32/udiv`.
 pub fn cases() -> BTreeMap<String, Case> {
-    let mut cases = BTreeMap::new();
+    let mut cases = BTreeMap::from_iter(resources::cases());
     for &scalar in Scalar::VARIANTS {
         for &prim in Prim::ALL {
             let signature = prim.signature();
