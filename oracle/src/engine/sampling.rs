@@ -345,7 +345,9 @@ impl Machine<'_> {
 fn rounded(lookup: &Lookup, mut colour: Colour) -> Colour {
     let picture = lookup.viewed.picture;
     let blends = f64::from(picture.image.dim.axes() + 1);
-    for ((at, num), channel) in colour.iter_mut().enumerate().zip(picture.channels()) {
+    // Channels that the format lacks are filled in before filtering, and so may be rounded too.
+    let channels = picture.channels().into_iter().chain(std::iter::repeat(picture.channels()[0]));
+    for ((at, num), channel) in colour.iter_mut().enumerate().zip(channels) {
         let texels = lookup.seen.iter().fold(*num, |all, seen| either(all, seen.1[at]));
         let error = blends
             * (channel.step(texels.magnitude()) + lookup.precision * (texels.high - texels.low));

@@ -121,12 +121,6 @@ impl<'a> Search<'a> {
                 self.keep(found);
             }
         }
-        if std::env::var_os("DBG").is_some() {
-            for o in self.obstacles.values() {
-                eprintln!("{} {} {:?}", o.count, o.why, o.recipe.constants);
-            }
-            eprintln!("guesses {guesses} spent {}", self.spent);
-        }
         self.tighten();
     }
 

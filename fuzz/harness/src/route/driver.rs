@@ -178,6 +178,15 @@ impl Driver {
         cx.took.compiling = cx.took.compiling.max(run.took.compiling);
         cx.took.running = cx.took.running.max(run.took.running);
         if let Some(message) = run.messages.first().filter(|_| self.config.validation) {
+            if case
+                .shaders
+                .values()
+                .any(|module| warpcheck_script::tools::means_too_old(module, message))
+            {
+                return Err(Reason::OldValidator
+                    .because(format!("the validation layer is too old: {message}"))
+                    .into());
+            }
             return Err(Symptom::Invalid(format!("the validation layer objects: {message}")).into());
         }
         let died = |ending, said: String, traced| Symptom::DriverDied {

@@ -59,7 +59,7 @@ fn decode(section: &Section) -> Option<Vec<Inst>> {
 /// What the edits need to know of the ids outside functions.
 #[derive(Default)]
 struct Known {
-    /// Pointer types, and `void`.
+    /// Pointer types, those of images and samplers, and `void`.
     no_phi: FxHashSet<Id>,
     decorated: FxHashSet<Id>,
     /// 64-bit integer types, and their values.
@@ -69,7 +69,14 @@ struct Known {
 impl Known {
     fn learn(&mut self, inst: &Inst) {
         match (inst.op, &inst.operands[..]) {
-            (Spv::TypePointer | Spv::TypeVoid, &[id, ..]) => self.no_phi.insert(id),
+            (
+                Spv::TypePointer
+                | Spv::TypeVoid
+                | Spv::TypeImage
+                | Spv::TypeSampler
+                | Spv::TypeSampledImage,
+                &[id, ..],
+            ) => self.no_phi.insert(id),
             (Spv::Decorate, &[id, ..]) => self.decorated.insert(id),
             (Spv::TypeInt, &[id, 64, _]) => self.wide.insert(id),
             _ => inst

@@ -7,15 +7,10 @@ use warpcheck_ir::{Cooperative, Flag, InstData, Major, MatrixOp, Type};
 
 use super::body::{Code, Ids, Val};
 use super::{Id, Writer};
-use crate::back::EmitError;
 use crate::back::forms::{Form, form};
 
 impl Writer<'_> {
     pub(super) fn matrix_ty(&mut self, matrix: Cooperative) -> Id {
-        let mut known = self.target.device.products.iter().filter_map(|it| it.matrix(matrix.role));
-        if !known.any(|it| it == matrix) {
-            self.fail(EmitError::Unsupported(format!("the device has no {matrix}")));
-        }
         self.capability(Capability::CooperativeMatrixKHR);
         self.extensions.insert("SPV_KHR_cooperative_matrix");
         let element = self.signed_ty(Type::scalar(matrix.scalar), false);
