@@ -145,7 +145,7 @@ impl Tester {
             case.launch =
                 self.invent(&Unit::new(case.module.clone()).emit(self.target.profile())?)?;
         }
-        self.judge(case.into(), tested)?;
+        self.judge(case.into(), None, tested)?;
         tested.judgement.notes.extend(bare.then(|| BARE.into()));
         Ok(())
     }
@@ -167,22 +167,24 @@ impl Tester {
             }
             result => result?,
         }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let shader = script.case.launch.pipelines.is_empty().then_some(&*name);
         let SpirvCase { shaders, launch } = &mut script.case;
         if let (true, Some(module)) = (launch.pipelines.is_empty(), shaders.values().next()) {
             *launch = self.invent(module)?;
             notes.push(BARE.into());
         }
-        self.judge(std::mem::take(&mut script.case).into(), tested)?;
+        self.judge(std::mem::take(&mut script.case).into(), shader, tested)?;
         let is_direct = self.target.is_oracle() && self.lowering.is_none();
         if let Some(mut trial) =
             tested.trial.take_if(|_| is_direct && tested.judgement.status == TestStatus::Undefined)
             && let Artifact::Spirv(case) = trial.artifacts.swap_remove(0)
         {
             // Compiled with debug lines, it can say where in the source that is.
-            let (first, name) = (tested.judgement.clone(), path.file_name().unwrap_or_default());
+            let first = tested.judgement.clone();
             drop(trial);
             script.case = case;
-            self.judge(script.with_source_lines(&name.to_string_lossy()).into(), tested)?;
+            self.judge(script.with_source_lines(&name).into(), shader, tested)?;
             if tested.judgement.status != TestStatus::Undefined {
                 tested.judgement = first;
             }
@@ -207,8 +209,15 @@ impl Tester {
         }
     }
 
-    fn judge(&self, program: Artifact, tested: &mut Tested) -> Result<(), Stop> {
-        let route = self.target.route(program.form(), self.lowering.as_ref());
+    /// `shader` is the name of a program that is no test, but a shader as it is shipped.
+    fn judge(
+        &self,
+        program: Artifact,
+        shader: Option<&str>,
+        tested: &mut Tested,
+    ) -> Result<(), Stop> {
+        let mut route = self.target.route(program.form(), self.lowering.as_ref());
+        route.shader = shader.map(Into::into);
         let trial =
             judge(&route, program, &mut tested.context).map_err(|it| Stop::All(it.into()))?;
         tested.judgement = Judgement::of(tested.trial.insert(trial), &route);

@@ -82,8 +82,7 @@ fn conclude(summary: &Summary) {
             .for_each(|note| say(format_args!("  note: {}", note.replace('\n', "\n  "))));
     }
     if summary.shaders.len() > 1 {
-        let compared =
-            summary.shaders.iter().filter(|it| it.compared.values > 0 || it.failed > 0).count();
+        let compared = summary.shaders.iter().filter(|it| it.compared.values > 0).count();
         say(format_args!(
             "values were compared in {compared} of {} shaders",
             summary.shaders.len()

@@ -8,6 +8,7 @@ mod browser;
 mod children;
 mod compile;
 mod conform;
+mod from;
 mod green;
 mod limits;
 mod ownership;

@@ -12,7 +12,7 @@ use super::gpu::Gpu;
 use super::pipeline::Compiled;
 use super::resources::{Resources, WHOLE, regions};
 use super::{Result, failed};
-use crate::device::DeviceInfo;
+use crate::device::{DeviceInfo, DeviceKind};
 use crate::protocol::Job;
 
 pub(super) fn run(
@@ -58,28 +58,38 @@ pub(super) fn run(
         rest
     });
 
+    let recorder =
+        Recorder { device: &gpu.device, commands: gpu.commands, staging, resources: &resources };
+    if info.kind == DeviceKind::Cpu {
+        submit(gpu, || recorder.rehearse(&pipelines))?;
+    }
     submitting();
+    submit(gpu, || recorder.record(job, &pipelines))?;
+    // SAFETY: every submission has ended.
+    unsafe {
+        pipelines.into_values().for_each(|pipeline| pipeline.destroy(&gpu.device));
+        resources.destroy(&gpu.device);
+    }
+    bytes.copy_from_slice(gpu.staging(bytes.len())?.1);
+    Ok(())
+}
+
+/// Runs the commands that `record` gives, to their end.
+fn submit(gpu: &Gpu, record: impl FnOnce()) -> Result {
     let Gpu { ref device, queue, pool, commands, fence, .. } = *gpu;
     let begin =
         vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
     let submit = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&commands));
-    // SAFETY: the command buffer is idle at the start, and the fence shows that it is again before
-    // anything that it uses is destroyed.
+    // SAFETY: the command buffer is idle at the start, and the fence shows that it is again.
     unsafe {
         device.begin_command_buffer(commands, &begin).map_err(failed("vkBeginCommandBuffer"))?;
-        Recorder { device, commands, staging, resources: &resources }.record(job, &pipelines);
+        record();
         device.end_command_buffer(commands).map_err(failed("vkEndCommandBuffer"))?;
         device.queue_submit(queue, &[submit], fence).map_err(failed("vkQueueSubmit"))?;
         device.wait_for_fences(&[fence], true, u64::MAX).map_err(failed("vkWaitForFences"))?;
         device.reset_fences(&[fence]).map_err(failed("vkResetFences"))?;
-        device
-            .reset_command_pool(pool, Default::default())
-            .map_err(failed("vkResetCommandPool"))?;
-        pipelines.into_values().for_each(|pipeline| pipeline.destroy(device));
-        resources.destroy(device);
+        device.reset_command_pool(pool, Default::default()).map_err(failed("vkResetCommandPool"))
     }
-    bytes.copy_from_slice(gpu.staging(bytes.len())?.1);
-    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +107,14 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
+    /// Dispatches no workgroups of each pipeline. Lavapipe compiles at the first dispatch, and that time must not be
+    /// taken for the shader's.
+    fn rehearse(&self, pipelines: &BTreeMap<PipelineId, Compiled>) {
+        self.prepare_images();
+        pipelines.values().for_each(|it| self.dispatch(it, Groups::Direct([0; 3])));
+        self.barrier();
+    }
+
     fn record(&self, job: &Job, pipelines: &BTreeMap<PipelineId, Compiled>) {
         let (held, mut staged) = (&self.resources.held, 0);
         for it in held.values() {
@@ -145,7 +163,7 @@ impl Recorder<'_> {
         let barriers: Vec<_> = images.map(|image| barrier.image(image)).collect();
         let stages = [vk::PipelineStageFlags::TOP_OF_PIPE, vk::PipelineStageFlags::TRANSFER];
         if !barriers.is_empty() {
-            // SAFETY: the images are new, and have memory.
+            // SAFETY: the images have memory, and hold nothing yet.
             unsafe {
                 self.device.cmd_pipeline_barrier(
                     self.commands,

@@ -7,6 +7,7 @@ mod floats;
 mod limits;
 mod ordinary;
 mod promises;
+mod resources;
 mod scripts;
 mod sharing;
 mod undefined;

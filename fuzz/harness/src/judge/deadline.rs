@@ -30,8 +30,9 @@ struct History {
 impl Deadline {
     /// `route` with the deadline as it stands.
     pub fn apply(&self, route: &Route) -> Route {
-        // A user's test that runs out of time finds nothing, so there would be no second look.
-        if matches!(route.executor, Executor::Test(_)) {
+        // A user's test that runs out of time finds nothing, so there would be no second look. The user's
+        // shaders say nothing of one another.
+        if matches!(route.executor, Executor::Test(_)) || route.shader.is_some() {
             return route.clone();
         }
         let history = lock(&self.0);
@@ -41,10 +42,7 @@ impl Deadline {
             let learnt = history.recent.iter().map(phase).max().map(|slowest| margin * slowest);
             learnt.unwrap_or(FIRST * (1 << history.missed)).max(LEAST).min(route.limits.time)
         };
-        // The user's shaders say nothing of one another.
-        let compiling =
-            if route.shader.is_some() { route.limits.time } else { of(|it| it.compiling) };
-        route.within(Times { compiling, running: of(|it| it.running) })
+        route.within(Times { compiling: of(|it| it.compiling), running: of(|it| it.running) })
     }
 
     /// Notes a trial in which the target `took` so long.

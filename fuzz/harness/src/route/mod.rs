@@ -73,7 +73,7 @@ pub struct Route {
     /// No other case may be on the GPU meanwhile.
     pub(crate) is_alone: bool,
     /// The user's shader that cases on it are made from.
-    pub(crate) shader: Option<Arc<str>>,
+    pub shader: Option<Arc<str>>,
     info: Arc<TargetInfo>,
     device: Arc<DeviceProfile>,
     validators: Arc<validate::Residents>,
