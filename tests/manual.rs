@@ -16,7 +16,8 @@ while (($#)); do
   case $1 in --cases | --time) shift ;; *) arguments+=("$1") ;; esac
   shift
 done
-[[ ${arguments[0]} != fuzz ]] || arguments+=(--cases 2 --size 20 --no-reduce)
+[[ ${arguments[0]} != fuzz ]] || arguments+=(--cases 2 --no-reduce)
+[[ ${arguments[0]} != fuzz || ${arguments[*]} == *--from* ]] || arguments+=(--size 20)
 "$REAL_WARPCHECK" "${arguments[@]}"
 status=$?
 [[ $status == 1 && ${arguments[0]} =~ ^(fuzz|reduce|replay|report)$ ]] || exit $status

@@ -5,39 +5,11 @@ use serde_json::Value;
 use crate::common::{Folder, assert_has, reversing};
 
 /// Does nothing, or leaves its buffers, unless its sizes fit them and one another.
-const ROWS: &str = "#version 450
-layout(local_size_x = 8) in;
-layout(constant_id = 1) const uint REPEATS = 2;
-layout(push_constant) uniform Sizes { uint rows; uint width; uint stride; float gain; } sizes;
-layout(binding = 0) readonly buffer Samples { float samples[]; };
-layout(binding = 1) writeonly buffer Totals { float totals[]; };
-void main() {
-  uint row = gl_GlobalInvocationID.x;
-  if (row >= sizes.rows) return;
-  float total = 0;
-  for (uint i = 0; i < sizes.width * REPEATS; i++) total += samples[row * sizes.stride + i];
-  totals[row] = total * sizes.gain;
-}
-";
+const ROWS: &str = include_str!("../../corpus/shaders/row-sums.comp");
 
-const BLUR: &str = "#version 450
-layout(local_size_x = 4, local_size_y = 4) in;
-layout(binding = 0) uniform sampler2D source;
-layout(binding = 1, rgba8) writeonly uniform image2D blurred;
-void main() {
-  ivec2 at = ivec2(gl_GlobalInvocationID.xy);
-  vec2 point = (vec2(at) + 1) / vec2(textureSize(source, 0));
-  imageStore(blurred, at, textureLod(source, point, 0));
-}
-";
+const BLUR: &str = include_str!("../../corpus/shaders/blur.comp");
 
-const LINKED: &str = "#version 450
-#extension GL_EXT_buffer_reference : require
-layout(local_size_x = 4) in;
-layout(buffer_reference) buffer Words { uint words[]; };
-layout(push_constant) uniform Links { Words from; Words to; };
-void main() { to.words[gl_GlobalInvocationID.x] = from.words[gl_GlobalInvocationID.x] * 3 + 1; }
-";
+const LINKED: &str = include_str!("../../corpus/shaders/linked.comp");
 
 /// The barrier before line 7 is missing.
 const RACY: &str = "#version 450
