@@ -320,7 +320,9 @@ impl Execution {
             };
             match runs.last_mut() {
                 Some((start, kind, lows, highs))
-                    if *kind == element && *start + lows.len() * element.size() == offset =>
+                    if *kind == element
+                        && highs.is_empty() == high.is_none()
+                        && *start + lows.len() * element.size() == offset =>
                 {
                     lows.push(low);
                     highs.extend(high);

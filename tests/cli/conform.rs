@@ -11,7 +11,7 @@ fn a_baseline_tells_new_failures_from_old() {
     let folder = Folder::new();
     folder.write("suite/a.amber", reversing("3 2 1 0"));
     folder.write("suite/deep/b.amber", reversing("0"));
-    folder.write("suite/c.amber", "#!amber\nIMAGE i");
+    folder.write("suite/c.amber", "#!amber\nACCELERATION_STRUCTURE a");
     folder.run(1, "conform suite");
     folder.run(0, "conform suite --baseline base.csv --update-baseline");
     assert_has(&folder.text("base.csv"), &["\nc.amber,Missing\n", "\ndeep/b.amber,Fail\n"]);

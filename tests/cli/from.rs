@@ -1,8 +1,10 @@
 //! The user's own shaders: `fuzz --from`, and the launches that are invented for them.
 
+use std::process::Command;
+
 use serde_json::Value;
 
-use crate::common::{Folder, assert_has, reversing};
+use crate::common::{Folder, assert_has, corpus, reversing};
 
 /// Does nothing, or leaves its buffers, unless its sizes fit them and one another.
 const ROWS: &str = include_str!("../../corpus/shaders/row-sums.comp");
@@ -102,7 +104,10 @@ fn in_a_folder_what_cannot_be_run_is_named_and_the_rest_goes_on() {
     folder.write("mine/broken.comp", ROWS.replace("total += ", "total += missing + "));
     folder.write("mine/paint.frag", "#version 450\nvoid main() {}\n");
     let fuzz = "fuzz --target self --cases 2 --from";
-    assert_has(&folder.run(3, &format!("{fuzz} mine")), &["broken.comp", "paint.frag", "graphics"]);
+    assert_has(
+        &folder.run(3, &format!("{fuzz} mine")),
+        &["broken.comp", "paint.frag", "no compute shader"],
+    );
     assert_has(&folder.run(2, &format!("{fuzz} mine/broken.comp")), &["broken.comp:11", "missing"]);
     folder.write("mine/rows.comp", ROWS);
     assert_has(
@@ -162,11 +167,33 @@ fn a_script_keeps_its_sizes_and_gets_other_data() {
 #[test]
 fn invalid_code_from_glslang_is_a_finding_against_it() {
     let folder = Folder::new();
-    let twins = "layout(constant_id = 1) const uint FIRST = 2;\nlayout(constant_id = 2) const uint REPEATS = FIRST;";
-    let source = ROWS.replace("layout(constant_id = 1) const uint REPEATS = 2;", twins);
-    folder.write("twins.comp", source.replace("sizes.gain;", "sizes.gain * FIRST;"));
-    assert_has(&folder.run(1, "run twins.comp"), &["glslang"]);
-    folder.run(1, "fuzz --from twins.comp --target self --cases 1 --out out");
+    // This glslang gives every buffer's members one offset.
+
+    let script = format!(
+        r#"#!/bin/sh
+PATH=${{PATH#*:}} glslangValidator "$@" || exit
+for word; do [ "$last" = -o ] && out=$word; last=$word; done
+[ -z "$out" ] || {faults}/edit-assembly 's/Offset 4/Offset 0/' "$out" "$out"
+"#,
+        faults = corpus("faults").display()
+    );
+    folder.write("script", script);
+    assert!(
+        Command::new("install")
+            .args(["-D", "script", "bin/glslangValidator"])
+            .current_dir(folder.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let path = format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap());
+    let env = [("PATH", path.as_str())];
+    folder.write("rows.comp", ROWS);
+    assert_has(
+        &folder.run_with(1, "run rows.comp", &env),
+        &["glslang", "at fault, not the shader"],
+    );
+    folder.run_with(1, "fuzz --from rows.comp --target self --cases 1 --out out", &env);
     let finding = &folder.summary("out")["findings"][0];
     assert_eq!(
         (&finding["blame"], &finding["kind"]),

@@ -65,6 +65,8 @@ fn its_lists_of_known_bugs_hold() {
 #[test]
 fn its_baseline_holds_and_its_summaries_merge() {
     let folder = released();
+    // The baseline lists this file as unsupported.
+    folder.write("suite/image.amber", "#!amber\nIMAGE i FORMAT R32_UINT DIM_2D SAMPLES 4");
     folder.run(1, "conform suite");
     folder.run(0, "conform suite --baseline baseline.csv --strict");
     folder.run(1, "report campaign conformance --out merged");

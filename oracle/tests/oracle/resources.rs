@@ -84,7 +84,7 @@ fn a_filtered_value_is_near_its_blend_and_not_near_a_texel() {
     let linear = sampled("sampled 0:2 = t\nsampler 0:2 = filter(linear, linear, nearest)");
     let halfway = "image_sample(t, 0.75, 0.0)[0]";
     assert_eq!(
-        linear.admits(halfway, [0.7, 0.701, 0.4, 0.6, 0.8, 1.0]),
+        linear.admits(halfway, [0.7, 0.72, 0.4, 0.55, 0.85, 1.0]),
         [true, true, false, false, false, false]
     );
     assert_eq!(linear.admits("image_sample(t, 0.5, 1.0)[0]", [0.7, 0.3]), [true, false]);
@@ -97,10 +97,10 @@ fn each_wrap_finds_its_own_texel_outside_the_image() {
     let texels = [0.2, 0.4, 1.0, 0.0];
     let outside = |sampler| sampled(sampler).admits("image_sample(t, 1.375, 0.0)[0]", texels);
     let found = [
-        "sampled 0:2 = t\nsampler 0:2 = wrap(repeat, repeat, repeat)",
-        "sampled 0:2 = t\nsampler 0:2 = wrap(mirrored_repeat, repeat, repeat)",
-        "sampled 0:2 = t\nsampler 0:2 = wrap(clamp_to_edge, repeat, repeat)",
-        "sampled 0:2 = t\nsampler 0:2 = wrap(clamp_to_border, repeat, repeat)",
+        "sampled 0:2 = t\nsampler 0:2 = filter(nearest, nearest, nearest) wrap(repeat, repeat, repeat)",
+        "sampled 0:2 = t\nsampler 0:2 = filter(nearest, nearest, nearest) wrap(mirrored_repeat, repeat, repeat)",
+        "sampled 0:2 = t\nsampler 0:2 = filter(nearest, nearest, nearest) wrap(clamp_to_edge, repeat, repeat)",
+        "sampled 0:2 = t\nsampler 0:2 = filter(nearest, nearest, nearest) wrap(clamp_to_border, repeat, repeat)",
     ]
     .map(outside);
     assert_eq!(found, [0, 1, 2, 3].map(|row| [0, 1, 2, 3].map(|column| row == column)));

@@ -169,10 +169,10 @@ fn errors_say_what_is_wrong_and_where() {
     let error = |declarations, body| {
         import(&assemble("", "", declarations, body), &Options::default()).err()
     };
-    let image = "%f = OpTypeFloat 32\n%I = OpTypeImage %f 2D 0 0 0 2 R32f\n%pI = OpTypePointer UniformConstant %I\n%i = OpVariable %pI UniformConstant";
+    let image = "%f = OpTypeFloat 32\n%I = OpTypeImage %f 2D 0 0 1 2 R32f\n%pI = OpTypePointer UniformConstant %I\n%i = OpVariable %pI UniformConstant";
     assert_eq!(error(image, "%y = OpIAdd %u %x %x"), None);
     assert!(
-        matches!(error(image, "%h = OpLoad %I %i\n%y = OpIAdd %u %x %x"), Some(ImportError::Unsupported(what)) if what.contains("OpTypeImage"))
+        matches!(error(image, "%h = OpLoad %I %i\n%y = OpIAdd %u %x %x"), Some(ImportError::Unsupported(what)) if what.contains("image"))
     );
     assert!(
         matches!(error("", "%y = OpIAdd %u %x %y"), Some(ImportError::Invalid(what)) if what.contains("instruction 23, OpIAdd"))

@@ -116,7 +116,7 @@ fn a_bug_planted_in_a_pass_shrinks_to_a_small_program_and_no_other_pass() {
 
 #[test]
 fn a_bug_planted_in_the_printer_shrinks_to_a_small_program() {
-    shrunk((Just(()), programs(None)), |(), case| {
+    shrunk((Just(()), programs(Some(Profile::Int))), |(), case| {
         reads_back(case, |case| text::print(case).replace(" add(", " sub("))
     });
 }

@@ -167,15 +167,17 @@ pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
         let everything = lists::removals_of(&search.best, search.shown(), |_| true);
         search.offer(search.candidate(&everything))?;
     }
+    // The user's own shader keeps its outputs, or it would lose their names.
+    let may_replace_outputs = search.shown().route.shader.is_none();
     search.until_stable(|search| {
         search.bisect(of_launch(launch::extras))?;
         window::pin(search)?;
         search.sweep()?;
-        if has_several_ops(&search.best) {
+        if may_replace_outputs && has_several_ops(&search.best) {
             sampler::isolate(search)?;
         }
         window::shrink(search)?;
-        if has_several_ops(&search.best) {
+        if may_replace_outputs && has_several_ops(&search.best) {
             probe::isolate(search)?;
         }
         search.bisect(lists::unreachable)?;
@@ -186,7 +188,9 @@ pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
         search.each(lists::memory)?;
         search.each(lists::bypasses)?;
         search.bisect(lists::to_constants)?;
-        search.offer(search.candidate(&[Edit::Gather]))?;
+        if may_replace_outputs {
+            search.offer(search.candidate(&[Edit::Gather]))?;
+        }
         search.offer(search.candidate(&[Edit::Unlane]))?;
         search.each(lists::types)
     })?;
