@@ -177,7 +177,7 @@ impl Identity {
     pub fn shared_by_shards(&self) -> BTreeMap<String, String> {
         let own = [VERSION, TARGET, "--seed", "--shard", "--no-reduce", "--known"];
         let is_shared = |(name, value): &&(String, String)| {
-            !own.contains(&name.as_str()) && !(name == FROM && value.is_empty())
+            !(own.contains(&name.as_str()) || name == FROM && value.is_empty())
         };
         self.0.iter().filter(is_shared).cloned().collect()
     }

@@ -45,8 +45,9 @@ impl Plan {
         let is_free = |it: &Input| {
             let is_address = it.field.pointee.is_some()
                 || it.usage.as_ref().is_none_or(|it| matches!(it.role, Role::Address(_)));
-            !is_address
-                && !(self.is_given && it.is_parameter && !it.field.element.scalar().is_float())
+            let is_structural =
+                self.is_given && it.is_parameter && !it.field.element.scalar().is_float();
+            !is_address && !is_structural
         };
         (0..self.inputs.len())
             .filter(|&at| self.inputs[at].is_parameter == parameters && is_free(&self.inputs[at]))
