@@ -65,7 +65,8 @@ pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
         .iter()
         .for_each(|(id, buffer)| writer.buffer(id, buffer, blocks.buffers.get(&id)));
     for (id, buffer) in &launch.buffers {
-        writer.addresses(writer.name(id), &buffer.addresses);
+        let holder = writer.name(id).to_owned();
+        writer.addresses(&holder, &buffer.addresses);
     }
     for ((id, pipeline), name) in launch.pipelines.iter().zip(&pipelines) {
         writer.pipeline(&launch, pipeline, (name, blocks.pushed.get(&id)));
