@@ -54,7 +54,7 @@ pub struct Args {
     /// Candidates tried at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Another target to ask about a wrong result; installed drivers always are
+    /// Another target to ask about the finding; for a wrong result, installed drivers always are
     #[arg(long, value_name = "T")]
     witness: Vec<String>,
     /// How long one run of the target may take [default: 10s]

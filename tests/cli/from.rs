@@ -196,7 +196,7 @@ for word; do [ "$last" = -o ] && out=$word; last=$word; done
     folder.run_with(1, "fuzz --from rows.comp --target self --cases 1 --out out", &env);
     let finding = &folder.summary("out")["findings"][0];
     assert_eq!(
-        (&finding["blame"], &finding["kind"]),
+        (&finding["target"], &finding["kind"]),
         (&"glslang".into(), &"invalid-output".into())
     );
 }

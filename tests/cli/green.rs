@@ -94,7 +94,10 @@ fn a_finding_outlasts_a_reduction_that_is_interrupted_or_out_of_time() {
         finding["reduced"] == true
     };
     let mut child = folder.start(&line);
-    wait_until(|| folder.path("slow").exists() && folder.summary("out")["suspects"] != 0);
+    wait_until(|| {
+        ["slow", "out/summary.json"].iter().all(|it| folder.path(it).exists())
+            && folder.summary("out")["suspects"] != 0
+    });
     assert_eq!((stop(&mut child, Signal::INT), reduced()), (Some(1), false));
     folder.run(1, &format!("{line} --reduce-time 0"));
     assert!(!reduced());

@@ -28,7 +28,7 @@ pub struct Reduction {
     pub program: Artifact,
     /// How many candidates are judged at once.
     pub jobs: usize,
-    /// Asked about a wrong result, besides the installed drivers.
+    /// Asked about the finding, besides the installed drivers for a wrong result.
     pub witnesses: Vec<Target>,
 }
 

@@ -97,7 +97,7 @@ pub struct Options {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', long_help = avoid_help())]
     #[serde(deserialize_with = "one_or_many")]
     avoid: Vec<String>,
-    /// Another target to ask about each wrong result; installed drivers always are
+    /// Another target to ask about each finding; for a wrong result, installed drivers always are
     #[arg(long, value_name = "T")]
     #[serde(deserialize_with = "one_or_many")]
     witness: Vec<String>,

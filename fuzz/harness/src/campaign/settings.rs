@@ -23,7 +23,7 @@ pub struct Settings {
     pub targets: Vec<Target>,
     /// A baseline. What fails there too does not fail the run.
     pub against: Option<Target>,
-    /// Asked about each wrong result, besides the other targets and the installed drivers.
+    /// Asked about each finding, besides the other targets and, for a wrong result, the installed drivers.
     pub witnesses: Vec<Target>,
     /// Cases are made from these, in place of generated programs.
     pub from: Option<Arc<Shaders>>,

@@ -71,13 +71,16 @@ impl Witnesses {
     /// What each other target makes of the module that the faulty one got.
     pub(super) fn ask(&self, shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
         let mut heard = Vec::new();
-        let wanted = !shown.failure.stage.is_ours()
-            && shown.failure.change == Change::New
-            && shown.failure.kind() == Kind::WrongResult;
+        let wanted = !shown.failure.stage.is_ours() && shown.failure.change == Change::New;
         let Some(input) = shown.spirv().filter(|_| wanted) else { return Ok(heard) };
         let faulty = shown.route.identity(shown.failure.index).1;
         let mut versions = vec![&shown.route.info().version, &faulty];
-        for witness in self.all() {
+        // Opening the installed drivers pays only for a wrong result.
+        let witnesses = match shown.failure.kind() {
+            Kind::WrongResult => Vec::from_iter(self.all()),
+            _ => Vec::from_iter(&self.named),
+        };
+        for witness in witnesses {
             let (route, version) = (witness.route(Form::Spirv, None), &witness.info().version);
             let has_no_opinion = route.is_ours()
                 || route.only_compiles()
