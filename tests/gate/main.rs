@@ -6,6 +6,7 @@ mod common;
 
 mod against;
 mod bisect;
+mod history;
 mod known;
 mod recipes;
 mod stacks;

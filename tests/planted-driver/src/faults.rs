@@ -6,10 +6,16 @@
 //! | `overflow OP` | Two functions call each other without end, on a thread of the driver's. |
 //! | `swap OP OTHER` | `OP` becomes `OTHER`. |
 //! | `swap OP OTHER THIRD` | The same, if the module holds `THIRD` too. |
+//! | `latch OP OTHER THIRD` | The same, if it or an earlier module of the process holds `THIRD`. |
+//! | `later OP OTHER` | `OP` becomes `OTHER`, but not in the first module of a process. |
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rspirv::grammar::INSTRUCTION_TABLE;
+
+/// What earlier modules have left behind.
+static IS_ARMED: AtomicBool = AtomicBool::new(false);
 
 fn opcode(name: &str) -> u32 {
     let name = name.trim_start_matches("Op");
@@ -27,14 +33,22 @@ pub(crate) fn plant(fault: &str, words: &mut [u32]) {
     let parts: Vec<_> = fault.split_whitespace().collect();
     let [what, trigger, rest @ ..] = &parts[..] else { return };
     let places = find(words, trigger);
-    if places.is_empty() || rest.iter().skip(1).any(|also| find(words, also).is_empty()) {
+    let has_third = rest.iter().skip(1).all(|also| !find(words, also).is_empty());
+    let is_armed = match *what {
+        "latch" => IS_ARMED.fetch_or(has_third, Ordering::Relaxed) || has_third,
+        "later" => IS_ARMED.swap(true, Ordering::Relaxed),
+        _ => has_third,
+    };
+    if places.is_empty() || !is_armed {
         return;
     }
     match *what {
         "segfault-in-fold" => fold(),
         "segfault-in-schedule" => schedule(),
         "overflow" => drop(std::thread::spawn(|| visit(0)).join()),
-        "swap" => places.iter().for_each(|&at| words[at] = words[at] & !0xffff | opcode(rest[0])),
+        "swap" | "latch" | "later" => {
+            places.iter().for_each(|&at| words[at] = words[at] & !0xffff | opcode(rest[0]))
+        }
         _ => panic!("there is no fault `{what}`"),
     }
 }

@@ -143,7 +143,10 @@ impl Driver {
 
     fn attempt(self: &Arc<Self>, case: &SpirvCase, route: &Route, cx: &mut Context) -> Result<Run> {
         let _turn = self.take_turn(route.is_alone && self.is_gpu(), &cx.cancel)?;
-        let mut worker = self.take_worker()?;
+        let mut worker = match route.is_fresh {
+            true => Worker::start(&self.config).map_err(unusable)?,
+            false => self.take_worker()?,
+        };
         // Killing a worker frees a GPU no sooner than the GPU's own watchdog does, and its neighbours
         // wait as long. So a GPU is never given less than the whole limit.
         let least = if self.is_gpu() { route.limits.time } else { Duration::ZERO };
@@ -155,7 +158,9 @@ impl Driver {
             true => nudge::during(move || driver.nudge(&cancel), work),
             false => work(),
         };
-        lock(&self.pool).idle.push(worker);
+        if !route.is_fresh {
+            lock(&self.pool).idle.push(worker);
+        }
         let run = run.map_err(unusable)?;
         cx.cpu.target += run.cpu.as_secs_f64();
         Ok(run)

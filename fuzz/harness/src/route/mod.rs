@@ -72,6 +72,8 @@ pub struct Route {
     pub(crate) times: Times,
     /// No other case may be on the GPU meanwhile.
     pub(crate) is_alone: bool,
+    /// Each case gets a driver process of its own.
+    is_fresh: bool,
     /// The user's shader that cases on it are made from.
     pub shader: Option<Arc<str>>,
     info: Arc<TargetInfo>,
@@ -210,6 +212,12 @@ impl Route {
         let Self { limits: RunLimits { time, .. }, .. } = *self;
         let compiling = time * if stage == Stage::Executor { 6 } else { 2 };
         self.within(Times { compiling, running: 2 * time })
+    }
+
+    /// The same with a new process for each case, if `stage` is a driver.
+    pub(crate) fn fresh(&self, stage: Stage) -> Option<Self> {
+        let is_driver = stage == Stage::Executor && matches!(self.executor, Executor::Driver(_));
+        is_driver.then(|| Self { is_fresh: true, ..self.clone() })
     }
 
     /// The same with LLVM's optimiser off, if it ends in lavapipe.

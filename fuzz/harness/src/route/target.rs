@@ -99,6 +99,7 @@ impl Target {
             limits,
             times: Times::each(limits.time),
             is_alone: false,
+            is_fresh: false,
             shader: None,
             info: Arc::new(info),
             device: Arc::new(device),

@@ -76,6 +76,18 @@ fn is_alike(one: &Failure, other: &Failure) -> bool {
     (one.kind(), one.stage) == (other.kind(), other.stage)
 }
 
+/// Whether `shown` needs what earlier cases left in a driver's process: it fails in none of so many new ones.
+pub(super) fn needs_history(shown: &Shown, tries: u32, effort: &Effort) -> Result<bool> {
+    let Some(fresh) = shown.route.fresh(shown.failure.stage) else { return Ok(false) };
+    for _ in 0..tries {
+        let seen = Shown::observe(&fresh, shown.program().clone(), effort)?;
+        if seen.is_ok_and(|again| is_alike(&again.failure, &shown.failure)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// Runs `shown` again so many `times`, and counts them. It becomes the last run that failed.
 pub(super) fn repeat(
     shown: &mut Shown,

@@ -120,8 +120,19 @@ fn reduced<'a>(
     let quicker = wait.quicker(&shown.route, &suspect.route);
     let unreduced = quicker.is_some().then(|| shown.clone());
     let start = Shown { route: quicker.unwrap_or(shown.route), ..shown };
-    let mut keeper = Keeper::new(start, effort, wait.allowance(), on_better);
+    let mut keeper = Keeper::new(start.clone(), effort, wait.allowance(), on_better);
     let mut earlier = reduce(&mut keeper)?;
+    // Candidates share a driver process, but whoever gets the report starts a new one.
+    let needs_history = |shown: &Shown| -> Result<bool> {
+        Ok(wait == Wait::Nothing
+            && unless_stopped(confirm::needs_history(shown, REPEATS, effort))? == Some(true))
+    };
+    let mut is_unsteady = needs_history(keeper.best())?;
+    if is_unsteady && !needs_history(&start)? {
+        let route = start.route.fresh(start.failure.stage).unwrap_or(start.route);
+        keeper.replace(Shown { route, ..start })?;
+        (earlier, is_unsteady) = (reduce(&mut keeper)?, false);
+    }
     let (calls, mut is_finished) = (keeper.calls, !keeper.is_spent());
     let mut shown = keeper.into_best();
     // What fails under lower limits must fail under the user's.
@@ -140,7 +151,10 @@ fn reduced<'a>(
     let mut dossier = Dossier::new(earlier, shown, suspect, true);
     (dossier.finding.reduced, dossier.finding.reduce_calls) = (is_finished, calls);
     dossier.finding.blame += detail.unwrap_or_default();
-    dossier.name();
+    match is_unsteady {
+        true => dossier.note(Repeats { failed: 1, runs: 1 + REPEATS }),
+        false => dossier.name(),
+    }
     Ok(dossier)
 }
 
