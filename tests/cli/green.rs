@@ -79,9 +79,10 @@ fn a_crash_on_every_tenth_call_is_one_intermittent_finding() {
 #[test]
 fn a_finding_outlasts_a_reduction_that_is_interrupted_or_out_of_time() {
     let folder = Folder::new();
-    // Once it has crashed three times, it is too slow for any reduction to end.
+    // The third crash on one module comes just before its reduction. From then on it is too slow.
     let script = "spirv-dis $1 | grep -q OpBitwiseXor || exec cp $1 $2
-        echo >>crashes; [ $(wc -l <crashes) -gt 3 ] && [ ! -e quick ] && touch slow && sleep 1000
+        [ -e thrice ] && [ ! -e quick ] && touch slow && sleep 1000
+        cksum <$1 >>crashes; sort crashes | uniq -c | grep -q '^ *3 ' && touch thrice
         echo assertion failed: xor; kill -ABRT $$";
     let line =
         format!("{QUICK} --cases 30 -j1 --timeout 10m --target {}", folder.tool("tool", script));
