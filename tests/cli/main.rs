@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod amber;
 mod browser;
 mod children;
 mod compile;

@@ -8,6 +8,7 @@ mod against;
 mod bisect;
 mod history;
 mod known;
+mod readme;
 mod recipes;
 mod stacks;
 

@@ -96,12 +96,21 @@ impl<'a> Checks<'a> {
     }
 
     /// Expects `values` in the type of their buffer.
-    fn values(
-        &mut self,
-        at: Position,
-        Claim { element, relation, tolerance }: Claim,
-        values: &[u64],
-    ) {
+    fn values(&mut self, mut at: Position, claim: Claim, mut values: &[u64]) {
+        let (Claim { element, relation, tolerance }, buffer) =
+            (claim, &self.launch.buffers[at.buffer]);
+        let format = buffer.image.map(|it| it.format).filter(|it| it.element() == element);
+        while let [first, rest @ ..] = values
+            && format.is_some_and(|it| !at.offset.is_multiple_of(it.bytes()))
+        {
+            self.comment(
+                at,
+                claim,
+                *first,
+                "a check must start at a whole texel; write a .wir file",
+            );
+            (at.offset, values) = (at.offset + element.size() as u32, rest);
+        }
         let comparator = COMPARATORS.iter().find(|it| it.1 == relation).expect("each has a name").0;
         let tolerance = match (relation, tolerance, element) {
             (Relation::Equal, Some(DOUBLE_SLACK), Element::F64) => String::new(),
@@ -142,15 +151,18 @@ impl<'a> Checks<'a> {
                 self.values(at, raw(Relation::GreaterOrEqual), &[least]);
                 self.values(at, raw(Relation::LessOrEqual), &[most]);
             } else {
-                self.comment(at, claim, run[0]);
+                let why =
+                    "that type cannot hold all of the buffer; write a .shader_test or .wir file";
+                self.comment(at, claim, run[0], why);
                 let below = Claim { relation: Relation::LessOrEqual, ..claim };
-                high.into_iter().for_each(|high| self.comment(at, below, high));
+                high.into_iter().for_each(|high| self.comment(at, below, high, why));
             }
             index += run.len();
         }
     }
 
-    fn comment(&mut self, at: Position, Claim { element, relation, tolerance }: Claim, bits: u64) {
+    fn comment(&mut self, at: Position, claim: Claim, bits: u64, why: &str) {
+        let Claim { element, relation, tolerance } = claim;
         let (name, offset, value) = (&self.names[at.buffer.index()], at.offset, element.show(bits));
         let within =
             tolerance.map(|it| format!(" {}", number::show_tolerance(it))).unwrap_or_default();
@@ -160,7 +172,7 @@ impl<'a> Checks<'a> {
         self.beyond_amber.get_or_insert_with(|| {
             Error::unsupported(format!(
                 "Amber cannot check `{name}` at byte {offset} as {element} {relation} {value}, since \
-                 that type cannot hold all of the buffer; write a .shader_test or .wir file"
+                 {why}"
             ))
         });
     }

@@ -1,6 +1,7 @@
 //! A buffer as a `STRUCT` with the shader's names, for people to read and edit.
 //!
-//! Every member is a scalar or a tight array of them, at a stated offset. That needs none of Amber's layout rules.
+//! Every member is declared as scalars at stated offsets. Amber reads no array with a length there, and keeps to the
+//! offsets only where all scalars have one width.
 
 use warpcheck_ir::launch::Element;
 
@@ -9,7 +10,7 @@ use crate::number::decimal;
 use crate::reflect::Shape;
 use crate::text::{PER_LINE, Text};
 
-const MOST_MEMBERS: usize = 1024;
+const MOST_SCALARS: usize = 1024;
 
 struct Member {
     name: String,
@@ -56,14 +57,21 @@ impl Record {
         let ends = record.members.iter().map(|it| it.offset + it.count * it.element.size());
         let starts = record.members.iter().skip(1).map(|it| it.offset).chain([stride]);
         let is_ordered = ends.zip(starts).all(|(end, next)| end <= next);
-        (is_ordered && !record.members.is_empty() && length.checked_rem(stride) == Some(0))
-            .then_some(record)
+        let scalars: usize = record.members.iter().map(|it| it.count).sum();
+        (is_ordered
+            && (1..=MOST_SCALARS).contains(&scalars)
+            && length.checked_rem(stride) == Some(0))
+        .then_some(record)
+    }
+
+    pub fn has_one_width(&self) -> bool {
+        self.members.is_sorted_by(|a, b| a.element.size() == b.element.size())
     }
 
     fn add(&mut self, shape: &Shape, name: String, offset: usize) -> Option<()> {
         let room = self.stride.saturating_sub(offset);
         match (tight(shape), shape) {
-            _ if self.members.len() >= MOST_MEMBERS => return None,
+            _ if self.members.len() >= MOST_SCALARS => return None,
             (Some(element), _) => {
                 let count = (shape.size(u32::MAX) as usize).min(room) / element.size();
                 self.members.extend((count > 0).then_some(Member { name, offset, element, count }));
@@ -125,14 +133,11 @@ impl Record {
         }));
         text.line(format!("STRUCT {name}_type STRIDE {}", self.stride));
         for (Member { offset, element, count, .. }, name) in self.members.iter().zip(&names) {
-            text.line(match count {
-                1 => format!("  {} {name} OFFSET {offset}", type_name(*element)),
-                _ => format!(
-                    "  {}[{count}] {name} OFFSET {offset} ARRAY_STRIDE {}",
-                    type_name(*element),
-                    element.size()
-                ),
-            });
+            for index in 0..*count {
+                let lane = if *count > 1 { format!("[{index}]") } else { String::new() };
+                let offset = offset + index * element.size();
+                text.line(format!("  {} {name}{lane} OFFSET {offset}", type_name(*element)));
+            }
         }
         text.line(format!("END\nBUFFER {name} DATA_TYPE {name}_type DATA"));
         if let [only] = &items[..] {

@@ -31,11 +31,37 @@ use crate::text::Text;
 /// An indirect dispatch is written as `RUN pipeline INDIRECT buffer OFFSET n`, which only warpcheck
 /// reads. A host write after the first step has no form, and is refused as unsupported.
 pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
+    write(case, comment).map(|(script, _)| script)
+}
+
+/// The first thing that [`write_amber`] would put in words of warpcheck's own, so that Amber refuses the script.
+pub fn amber_lacks(case: &SpirvCase) -> Option<Lack> {
+    write(case, "").ok()?.1
+}
+
+/// What AmberScript has no words for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Lack {
+    /// A cube, an array, several levels, or texels that must be given as bits.
+    #[strum(to_string = "such image")]
+    Image,
+    /// Device addresses.
+    #[strum(to_string = "device addresses")]
+    Addresses,
+    /// A sampler that filters between levels.
+    #[strum(to_string = "filter between levels")]
+    MipFilter,
+    /// A dispatch whose counts are in a buffer.
+    #[strum(to_string = "indirect dispatch")]
+    Indirect,
+}
+
+fn write(case: &SpirvCase, comment: &str) -> Result<(String, Option<Lack>)> {
     let launch = crate::text::with_first_writes_done(&case.launch)?;
     let buffers = unique(launch.buffers.values().map(|buffer| buffer.name.as_str()));
     let pipelines = unique(launch.pipelines.values().map(|pipeline| pipeline.name.as_str()));
     let types = buffer_types(&launch);
-    let mut writer = Writer { text: Text::default(), buffers, types };
+    let mut writer = Writer { text: Text::default(), buffers, types, lack: None };
     writer.text.line("#!amber");
     writer.text.comment(comment);
     writer.requirements(case);
@@ -76,7 +102,7 @@ pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
     writer.text.line("");
     let mut checks = Checks::new(&launch, &writer.buffers, &writer.types, writer.text);
     checks.write()?;
-    checks.text.finish()
+    Ok((checks.text.finish()?, writer.lack))
 }
 
 /// Fails if [`write_amber`] would write an expectation of `case` that only warpcheck checks.
@@ -192,9 +218,15 @@ struct Writer {
     text: Text,
     buffers: Vec<String>,
     types: PrimaryMap<BufferId, Element>,
+    lack: Option<Lack>,
 }
 
 impl Writer {
+    fn lacks(&mut self, lack: Lack) {
+        self.text.comment(&format!("Amber has no {lack}, so only warpcheck reads this."));
+        self.lack.get_or_insert(lack);
+    }
+
     fn name(&self, buffer: BufferId) -> &str {
         &self.buffers[buffer.index()]
     }
@@ -227,20 +259,27 @@ impl Writer {
     fn buffer(&mut self, id: BufferId, buffer: &Buffer, block: Option<&Shape>) {
         let (name, element) = (self.name(id).to_owned(), self.types[id]);
         let Some(image) = buffer.image else {
-            return self.data(&name, (element, block), &buffer.bytes);
+            return self.data(&name, (element, block), &buffer.bytes, &buffer.addresses);
         };
         let raw = (element != image.format.element()).then(|| type_name(element));
         if raw.is_some() || !amber_has(image) {
-            self.text.comment("Amber has no such image, so only warpcheck reads this one.");
+            self.lacks(Lack::Image);
         }
         self.values(&image_head(&name, image, raw), element, &buffer.bytes);
     }
 
-    fn data(&mut self, name: &str, (element, block): (Element, Option<&Shape>), bytes: &[u8]) {
-        if block
-            .and_then(|it| Record::of(it, bytes.len())?.write(name, bytes, &mut self.text))
-            .is_some()
-        {
+    fn data(
+        &mut self,
+        name: &str,
+        (element, block): (Element, Option<&Shape>),
+        bytes: &[u8],
+        addresses: &Addresses,
+    ) {
+        // Amber cannot read a script with addresses in any case.
+        let record = block
+            .and_then(|it| Record::of(it, bytes.len()))
+            .filter(|it| it.has_one_width() || !addresses.is_empty());
+        if record.and_then(|it| it.write(name, bytes, &mut self.text)).is_some() {
             return;
         }
         let head = format!("BUFFER {name} DATA_TYPE {}", type_name(element));
@@ -255,7 +294,7 @@ impl Writer {
 
     fn addresses(&mut self, holder: &str, addresses: &Addresses) {
         if !addresses.is_empty() {
-            self.text.comment("Amber has no device addresses, so only warpcheck reads these.");
+            self.lacks(Lack::Addresses);
         }
         for (at, to) in addresses {
             self.text.line(format!(
@@ -282,7 +321,7 @@ impl Writer {
         let (shader, pushed) = (pipeline.shader, &pipeline.push_constants);
         if !pushed.is_empty() {
             let element = if pushed.len().is_multiple_of(4) { Element::U32 } else { Element::U8 };
-            self.data(&format!("push_{name}"), (element, block), pushed);
+            self.data(&format!("push_{name}"), (element, block), pushed, &pipeline.addresses);
             self.addresses(&format!("push_{name}"), &pipeline.addresses);
         }
         let sampler = |slot: Slot, index: usize| {
@@ -291,9 +330,7 @@ impl Writer {
         for (&slot, all) in &pipeline.samplers {
             for (index, &it) in all.iter().enumerate() {
                 if it.mip == Filter::Linear {
-                    self.text.comment(
-                        "Amber has no filter between levels, so only warpcheck reads this sampler.",
-                    );
+                    self.lacks(Lack::MipFilter);
                 }
                 self.text.line(sampler_line(&sampler(slot, index), it));
             }
@@ -392,9 +429,7 @@ impl Writer {
                 format!("RUN {} {x} {y} {z}", pipelines[pipeline.index()])
             }
             Step::Dispatch { pipeline, groups: Groups::Indirect(at) } => {
-                self.text.comment(
-                    "Amber has no indirect dispatch, so only warpcheck reads this command.",
-                );
+                self.lacks(Lack::Indirect);
                 let (pipeline, buffer) = (&pipelines[pipeline.index()], self.name(at.buffer));
                 format!("RUN {pipeline} INDIRECT {buffer} OFFSET {}", at.offset)
             }

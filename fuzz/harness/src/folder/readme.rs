@@ -5,7 +5,7 @@ use rspirv::dr::Operand;
 use warpcheck_ir::launch::{Groups, Step};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_reports::{Change, Kind};
-use warpcheck_script::require_amber_checks;
+use warpcheck_script::{amber_lacks, require_amber_checks};
 
 use super::markdown::{escaped, fenced, table};
 use super::{Files, Record};
@@ -68,6 +68,8 @@ fn reproduce(record: &Record, input: Option<&SpirvCase>, files: &Files) -> Vec<S
         format!("{settings}warpcheck replay .{}", if is_harmless { "" } else { " --trust" });
     let module = input.and_then(|case| case.shaders.values().next());
     let env = module.map_or("vulkan1.1", |it| it.version().vulkan_env());
+    let lack = input.filter(|_| files.has("repro.amber")).and_then(amber_lacks);
+    let for_amber = files.text("repro.amber").filter(|_| lack.is_none());
     let mut parts = match &record.command {
         _ if finding.ours => vec!["The fault is in warpcheck's own compiler.".into()],
         Some(command) if finding.kind == Kind::InvalidOutput && command.contains("out.spv") => {
@@ -76,7 +78,7 @@ fn reproduce(record: &Record, input: Option<&SpirvCase>, files: &Files) -> Vec<S
         Some(command) => vec![fenced("sh", command)],
         None if spec.as_ref().is_some_and(TargetSpec::dispatches) => {
             // The `amber` command reads no properties from the device, and so finds each one missing.
-            let amber = files.text("repro.amber").map(|script| match script.contains("\nDEVICE_PROPERTY") {
+            let amber = for_amber.map(|script| match script.contains("\nDEVICE_PROPERTY") {
                 true => format!("grep -v ^DEVICE_PROPERTY repro.amber >plain.amber\n{settings}amber -d -v 1.3 plain.amber"),
                 false => format!("{settings}amber -d -v 1.3 repro.amber"),
             });
@@ -89,7 +91,10 @@ fn reproduce(record: &Record, input: Option<&SpirvCase>, files: &Files) -> Vec<S
         None if files.has("repro.spv") => vec!["Compile `repro.spv`.".into()],
         None => Vec::new(),
     };
-    if files.has("repro.amber") && input.is_some_and(|case| require_amber_checks(case).is_err()) {
+    parts.extend(
+        lack.map(|lack| format!("Amber has no {lack}, so only warpcheck reads `repro.amber`.")),
+    );
+    if for_amber.is_some() && input.is_some_and(|case| require_amber_checks(case).is_err()) {
         parts.push(
             "Amber may pass where the values are wrong: it skips the checks that stand in \
              `# warpcheck expects:` comments. `warpcheck run` makes them."
