@@ -28,7 +28,7 @@ use warpcheck_ir::launch::{Launch, ShaderId};
 use warpcheck_ir::spirv::{Spirv, SpirvCase, SpirvVersion};
 use warpcheck_ir::text::decode;
 
-pub use self::amber::{Lack, amber_lacks, require_amber_checks, write_amber};
+pub use self::amber::{AmberGaps, Lack, require_amber_checks, write_amber, write_amber_with_gaps};
 use self::draft::Draft;
 pub use self::error::{Error, ErrorKind};
 

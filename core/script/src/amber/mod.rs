@@ -20,7 +20,7 @@ use warpcheck_ir::spirv::SpirvVersion;
 
 pub(crate) use self::checks::COMMENT as CHECK_COMMENT;
 use self::types::Structs;
-pub use self::write::{Lack, amber_lacks, require_amber_checks, write_amber};
+pub use self::write::{AmberGaps, Lack, require_amber_checks, write_amber, write_amber_with_gaps};
 use crate::draft::{Comparison, Draft};
 use crate::error::{Error, Result};
 use crate::layout::Layout;

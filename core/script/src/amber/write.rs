@@ -31,12 +31,16 @@ use crate::text::Text;
 /// An indirect dispatch is written as `RUN pipeline INDIRECT buffer OFFSET n`, which only warpcheck
 /// reads. A host write after the first step has no form, and is refused as unsupported.
 pub fn write_amber(case: &SpirvCase, comment: &str) -> Result<String> {
-    write(case, comment).map(|(script, _)| script)
+    write_amber_with_gaps(case, comment).map(|(script, _)| script)
 }
 
-/// The first thing that [`write_amber`] would put in words of warpcheck's own, so that Amber refuses the script.
-pub fn amber_lacks(case: &SpirvCase) -> Option<Lack> {
-    write(case, "").ok()?.1
+/// What only warpcheck understands of a script.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AmberGaps {
+    /// The first thing that is in words of warpcheck's own, so that Amber refuses the script.
+    pub lack: Option<Lack>,
+    /// Some check stands in a comment.
+    pub skips_checks: bool,
 }
 
 /// What AmberScript has no words for.
@@ -56,7 +60,8 @@ pub enum Lack {
     Indirect,
 }
 
-fn write(case: &SpirvCase, comment: &str) -> Result<(String, Option<Lack>)> {
+/// The script of [`write_amber`], and what Amber misses of it.
+pub fn write_amber_with_gaps(case: &SpirvCase, comment: &str) -> Result<(String, AmberGaps)> {
     let launch = crate::text::with_first_writes_done(&case.launch)?;
     let buffers = unique(launch.buffers.values().map(|buffer| buffer.name.as_str()));
     let pipelines = unique(launch.pipelines.values().map(|pipeline| pipeline.name.as_str()));
@@ -102,7 +107,8 @@ fn write(case: &SpirvCase, comment: &str) -> Result<(String, Option<Lack>)> {
     writer.text.line("");
     let mut checks = Checks::new(&launch, &writer.buffers, &writer.types, writer.text);
     checks.write()?;
-    Ok((checks.text.finish()?, writer.lack))
+    let gaps = AmberGaps { lack: writer.lack, skips_checks: checks.beyond_amber.is_some() };
+    Ok((checks.text.finish()?, gaps))
 }
 
 /// Fails if [`write_amber`] would write an expectation of `case` that only warpcheck checks.

@@ -15,7 +15,7 @@ use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{Case, text};
 use warpcheck_oracle::Options;
 use warpcheck_reports::FileError;
-use warpcheck_script::{tools, write_amber, write_vkscript};
+use warpcheck_script::{AmberGaps, tools, write_amber, write_amber_with_gaps, write_vkscript};
 
 pub use self::out_dir::{Existing, OutDir};
 pub(crate) use self::record::Recipe;
@@ -34,6 +34,8 @@ const EARLIER: &str =
 struct Files {
     made: Vec<(String, Vec<u8>)>,
     missing: Vec<(String, String)>,
+    /// Those of `repro.amber`.
+    gaps: AmberGaps,
 }
 
 impl Files {
@@ -111,7 +113,9 @@ fn files(dossier: &Dossier) -> (Files, Record) {
         input.as_ref().and_then(|it| subgroups::needed(&expecting(it, &right, None), device));
     let input = input.map(|case| expecting(&case, &right, lanes));
     if let Some(case) = &input {
-        files.add("repro.amber", write_amber(case, title));
+        let written = write_amber_with_gaps(case, title);
+        files.gaps = written.as_ref().map(|(_, gaps)| *gaps).unwrap_or_default();
+        files.add("repro.amber", written.map(|(script, _)| script));
         files.add("repro.shader_test", write_vkscript(case, title));
         files.put_each("repro", &case.clone().into());
     }

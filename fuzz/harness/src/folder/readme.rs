@@ -5,7 +5,7 @@ use rspirv::dr::Operand;
 use warpcheck_ir::launch::{Groups, Step};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_reports::{Change, Kind};
-use warpcheck_script::{amber_lacks, require_amber_checks};
+use warpcheck_script::AmberGaps;
 
 use super::markdown::{escaped, fenced, table};
 use super::{Files, Record};
@@ -68,7 +68,7 @@ fn reproduce(record: &Record, input: Option<&SpirvCase>, files: &Files) -> Vec<S
         format!("{settings}warpcheck replay .{}", if is_harmless { "" } else { " --trust" });
     let module = input.and_then(|case| case.shaders.values().next());
     let env = module.map_or("vulkan1.1", |it| it.version().vulkan_env());
-    let lack = input.filter(|_| files.has("repro.amber")).and_then(amber_lacks);
+    let AmberGaps { lack, skips_checks } = files.gaps;
     let for_amber = files.text("repro.amber").filter(|_| lack.is_none());
     let mut parts = match &record.command {
         _ if finding.ours => vec!["The fault is in warpcheck's own compiler.".into()],
@@ -94,7 +94,7 @@ fn reproduce(record: &Record, input: Option<&SpirvCase>, files: &Files) -> Vec<S
     parts.extend(
         lack.map(|lack| format!("Amber has no {lack}, so only warpcheck reads `repro.amber`.")),
     );
-    if for_amber.is_some() && input.is_some_and(|case| require_amber_checks(case).is_err()) {
+    if skips_checks && lack.is_none() {
         parts.push(
             "Amber may pass where the values are wrong: it skips the checks that stand in \
              `# warpcheck expects:` comments. `warpcheck run` makes them."

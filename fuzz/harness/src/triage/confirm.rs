@@ -10,6 +10,7 @@ use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::judge::{Context, Failure, Validation, Verdict, interpret, judge};
 use crate::reduce::{Effort, Shown};
+use crate::route::Route;
 
 /// What a second run shows.
 pub(crate) enum Confirmed {
@@ -76,12 +77,17 @@ fn is_alike(one: &Failure, other: &Failure) -> bool {
     (one.kind(), one.stage) == (other.kind(), other.stage)
 }
 
+/// Another run of `shown`, on `route`, if it fails alike.
+fn again(shown: &Shown, route: &Route, effort: &Effort) -> Result<Option<Box<Shown>>> {
+    let seen = Shown::observe(route, shown.program().clone(), effort)?;
+    Ok(seen.ok().filter(|it| is_alike(&it.failure, &shown.failure)))
+}
+
 /// Whether `shown` needs what earlier cases left in a driver's process: it fails in none of so many new ones.
 pub(super) fn needs_history(shown: &Shown, tries: u32, effort: &Effort) -> Result<bool> {
     let Some(fresh) = shown.route.fresh(shown.failure.stage) else { return Ok(false) };
     for _ in 0..tries {
-        let seen = Shown::observe(&fresh, shown.program().clone(), effort)?;
-        if seen.is_ok_and(|again| is_alike(&again.failure, &shown.failure)) {
+        if again(shown, &fresh, effort)?.is_some() {
             return Ok(false);
         }
     }
@@ -96,9 +102,9 @@ pub(super) fn repeat(
     effort: &Effort,
 ) -> Result<()> {
     for _ in 0..times {
-        let seen = Shown::observe(&shown.route, shown.program().clone(), effort)?;
+        let seen = again(shown, &shown.route, effort)?;
         repeats.runs += 1;
-        if let Some(again) = seen.ok().filter(|again| is_alike(&again.failure, &shown.failure)) {
+        if let Some(again) = seen {
             repeats.failed += 1;
             if shown.failure.is_repeated_by(&again.failure) {
                 *shown = *again;

@@ -111,16 +111,16 @@ impl Lead {
 }
 
 fn reduced<'a>(
-    shown: Shown,
+    whole: Shown,
     suspect: Suspect,
     effort: &'a Effort,
     on_better: Option<&'a mut OnBetter<'a>>,
 ) -> Result<Dossier> {
-    let wait = Wait::of(&shown.failure.symptom);
-    let quicker = wait.quicker(&shown.route, &suspect.route);
-    let unreduced = quicker.is_some().then(|| shown.clone());
-    let start = Shown { route: quicker.unwrap_or(shown.route), ..shown };
-    let mut keeper = Keeper::new(start.clone(), effort, wait.allowance(), on_better);
+    let wait = Wait::of(&whole.failure.symptom);
+    let quicker = wait.quicker(&whole.route, &suspect.route);
+    let has_lower_limits = quicker.is_some();
+    let start = Shown { route: quicker.unwrap_or_else(|| whole.route.clone()), ..whole.clone() };
+    let mut keeper = Keeper::new(start, effort, wait.allowance(), on_better);
     let mut earlier = reduce(&mut keeper)?;
     // Candidates share a driver process, but whoever gets the report starts a new one.
     let needs_history = |shown: &Shown| -> Result<bool> {
@@ -128,15 +128,15 @@ fn reduced<'a>(
             && unless_stopped(confirm::needs_history(shown, REPEATS, effort))? == Some(true))
     };
     let mut is_unsteady = needs_history(keeper.best())?;
-    if is_unsteady && !needs_history(&start)? {
-        let route = start.route.fresh(start.failure.stage).unwrap_or(start.route);
-        keeper.replace(Shown { route, ..start })?;
+    if is_unsteady && !needs_history(&whole)? {
+        let route = whole.route.fresh(whole.failure.stage).unwrap_or_else(|| whole.route.clone());
+        keeper.replace(Shown { route, ..whole.clone() })?;
         (earlier, is_unsteady) = (reduce(&mut keeper)?, false);
     }
     let (calls, mut is_finished) = (keeper.calls, !keeper.is_spent());
     let mut shown = keeper.into_best();
     // What fails under lower limits must fail under the user's.
-    if let Some(whole) = unreduced {
+    if has_lower_limits {
         shown.route.limits = whole.route.limits;
         shown.route = shown.route.unhurried();
         let Shown { route, failure, .. } = shown.clone();
