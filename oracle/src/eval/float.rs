@@ -335,6 +335,7 @@ impl Evaluator<'_> {
         let num = if flushes { calc.flush(num) } else { num };
         let cancelled =
             if op.contracts() { None } else { self.cancelled(plan.apply, rules, from, &args, num) };
+        let cancelled = cancelled.or_else(|| self.picked(op, from, &args, num));
         let result = match (op, cancelled) {
             (FloatOp::FConvert, _) if widens => self.widening(rules, [from, calc], args[0], num),
             (_, Some(_)) => self.open_result(calc, num, cancelled),

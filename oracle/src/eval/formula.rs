@@ -23,10 +23,16 @@ impl FloatOp {
         self.function().is_some() || matches!(self, Self::Pow | Self::Atan2 | Self::SmoothStep)
     }
 
+    /// Whether its result is one of its operands.
+    fn picks(self) -> bool {
+        matches!(self, Self::FMin | Self::FMax | Self::NMin | Self::NMax)
+            || matches!(self, Self::FClamp | Self::NClamp)
+    }
+
     /// Whether a compiler that knows enough about an operand may put that in its place.
     fn may_vanish(self) -> bool {
-        matches!(self, Self::FMin | Self::FMax | Self::NMin | Self::NMax)
-            || matches!(self, Self::FClamp | Self::NClamp | Self::FConvert | Self::QuantizeF16)
+        self.picks()
+            || matches!(self, Self::FConvert | Self::QuantizeF16)
             || matches!(
                 self,
                 Self::Floor | Self::Ceil | Self::Trunc | Self::Round | Self::RoundEven
@@ -148,6 +154,24 @@ impl Evaluator<'_> {
             _ => None,
         };
         poly.map(|poly| (kind, Terms { largest: result.magnitude(), ..poly.terms }))
+    }
+
+    /// The terms of the operand that `op` picks as its single `result`. Decorated or not, `op` may be folded
+    /// away, and later arithmetic then absorbs that operand before it is rounded.
+    pub(super) fn picked(
+        &self,
+        op: FloatOp,
+        calc: Calc,
+        args: &[Datum; 4],
+        result: Num,
+    ) -> Option<(Kind, Terms)> {
+        (op.picks() && result.is_point()).then_some(())?;
+        let is_result = |num: Num| num.is_point() && num.low == result.low;
+        let open = args.iter().filter(|arg| self.kind(arg.mark) != Kind::Closed);
+        let same = open.filter(|&&arg| is_result(self.operand(calc, arg)));
+        let mut formulas = same.map(|&arg| self.formula(calc, arg));
+        let poly = formulas.find(|it| !it.terms.is_exact(it.grain))?;
+        Some((Kind::Firm, usable(poly, poly.terms)))
     }
 
     /// The kind of the result of arithmetic under `rules`.

@@ -239,6 +239,30 @@ fn a_sum_may_absorb_the_spelling_of_a_decorated_step() {
 }
 
 #[test]
+fn a_sum_may_absorb_a_product_through_a_minimum_that_is_folded_away() {
+    let factor = 0.237_850_49_f32;
+    let (apart, fused) = (-factor * factor - 1.5, (-factor).mul_add(factor, -1.5));
+    assert_ne!(apart, fused);
+    let kernel = Kernel { modes: "round_nearest<f32>", size: 32, words: 32, ..Kernel::ONE };
+    let allowed = |product: &str, pick: &str, sum: &str| {
+        let execution = kernel.strict(&format!(
+            "let x = bitcast<f32>(add(src[0], {}))
+             {product} let p = fmul(x, {factor})
+             {sum} let r = fsub({pick}, 1.5)
+             dst[local_index()] = bitcast<i32>(r)",
+            (-factor).to_bits()
+        ));
+        [apart, fused].map(|value| allows(&execution, 0, value.to_bits()))
+    };
+    for pick in ["nmin(p, p)", "fmax(p, -9.0)", "fclamp(p, -9.0, 9.0)"] {
+        for product in ["", "@contract"] {
+            assert_eq!(allowed(product, pick, "@contract"), [true, true], "{product} {pick}");
+        }
+        assert_eq!(allowed("", pick, ""), [true, false], "{pick}");
+    }
+}
+
+#[test]
 fn a_trip_from_an_integer_to_a_float_and_back_may_be_dropped() {
     let kernel = Kernel { modes: "round_nearest<f32>", ..Kernel::ONE };
     let trip = kernel.strict("dst[0] = f_to_s<i32>(s_to_f<f32>(add(src[1], 16777216)))");

@@ -353,6 +353,11 @@ pub(in crate::engine) fn run(
                         if rules.contract && (!wants_terms || matches!(work, Work::Sign(_))) {
                             unsure |= operand.unround(grain, rescales);
                         }
+                        if matches!(work, Work::Extreme { .. }) {
+                            // A single number with a mark has terms, which the result may keep.
+                            let single = lanes_where(|at| operand.low[at] == operand.high[at]);
+                            unsure |= operand.marked & single;
+                        }
                     }
                 }
                 unsure |= match work {
