@@ -12,7 +12,7 @@ use warpcheck_generator::Profile;
 use crate::meter::lock;
 
 /// The part of the time that stalls may take before any profile is left out.
-const TOLERATED: f64 = 0.15;
+const TOLERATED: f64 = 0.1;
 /// How many times as often as the others a profile must stall.
 const WORSE: u64 = 3;
 
@@ -51,8 +51,7 @@ impl Stalls {
         // Against those that are no worse, or a profile that is left out would shield the next.
         let milder = tallies.values().filter(|it| it.stalls * own.cases < own.stalls * it.cases);
         let (cases, stalls) = milder.fold((0, 0), |sum, it| (sum.0 + it.cases, sum.1 + it.stalls));
-        own.stalls >= 2
-            && stalled > self.start.elapsed().mul_f64(TOLERATED)
+        stalled > self.start.elapsed().mul_f64(TOLERATED)
             && own.stalls * cases > WORSE * stalls.max(1) * own.cases
     }
 }
@@ -73,6 +72,14 @@ mod tests {
             [Profile::Int, Profile::Control].map(|profile| stalls.bars(profile))
         };
         assert_eq!(run(10, 2000), [true, false]);
-        assert_eq!([run(60, 2000), run(10, 60), run(10, 0)], [[false; 2]; 3]);
+        assert_eq!([run(90, 2000), run(10, 60), run(10, 0)], [[false; 2]; 3]);
+    }
+
+    #[test]
+    fn one_stall_is_enough_in_a_profile_that_has_had_few_cases() {
+        let stalls = Stalls::since(Instant::now());
+        (0..100).for_each(|_| stalls.note(Profile::Int, Duration::ZERO));
+        stalls.note(Profile::Pointer, Duration::from_secs(5));
+        assert_eq!([Profile::Int, Profile::Pointer].map(|it| stalls.bars(it)), [false, true]);
     }
 }
