@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use warpcheck_compiler::front::llvm;
+use warpcheck_compiler::source::Dialect;
 use warpcheck_ir::launch::Launch;
 use warpcheck_ir::spirv::{MAGIC, Spirv, SpirvCase};
 use warpcheck_ir::{Case, text, verify};
@@ -97,7 +98,12 @@ impl Reader {
             Form::Binary => Loaded::Spirv(Script::from_module(
                 Spirv::from_bytes(&bytes).map_err(Problem::invalid)?,
             )),
-            Form::Glsl => {
+            Form::Source(dialect @ (Dialect::Wgsl | Dialect::Hlsl | Dialect::Slang)) => {
+                let advice =
+                    format!("unsupported: {dialect} is only written; compile it to SPIR-V first");
+                return Err(Problem::new(Status::NoVerdict, advice));
+            }
+            Form::Source(Dialect::Glsl) => {
                 if let Some(stage) = other_stage(path) {
                     return Err(Problem::new(
                         Status::NoVerdict,
@@ -145,7 +151,7 @@ pub enum Form {
     Binary,
     Assembly,
     Llvm,
-    Glsl,
+    Source(Dialect),
     Amber,
     VkScript,
 }
@@ -179,7 +185,7 @@ impl Form {
             _ if text::is_wir(text) => Some(Self::Wir),
             _ if statement.is_some_and(|line| line.starts_with("Op")) => Some(Self::Assembly),
             _ if text.lines().any(|line| line.trim_start().starts_with("#version")) => {
-                Some(Self::Glsl)
+                Some(Self::Source(Dialect::Glsl))
             }
             _ if llvm::is_llvm(text) => Some(Self::Llvm),
             _ => None,
@@ -194,17 +200,21 @@ impl Form {
             "ll" => Self::Llvm,
             "amber" => Self::Amber,
             "shader_test" | "vk_shader_test" | "vkscript" => Self::VkScript,
-            "comp" | "glsl" => Self::Glsl,
-            _ if other_stage(path).is_some() => Self::Glsl,
+            "wgsl" => Self::Source(Dialect::Wgsl),
+            "hlsl" => Self::Source(Dialect::Hlsl),
+            "slang" => Self::Source(Dialect::Slang),
+            "comp" | "glsl" => Self::Source(Dialect::Glsl),
+            _ if other_stage(path).is_some() => Self::Source(Dialect::Glsl),
             _ => return None,
         })
     }
 
     /// The form in which to write `path`.
     pub fn of_output(path: &Path) -> Result<Self, Problem> {
-        let advice = "the name must end in .wir, .spv, .spvasm, .ll, .amber or .shader_test";
+        let advice = "the name must end in .wir, .spv, .spvasm, .ll, .amber, .shader_test, .wgsl, .glsl, \
+                      .comp, .hlsl or .slang";
         Self::of_extension(path)
-            .filter(|&form| form != Self::Glsl)
+            .filter(|&form| form != Self::Source(Dialect::Glsl) || other_stage(path).is_none())
             .ok_or_else(|| Problem::invalid(advice).in_file(path))
     }
 

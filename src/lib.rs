@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use warpcheck_compiler::source::Dialect as Language;
 use warpcheck_harness::property::pipeline::{Checked, Checker, Report};
 use warpcheck_harness::{Avoid, RunLimits, Target, Verdict};
 pub use warpcheck_ir::{Builder, Effect, Extension, Type, Value};
@@ -50,6 +51,17 @@ impl Tester {
     ) -> Result<Self, Error> {
         let compile = move |words: &[u32]| compile(words).map_err(|refusal| refusal.to_string());
         Self::new(Target::from_function("compiler", Arc::new(compile)).map_err(Error::other)?)
+    }
+
+    /// Tests a function from the text of a shader to SPIR-V. The entry point is `main`. An error is a refusal,
+    /// and a panic is a crash.
+    pub fn front_end<E: fmt::Display>(
+        language: Language,
+        compile: impl Fn(&str) -> Result<Vec<u32>, E> + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        let compile =
+            Arc::new(move |text: &str| compile(text).map_err(|refusal| refusal.to_string()));
+        Self::new(Target::from_front_end("compiler", language, compile).map_err(Error::other)?)
     }
 
     /// Tests what `--target` would name, such as `vulkan`, `self` or `cmd:naga {in} {out}`.

@@ -1,6 +1,7 @@
 //! Takes a loaded file through our compiler.
 
 use warpcheck_compiler::back::{self, Style};
+use warpcheck_compiler::source::Syntax;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::Launch;
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
@@ -12,11 +13,12 @@ use crate::exit::Problem;
 pub struct Unit {
     pub module: Module,
     pub style: Style,
+    pub syntax: Syntax,
 }
 
 impl Unit {
     pub fn new(module: Module) -> Self {
-        Self { module, style: Style::default() }
+        Self { module, style: Style::default(), syntax: Syntax::default() }
     }
 
     pub fn emit(&self, device: &DeviceProfile) -> Result<Spirv, Problem> {
@@ -27,8 +29,9 @@ impl Unit {
 /// The modules of `case` in the IR, and its launch for them.
 pub fn import(case: &SpirvCase) -> Result<(Vec<Unit>, Launch), Problem> {
     let (modules, launch) = warpcheck_harness::route::import(case)?;
-    let units =
-        modules.into_iter().map(|(module, lowering)| Unit { module, style: lowering.style });
+    let units = modules
+        .into_iter()
+        .map(|(module, lowering)| Unit { style: lowering.style, ..Unit::new(module) });
     Ok((units.collect(), launch))
 }
 

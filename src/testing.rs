@@ -22,8 +22,8 @@ use crate::lower::Unit;
 /// The options that `run` and `conform` share.
 #[derive(Debug, clap::Args)]
 pub struct Settings {
-    /// Where to run: oracle, self, vulkan[:INDEX|NAME|ICD.json], spirv-opt[:FLAGS], cmd:TEMPLATE,
-    /// or a chain such as 'A => B => vulkan'
+    /// Where to run: oracle, self, vulkan[:INDEX|NAME|ICD.json], spirv-opt[:FLAGS], naga, tint,
+    /// glslang, slang, dxc, cmd:TEMPLATE, or a chain such as 'A => B => vulkan'
     #[arg(long, value_name = "T", default_value = "oracle")]
     target: String,
     /// Send the code through our own compiler first: names with commas, default, random or none

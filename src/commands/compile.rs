@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use warpcheck_compiler::passes::{Pipeline, Report};
-use warpcheck_compiler::{air, autodiff};
+use warpcheck_compiler::{air, autodiff, source};
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::launch::{Launch, Requirement, SubgroupSize};
 use warpcheck_ir::spirv::{SpirvCase, SpirvVersion};
@@ -29,7 +29,7 @@ Examples:
 pub struct Args {
     /// AmberScript, VkScript, a .wir file, SPIR-V, GLSL, or LLVM text
     file: PathBuf,
-    /// The file to write: .wir, .spv, .spvasm, .ll, .amber or .shader_test
+    /// The file to write: .wir, .spv, .spvasm, .ll, .amber, .shader_test, .wgsl, .glsl, .comp, .hlsl or .slang
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The passes to run: names with commas, default, random or none
@@ -99,7 +99,7 @@ impl Args {
                 }
                 let untouched =
                     self.passes.is_none() && self.grad.is_none() && self.spirv.is_none();
-                if untouched && !matches!(form, Form::Wir | Form::Llvm) {
+                if untouched && !matches!(form, Form::Wir | Form::Llvm | Form::Source(_)) {
                     return encode_spirv(script.case, form, "", strict);
                 }
                 lower::import(&script.case)?
@@ -235,7 +235,17 @@ impl Output<'_> {
                     .map_err(|error| Problem::new(Status::NoVerdict, error))?
                     .into())
             }
-            Form::Binary | Form::Assembly | Form::Glsl | Form::Amber | Form::VkScript => {
+            Form::Source(dialect) => {
+                let Unit { module, syntax, .. } = &*only(&mut units)?;
+                let text = source::write(
+                    verify(module).map_err(Problem::invalid)?,
+                    &launch,
+                    dialect,
+                    syntax,
+                );
+                Ok(text.map_err(|error| Problem::new(Status::NoVerdict, error))?.into())
+            }
+            Form::Binary | Form::Assembly | Form::Amber | Form::VkScript => {
                 let case = lower::emit(&units, launch, self.device)?;
                 for module in case.shaders.values().filter(|_| self.validate) {
                     match tools::validate(module, self.device) {

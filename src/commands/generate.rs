@@ -12,7 +12,7 @@ use warpcheck_reports::write_through;
 
 use super::compile::{Output, expect_of};
 use super::fuzz::options::profile;
-use crate::exit::Status;
+use crate::exit::{Problem, Status};
 use crate::files::{Form, spare};
 use crate::lower::Unit;
 
@@ -23,7 +23,7 @@ use crate::lower::Unit;
   warpcheck gen --profile subgroup --size 50 --target vulkan -o case.amber
   warpcheck gen --seed 7 --case 1200 --target vulkan -o case.spv")]
 pub struct Args {
-    /// The file to write: .wir, .spv, .spvasm, .ll, .amber or .shader_test
+    /// The file to write: .wir, .spv, .spvasm, .ll, .amber, .shader_test, .wgsl, .glsl, .comp, .hlsl or .slang
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The seed of the campaign to take the program from
@@ -58,10 +58,19 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     } else if args.target.is_none() {
         config.device = common_device();
     }
+    let dialect = if let Form::Source(dialect) = form { Some(dialect) } else { None };
+    if let Some(dialect) = dialect {
+        dialect.restrict(&mut config.device, &mut config.avoid);
+        if let Some(profile) = config.profile.filter(|&it| !config.can_make(it)) {
+            let why = format!("{dialect} cannot express the programs of the profile {profile}");
+            return Err(Problem::new(Status::NoVerdict, why).in_file(&args.output).into());
+        }
+    }
     let drawn = checker.case(&warpcheck_generator::entropy(args.seed, args.case));
     let drawn = drawn.ok().context("the generator failed")?;
     let (Case { module, mut launch }, style) = (drawn.case().clone(), drawn.style);
 
+    let syntax = dialect.map(|it| checker.source.syntax(drawn.seed, it)).unwrap_or_default();
     let device = &checker.source.config.device;
     if matches!(form, Form::Wir | Form::Amber | Form::VkScript) {
         expect_of(&module, &mut launch, device).context("this program has no verdict")?;
@@ -74,7 +83,7 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     );
     let output = Output { form, device, validate: false, strict: false, comment: &comment };
     let bytes = output
-        .encode(vec![Unit { module, style }], launch)
+        .encode(vec![Unit { module, style, syntax }], launch)
         .map_err(|it| it.in_file(&args.output))?;
     write_through(&args.output, bytes)?;
     Ok(Status::Agreed)

@@ -12,3 +12,4 @@ pub mod link;
 pub mod passes;
 pub mod pointers;
 mod rewrite;
+pub mod source;

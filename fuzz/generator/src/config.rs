@@ -108,14 +108,22 @@ impl Profile {
 /// What programs can do without, besides ops, types, shapes and profiles.
 pub const TRAITS: &[&str] = &[
     "aliased",
+    "any-scan",
+    "combined-sampler",
     "float-modes",
     "foot-test",
     "kept-bool",
     "many-values",
     "matrix",
+    "mixed-sign-atomics",
     "no-contraction",
     "no-wrap",
+    "ordered-atomics",
     "push",
+    "sampled-integers",
+    "storage-cube",
+    "subgroup-barrier",
+    "subgroup-bools",
     "uniform",
     "unroll-hint",
     "vector",
@@ -209,6 +217,7 @@ impl Config {
             && (fixed || device.has(Feature::SubgroupSizeControl))
             && (4..=device.limits.workgroup_invocations).contains(&device.subgroup_size)
             && (device.subgroup_size <= 64 || !self.avoids("workgroup-size"))
-            && !["subgroup", "lane_id", "subgroup_id"].iter().any(|name| self.avoids(name))
+            && !(self.avoids("subgroup_id") && self.avoids("workgroup-size"))
+            && !["subgroup", "lane_id"].iter().any(|name| self.avoids(name))
     }
 }

@@ -202,6 +202,8 @@ pub(crate) struct Plan<'c> {
     pub only_formulas: bool,
     /// Whether arithmetic that cannot wrap may be marked as such.
     pub marks_wraps: bool,
+    /// Whether all atomic minima and maxima are signed, if they must agree.
+    pub signs_atomics: Option<bool>,
     /// In how many of 100 draws ordinary float arithmetic may be rearranged.
     pub contracts: u32,
     pub workgroup_size: [u32; 3],
@@ -239,6 +241,7 @@ impl<'c> Plan<'c> {
             breadth: if dice.chance(12) && !config.avoids("many-values") { 3 } else { 1 },
             only_formulas,
             marks_wraps: dice.chance(15) && !config.avoids("no-wrap"),
+            signs_atomics: config.avoids("mixed-sign-atomics").then(|| dice.chance(50)),
             contracts: 100,
             workgroup_size: [1; 3],
             groups: [1; 3],
@@ -365,6 +368,7 @@ impl<'c> Plan<'c> {
             [64, 1, 1]
         } else if self.has(Theme::Subgroup) {
             let most = device.limits.workgroup_invocations.min(128) / device.subgroup_size;
+            let most = if self.config.avoids("subgroup_id") { 1 } else { most };
             [device.subgroup_size * dice.pick([1, 2, 4, 8]).min(most.max(1)), 1, 1]
         } else {
             let size = dice.pick([

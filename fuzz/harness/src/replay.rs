@@ -1,11 +1,12 @@
 //! Runs a finding's reproducer again.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::folder::Record;
 use crate::judge::{Context, Failure, Reason, Symptom, Verdict, judge};
-use crate::route::{Choice, Executor, Target, TargetSpec};
+use crate::route::{Choice, Executor, Form, SourceWriter, Step, Target, TargetSpec};
 use crate::triage::SAMPLE;
 
 /// Judges the reproducer in `dir` on `target`, several times if it fails only now and then. A `spirv-opt`
@@ -19,6 +20,15 @@ pub fn replay_on(
     let is_driver = matches!(target.stages.executor, Executor::Driver(_));
     let (program, lowering) = record.program(dir, is_driver)?;
     let mut route = target.route(program.form(), lowering.as_ref());
+    if let Some((index, dialect)) =
+        route.source().filter(|_| lowering.is_some() && !record.finding.ours)
+    {
+        // In a chain, `repro.EXT` may be a later stage's text.
+        let path = |stem| dir.join(stem).with_extension(Form::Text(dialect.into()).extension());
+        let kept = ["stage0", "repro"].into_iter().find_map(|stem| std::fs::read(path(stem)).ok());
+        let writer = SourceWriter { dialect, syntax: route.lowering().syntax, kept };
+        route = route.with(index, [Arc::new(writer) as Step]);
+    }
     if let Ok(recorded) = record.target.parse::<TargetSpec>() {
         let faulty = record.finding.stages.iter().position(|stage| stage.faulty);
         if let Some(faulty) = faulty.filter(|_| target.info().name == record.finding.target)
@@ -46,7 +56,8 @@ pub fn replay_on(
     Ok(match verdict {
         Verdict::NoVerdict(why) if why.reason == Reason::Refused && record.is_refusal => {
             let symptom = Symptom::Refused(why.detail);
-            Verdict::Failed(Failure::new(route.stage(0), 0, symptom))
+            let first = route.first_of_target();
+            Verdict::Failed(Failure::new(route.stage(first), first, symptom))
         }
         other => other,
     })

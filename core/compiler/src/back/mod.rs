@@ -6,7 +6,7 @@
 
 pub(crate) mod forms;
 mod layout;
-mod lower;
+pub(crate) mod lower;
 mod style;
 mod target;
 mod writer;

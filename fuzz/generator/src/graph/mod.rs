@@ -85,6 +85,7 @@ pub(crate) fn marked(mut dice: Dice<'_, '_>, config: &Config) -> Generated {
     let needed = [Feature::ShaderMaximalReconvergence, Feature::SubgroupArithmetic];
     let may_count = config.has_subgroups()
         && !config.avoids("reduce")
+        && !config.avoids("subgroup_id")
         && needed
             .iter()
             .all(|&feature| config.device.has(feature) && !config.avoids(feature.into()));

@@ -214,7 +214,9 @@ impl Gen<'_, '_> {
     /// does not say which invocation a lane is.
     pub fn local(&mut self) -> Value {
         self.cached(Cached::Local, |g| {
-            let number = if g.plan.has(Theme::Subgroup) {
+            let number = if g.plan.has(Theme::Subgroup) && g.plan.config.avoids("subgroup_id") {
+                g.b().builtin(Builtin::LaneId)
+            } else if g.plan.has(Theme::Subgroup) {
                 let mut b = g.b();
                 let [subgroup, size, lane] =
                     [Builtin::SubgroupId, Builtin::SubgroupSize, Builtin::LaneId]

@@ -40,7 +40,21 @@ fn width(g: &mut Gen<'_, '_>, wide: Feature) -> Option<Type> {
 
 /// An op that takes a `ty`.
 pub(super) fn any_op(g: &mut Gen<'_, '_>, ty: Type) -> Option<AtomicOp> {
-    g.dice.among(&Vec::from_iter(AtomicOp::VARIANTS.iter().copied().filter(|op| op.takes(ty))))
+    let op = g
+        .dice
+        .among(&Vec::from_iter(AtomicOp::VARIANTS.iter().copied().filter(|op| op.takes(ty))))?;
+    Some(signed(op, g.plan.signs_atomics))
+}
+
+/// `op`, or its twin if minima and maxima must be of one sign.
+pub(super) fn signed(op: AtomicOp, is_signed: Option<bool>) -> AtomicOp {
+    match (op, is_signed) {
+        (AtomicOp::UMin, Some(true)) => AtomicOp::SMin,
+        (AtomicOp::UMax, Some(true)) => AtomicOp::SMax,
+        (AtomicOp::SMin, Some(false)) => AtomicOp::UMin,
+        (AtomicOp::SMax, Some(false)) => AtomicOp::UMax,
+        _ => op,
+    }
 }
 
 pub(super) fn semantics(
@@ -49,7 +63,7 @@ pub(super) fn semantics(
     scope: Scope,
     memory: Memory,
 ) -> Semantics {
-    if g.dice.chance(60) {
+    if g.dice.chance(60) || g.plan.config.avoids("ordered-atomics") {
         return Semantics::relaxed(scope);
     }
     let order = match op {
@@ -68,7 +82,7 @@ fn contend(
     ops: &[AtomicOp],
     scope: Scope,
 ) -> Option<()> {
-    let (op, value) = (g.dice.among(ops)?, g.operand(ty));
+    let (op, value) = (signed(g.dice.among(ops)?, g.plan.signs_atomics), g.operand(ty));
     let semantics = semantics(
         g,
         op,

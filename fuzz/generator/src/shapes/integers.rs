@@ -159,6 +159,7 @@ fn launch_value(g: &mut Gen<'_, '_>) -> Option<()> {
                 Builtin::WorkgroupCount,
                 Builtin::WorkgroupSize,
             ]);
+            (!g.plan.config.avoids(builtin.into())).then_some(())?;
             let value = g.b().builtin(builtin);
             g.mark_uniform(value, Uniformity::Workgroup)
         }

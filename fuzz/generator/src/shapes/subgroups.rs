@@ -61,8 +61,11 @@ fn operand(g: &mut Gen<'_, '_>, ty: Type) -> Value {
 }
 
 fn any_operand(g: &mut Gen<'_, '_>) -> Value {
-    let ty =
-        if g.dice.chance(12) { Type::vector(Scalar::Bool, g.lanes()) } else { g.number_type() };
+    let ty = if g.dice.chance(12) && !g.plan.config.avoids("subgroup-bools") {
+        Type::vector(Scalar::Bool, g.lanes())
+    } else {
+        g.number_type()
+    };
     operand(g, usable(g, ty))
 }
 
@@ -83,6 +86,10 @@ fn scan(g: &mut Gen<'_, '_>) -> Option<()> {
     let fitting: Vec<Combine> =
         Combine::VARIANTS.iter().copied().filter(|combine| combine.class().admits(ty)).collect();
     let combine = g.dice.among(&fitting)?;
+    let is_common = matches!(combine, Combine::Add | Combine::Mul | Combine::FAdd | Combine::FMul);
+    if !is_common && g.plan.config.avoids("any-scan") {
+        scan = Scan::Reduce;
+    }
     let mut grid = Grid::tame(scalar);
     match combine {
         // Floats may be combined in any order, so every partial result must be exact.
@@ -197,7 +204,8 @@ fn shuffle(g: &mut Gen<'_, '_>) -> Option<()> {
 /// The subgroup's built-in values, and its barrier.
 fn launch_value(g: &mut Gen<'_, '_>) -> Option<()> {
     let builtin = g.dice.among(&Builtin::VARIANTS[Builtin::SubgroupSize as usize..])?;
-    if g.dice.chance(15) {
+    (!g.plan.config.avoids(builtin.into())).then_some(())?;
+    if g.dice.chance(15) && !g.plan.config.avoids("subgroup-barrier") {
         let semantics = Semantics::full(Scope::Subgroup, Memory::All);
         admit(g, Op::Barrier(Scope::Subgroup, semantics), true)?;
         g.b().barrier(Scope::Subgroup, semantics);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{VariantArray, VariantNames};
 use warpcheck_generator::{Profile, TRAITS, shape_names};
 use warpcheck_ir::device::Feature;
+use warpcheck_ir::image::Dim;
 use warpcheck_ir::{Builtin, Op, Prim, Scalar};
 
 use super::styles;
@@ -32,7 +33,13 @@ fn names() -> impl Iterator<Item = String> {
     let unlisted = ["bf16", "dispatches"];
     let words = prims.chain(builtins).chain(features).chain(listed).chain(unlisted);
     let scalars = Scalar::VARIANTS.iter().map(Scalar::to_string);
-    words.chain(shape_names()).map(String::from).chain(scalars).chain(styles::all_choices())
+    let dims = Dim::VARIANTS.iter().map(Dim::to_string);
+    words
+        .chain(shape_names())
+        .map(String::from)
+        .chain(scalars)
+        .chain(dims)
+        .chain(styles::all_choices())
 }
 
 impl FromStr for Avoid {

@@ -19,7 +19,9 @@ use warpcheck_reports::{Counts, CpuSeconds, Kind};
 
 use super::{Source, omissions, styles};
 use crate::error::{Error, Result};
-use crate::judge::{Context, Deadline, Reason, Validation, Verdict, judge, signature};
+use crate::judge::{
+    Context, Deadline, Failure, Reason, Symptom, Validation, Verdict, judge, signature,
+};
 use crate::meter::timed;
 use crate::route::{Lowering, Trail};
 
@@ -164,6 +166,13 @@ impl Prober<'_> {
             {
                 Some(Answer::Refused(signature::of_refusal(&why.detail), traits))
             }
+            // Another compiler takes the text. That is a finding, unless a whole type or feature is missing.
+            Verdict::Failed(Failure { symptom: Symptom::Refused(said), .. }) => {
+                let whole = traits
+                    .into_iter()
+                    .filter(|it| matches!(it, Trait::Type(_) | Trait::Feature(_)));
+                Some(Answer::Refused(signature::of_refusal(&said), whole.collect()))
+            }
             _ => None,
         })
     }
@@ -172,7 +181,12 @@ impl Prober<'_> {
     fn answers(&self, source: &Source, index: u64, cx: &mut Context) -> Result<Vec<Answer>> {
         let made = timed(&mut cx.cpu.generate, || source.generate(None, &entropy(SEED, index)));
         let Ok((generated, style, _)) = made else { return Ok(Vec::new()) };
+        let style = if source.dialect().is_some() { back::Style::default() } else { style };
         let (reason, mut traits) = match self.show(source, &generated, &style, cx)? {
+            Some(Answer::Refused(reason, mut traits)) if source.dialect().is_some() => {
+                traits.retain(|it| !it.is_of_style() && *it != Trait::WriteOnly);
+                return Ok(vec![Answer::Refused(reason, traits)]);
+            }
             Some(Answer::Refused(reason, traits)) => (reason, traits),
             other => return Ok(Vec::from_iter(other)),
         };
@@ -272,7 +286,9 @@ pub(crate) fn learn(source: &mut Source, deadline: &Deadline, cancel: &Cancel) -
     if may_refuse.first() == Some(&true) {
         lessons = learn_refusals(source, &Prober { deadline, cancel })?;
     }
-    let asked = omissions::ALL.par_iter().filter(|_| may_refuse.contains(&true)).map(|omission| {
+    // Our own text asks for none of what tools omit.
+    let may_omit = may_refuse.contains(&true) && source.dialect().is_none();
+    let asked = omissions::ALL.par_iter().filter(|_| may_omit).map(|omission| {
         let mut cx = context(&Cancel::default());
         Ok((omission.is_made_by(source, &mut cx)?.then_some(omission), cx.cpu))
     });

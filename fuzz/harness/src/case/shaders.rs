@@ -271,7 +271,8 @@ fn variant(
     } else {
         source.passes.with_seed(seed)
     };
-    let (program, route) = (Artifact::from(program), source.route(&Lowering { passes, style }));
+    let (program, route) =
+        (Artifact::from(program), source.route(&source.lowering(passes, style, seed)));
     if !route.is_ours() {
         let mut own = Context { validation: Validation::Always, ..cx.clone() };
         let case = Case { program: program.clone(), reference: Some(run.clone()) };

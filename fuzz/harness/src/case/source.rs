@@ -6,6 +6,7 @@ use arbitrary::Unstructured;
 use warpcheck_compiler::air;
 use warpcheck_compiler::back::Style;
 use warpcheck_compiler::passes::Pipeline;
+use warpcheck_compiler::source::{Dialect, Syntax};
 use warpcheck_generator::{Config, Generated, Profile, generate_nth};
 use warpcheck_ir::{Access, BufferDecl, GlobalKind};
 use warpcheck_oracle::{Execution, Options};
@@ -14,7 +15,7 @@ use super::{Avoid, Case, styles};
 use crate::error::Result;
 use crate::judge::{Context, Discard, Reason, Trial, Verdict, interpret, judge};
 use crate::meter::{caught, stable_hash, timed};
-use crate::route::{Artifact, Choice, Form, Lowering, Route, Target, validate};
+use crate::route::{Artifact, Choice, Form, Language, Lowering, Route, Target, validate};
 
 /// The first bytes decide the style, the passes and a tool's flags, and the rest the program.
 const HEADER: usize = 48;
@@ -49,7 +50,7 @@ pub struct Drawn {
     pub reference: Result<Execution, Discard>,
     pub(crate) origin: Origin,
     /// Settles what else the case draws.
-    pub(crate) seed: u64,
+    pub seed: u64,
 }
 
 /// Where a program comes from.
@@ -73,7 +74,7 @@ impl Source {
     pub fn new(target: Target) -> Self {
         let mut config = Config::new(match target.stages.is_ours() {
             true => target.profile().clone(),
-            false if target.reads_air() => air::device(),
+            false if target.language() == Some(Language::Air) => air::device(),
             false => validate::checkable(target.profile()),
         });
         let mut passes = Pipeline::none();
@@ -82,8 +83,13 @@ impl Source {
             (config.mean_size, config.invocations, config.pass_shapes) = (80, 64, 70);
             passes = Pipeline::random(0);
         }
-        if target.reads_air() {
-            air::restrict(&mut config.avoid);
+        match target.language().map(Language::dialect) {
+            Some(Some(dialect)) => {
+                dialect.restrict(&mut config.device, &mut config.avoid);
+                config.avoid.extend(target.stages.lacks(dialect).into_iter().map(String::from));
+            }
+            Some(None) => air::restrict(&mut config.avoid),
+            None => {}
         }
         Self { target, config, passes, has_chosen_passes: false, write_only: true }
     }
@@ -91,6 +97,28 @@ impl Source {
     /// Makes programs do without these.
     pub fn avoid(&mut self, names: impl IntoIterator<Item = Avoid>) {
         self.config.avoid.extend(names.into_iter().map(|name| name.to_string()));
+    }
+
+    /// The shading language that the target reads.
+    pub(crate) fn dialect(&self) -> Option<Dialect> {
+        self.target.language()?.dialect()
+    }
+
+    /// The habits of the case with this `seed` in `dialect`.
+    pub fn syntax(&self, seed: u64, dialect: Dialect) -> Syntax {
+        let mut syntax = Syntax::drawn(seed, dialect);
+        syntax.habits.retain(|&habit| !self.config.avoid.contains(&styles::of_habit(habit)));
+        syntax
+    }
+
+    /// How the case with this `seed` is compiled. Beside text, SPIR-V is only for checks, so it is plain.
+    pub(crate) fn lowering(&self, passes: Pipeline, style: Style, seed: u64) -> Lowering {
+        match self.dialect() {
+            Some(dialect) => {
+                Lowering { syntax: self.syntax(seed, dialect), ..Lowering::with(passes) }
+            }
+            None => Lowering { style, ..Lowering::with(passes) },
+        }
     }
 
     /// The route on which the target gets IR that is compiled so. The oracle takes it as it is.
@@ -151,8 +179,7 @@ impl Source {
             });
         }
         let Generated { case, profile, shapes, .. } = generated;
-        let route =
-            self.route(&Lowering { passes: self.passes.with_seed(seed), style: style.clone() });
+        let route = self.route(&self.lowering(self.passes.with_seed(seed), style.clone(), seed));
         let route = route.settled(|position| Some(Choice::Seed(seed ^ position as u64)));
         Ok(Drawn {
             program: case.into(),
@@ -169,12 +196,14 @@ impl Source {
     pub(crate) fn judge(&self, route: &mut Route, case: Case, cx: &mut Context) -> Result<Trial> {
         let mut trial = judge(route, case, cx)?;
         let may_refuse = trial.artifacts[0].form() == Form::Ir
+            && route.source().is_none()
             && route.tools().next().is_some_and(|tool| tool.may_refuse());
         if may_refuse
             && matches!(&trial.verdict, Verdict::NoVerdict(it) if it.reason == Reason::Refused)
         {
-            let Lowering { passes, style } = route.lowering();
-            let plain = self.route(&Lowering { passes, style: styles::conventional(&style) });
+            let drawn = route.lowering();
+            let plain =
+                self.route(&Lowering { style: styles::conventional(&drawn.style), ..drawn });
             let ours = plain.compilers[..plain.first_of_target()].iter().cloned();
             route.compilers.splice(..route.first_of_target(), ours);
             let case = Case { program: trial.artifacts.swap_remove(0), reference: trial.reference };

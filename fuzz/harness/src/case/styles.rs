@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use arbitrary::Unstructured;
 use warpcheck_compiler::back::{Integers, Style};
+use warpcheck_compiler::source::Habit;
 use warpcheck_generator::entropy;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::spirv::SpirvVersion;
@@ -26,13 +27,20 @@ pub(crate) fn choices(style: &Style) -> BTreeSet<String> {
     choices
 }
 
+/// The name by which a habit of text is avoided.
+pub(crate) fn of_habit(habit: Habit) -> String {
+    format!("syntax={habit}")
+}
+
 /// Every choice that a campaign's styles can make.
 pub(crate) fn all_choices() -> BTreeSet<String> {
     let device = DeviceProfile::full();
     let drawn = |index| Style::arbitrary_for(&mut Unstructured::new(&entropy(0, index)), &device);
     // No choice is so rare that this many styles would miss it.
     static ALL: OnceLock<BTreeSet<String>> = OnceLock::new();
-    ALL.get_or_init(|| (0..400).flat_map(|index| choices(&drawn(index))).collect()).clone()
+    let habits = <Habit as strum::VariantArray>::VARIANTS.iter().copied().map(of_habit);
+    ALL.get_or_init(|| (0..400).flat_map(|index| choices(&drawn(index))).chain(habits).collect())
+        .clone()
 }
 
 /// The nearest style to `style` that makes none of the choices in `avoided`.

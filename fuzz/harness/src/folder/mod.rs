@@ -36,6 +36,8 @@ struct Files {
     missing: Vec<(String, String)>,
     /// Those of `repro.amber`.
     gaps: AmberGaps,
+    /// The file in a shading language that the faulty tool read.
+    source: Option<String>,
 }
 
 impl Files {
@@ -120,10 +122,15 @@ fn files(dossier: &Dossier) -> (Files, Record) {
         files.put_each("repro", &case.clone().into());
     }
     let given = shown.given().0.last().filter(|given| matches!(given.form(), Form::Text(_)));
-    given.iter().for_each(|text| files.put_each("repro", text));
+    given.or(dossier.glsl.as_ref()).iter().for_each(|text| files.put_each("repro", text));
+    let source =
+        given.and_then(|it| if let Artifact::Text(it) = it { it.language.dialect() } else { None });
+    files.source = source.map(|it| format!("repro.{}", Form::Text(it.into()).extension()));
     if let (Stage::Tool(_), Some(Artifact::Spirv(output))) = (shown.failure.stage, shown.made()) {
-        let script =
-            write_amber(&expecting(output, &right, lanes), "What the tool made of repro.amber");
+        let script = write_amber(
+            &expecting(output, &right, lanes),
+            &format!("What the tool made of {}", files.source.as_deref().unwrap_or("repro.amber")),
+        );
         files.add("output.amber", script);
     }
     let whole = &dossier.earlier.whole;

@@ -27,16 +27,23 @@ pub(super) fn write(record: &Record, input: Option<&SpirvCase>, files: &Files) -
     };
     let mut parts = vec![format!("# {}", escaped(&finding.title))];
     parts.extend(standing.map(String::from));
-    let sections = [
+    let mut sections = [
         ("To reproduce", reproduce(record, input, files)),
         ("Expected and actual", values(record)),
         ("What happened", happened(record)),
-        ("Versions and features", vec![table(["", ""], facts(record, input))]),
+        (
+            "Versions and features",
+            vec![table(["", ""], facts(record, input.filter(|_| files.source.is_none())))],
+        ),
         ("The chain", chain(record)),
         ("The program", program(record, files)),
         ("Its inputs", input.map(|case| inputs(record, case)).unwrap_or_default()),
-        ("Why it is defined", vec![definedness(record)]),
+        ("Why it is defined", vec![definedness(record, files)]),
     ];
+    if files.source.is_some() {
+        // A short file in their own language is what maintainers look at first.
+        sections[..7].rotate_right(2);
+    }
     for (heading, paragraphs) in sections.into_iter().filter(|it| !it.1.is_empty()) {
         parts.push(format!("## {heading}"));
         parts.extend(paragraphs);
@@ -101,13 +108,22 @@ fn reproduce(record: &Record, input: Option<&SpirvCase>, files: &Files) -> Vec<S
                 .into(),
         );
     }
-    if record.command.is_some() && finding.kind == Kind::WrongResult && files.has("repro.amber") {
+    if files.source.is_some() && finding.kind == Kind::WrongResult && files.has("output.amber") {
+        parts.push("`output.amber` runs what the tool wrote on these inputs, and expects the right values.".into());
+    } else if record.command.is_some()
+        && finding.kind == Kind::WrongResult
+        && files.has("repro.amber")
+    {
         let output = if files.has("output.amber") {
             " `output.amber` is the same test on what the tool wrote."
         } else {
             ""
         };
         parts.push(format!("`repro.amber` runs `repro.spv` and expects the right values.{output}"));
+    }
+    if files.source.is_none() && files.has("repro.glsl") {
+        let command = "glslangValidator --target-env vulkan1.1 -S comp repro.glsl";
+        parts.push(format!("It also fails on what `{command}` writes."));
     }
     parts.extend(
         spec.map(|_| format!("With warpcheck, in this folder:\n\n{}", fenced("sh", &replay))),
@@ -166,6 +182,8 @@ fn facts(record: &Record, input: Option<&SpirvCase>) -> Vec<[String; 2]> {
     let required = input.iter().flat_map(|case| &case.launch.requires).map(ToString::to_string);
     rows.push(("Also requires", required.collect::<Vec<_>>().join(", ")));
     rows.extend(record.subgroup_size.map(|lanes| ("Subgroup size", lanes.to_string())));
+    let syntax = record.recipe.iter().filter_map(|it| it.syntax.as_ref());
+    rows.extend(syntax.map(|it| ("Syntax that it needs", it.to_string())));
     if let Some(recipe) = record.recipe.as_ref().filter(|_| finding.ours) {
         rows.extend([("Passes", recipe.passes.clone()), ("Style", recipe.style.to_string())]);
     }
@@ -218,6 +236,7 @@ fn chain(record: &Record) -> Vec<String> {
 /// `repro.wir` is shown only where it is the reproducer, and not a step on the way to it.
 fn program(record: &Record, files: &Files) -> Vec<String> {
     let is_shown = |name: &&String| match name.strip_prefix("repro.") {
+        _ if files.source.is_some() => files.source.as_ref() == Some(name),
         Some("wir") => record.recipe.is_some(),
         Some("amber" | "shader_test" | "spv") | None => false,
         Some(_) => true,
@@ -246,10 +265,11 @@ fn inputs(record: &Record, case: &SpirvCase) -> Vec<String> {
     vec![table(["", "At the start"], rows)]
 }
 
-fn definedness(record: &Record) -> String {
+fn definedness(record: &Record, files: &Files) -> String {
     let valid = record
         .validator
         .as_ref()
+        .filter(|_| files.source.is_none())
         .map(|it| format!("The module passes `spirv-val` ({}). ", escaped(it)));
     format!(
         "{}warpcheck's reference interpreter ran the program to its end on these inputs and met no undefined \

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use warpcheck_compiler::back::Style;
+use warpcheck_compiler::source::Syntax;
 use warpcheck_gpu_runner::environment::Variables;
 use warpcheck_ir::spirv::Spirv;
 use warpcheck_ir::text;
@@ -69,17 +70,24 @@ pub struct Record {
 pub(crate) struct Recipe {
     pub(super) passes: String,
     pub(super) style: Style,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) syntax: Option<Syntax>,
 }
 
 impl Recipe {
-    pub fn of(Lowering { passes, style }: &Lowering) -> Self {
-        Self { passes: passes.to_string(), style: style.clone() }
+    pub fn of(Lowering { passes, style, syntax }: &Lowering) -> Self {
+        let syntax = Some(syntax.clone()).filter(|it| !it.habits.is_empty());
+        Self { passes: passes.to_string(), style: style.clone(), syntax }
     }
 
     /// It was read from the file at `path`.
     pub fn lowering(&self, path: &Path) -> Result<Lowering> {
         let passes = self.passes.parse().map_err(|error| FileError::invalid(path, error))?;
-        Ok(Lowering { passes, style: self.style.clone() })
+        Ok(Lowering {
+            passes,
+            style: self.style.clone(),
+            syntax: self.syntax.clone().unwrap_or_default(),
+        })
     }
 }
 

@@ -8,12 +8,14 @@ pub(crate) mod against;
 mod context;
 pub(crate) mod crash;
 mod deadline;
+mod peers;
 pub(crate) mod signature;
 mod standard;
 mod symptom;
 mod verdict;
 mod walk;
 
+use warpcheck_compiler::source;
 use warpcheck_ir::launch::Contents;
 use warpcheck_oracle::{Execution, Options};
 use warpcheck_reports::Compared;
@@ -69,7 +71,15 @@ pub fn judge(route: &Route, case: impl Into<Case>, cx: &mut Context) -> Result<T
         return Err(Error::Interrupted);
     }
     cx.took = warpcheck_gpu_runner::Times::default();
-    let Case { program, reference } = case.into();
+    let Case { mut program, mut reference } = case.into();
+    if let (Artifact::Ir(case), Some(_)) = (&mut program, route.source())
+        && case.launch.expectations.is_empty()
+        && source::is_strict(&case.module)
+    {
+        // Text promises less of floats, so its compiler is held to less.
+        source::loosen(&mut case.module);
+        reference = None;
+    }
     let is_bare = route.is_bare();
     let mut trial =
         match !program.launch().expectations.is_empty() || is_bare && reference.is_none() {

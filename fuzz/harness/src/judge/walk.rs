@@ -4,6 +4,7 @@ use warpcheck_oracle::Options;
 use warpcheck_reports::Kind;
 
 use super::context::{Context, Validation};
+use super::peers::{Peers, admits_lack};
 use super::standard::{Output, Standard, interpret};
 use super::symptom::Symptom;
 use super::verdict::{Discard, Failure, Reason, Stage, Stop, Verdict};
@@ -180,11 +181,8 @@ impl<'a> Walk<'a> {
     /// The first stage that is wrong, given that the one of `halt` seems to be.
     fn back(&mut self, Halt(index, stop): Halt) -> Halt {
         let halt = match (stop, self.route.stage(index)) {
-            (Stop::NoVerdict(Discard { reason: Reason::Refused, detail }), Stage::Tool(1..)) => {
-                match self.trial.artifacts[index].form() {
-                    Form::Text(_) => self.against_writer(index, Symptom::Unreadable(detail).into()),
-                    Form::Ir | Form::Spirv => Halt(index, Symptom::Refused(detail).into()),
-                }
+            (Stop::NoVerdict(Discard { reason: Reason::Refused, detail }), Stage::Tool(_)) => {
+                self.refusal(index, detail).unwrap_or_else(|error| Halt(index, error.into()))
             }
             (stop, _) => Halt(index, stop),
         };
@@ -194,7 +192,56 @@ impl<'a> Walk<'a> {
             Stop::NoVerdict(_) if halt.0 >= first => self.validate_before(first),
             Stop::NoVerdict(_) | Stop::Error(_) => Ok(()),
         };
-        checked.err().unwrap_or(halt)
+        let halt = checked.err().unwrap_or(halt);
+        match self.is_text_wrong(&halt) {
+            Ok(true) => self.against_writer(halt.0, halt.1),
+            Ok(false) => halt,
+            Err(error) => Halt(halt.0, error.into()),
+        }
+    }
+
+    /// Whose fault it is, if anybody's, that the tool at `index` refuses its input in these words.
+    fn refusal(&mut self, index: usize, said: String) -> Result<Halt> {
+        let (given, is_first) =
+            (&self.trial.artifacts[index], index == self.route.first_of_target());
+        let is_text = matches!(given.form(), Form::Text(_));
+        let is_lacking = is_text && (admits_lack(&said) || is_first && self.uses_lacking());
+        let peers = Peers { text: given, route: self.route };
+        Ok(match (is_text, is_first) {
+            _ if is_lacking => Halt(index, Reason::Refused.because(said).into()),
+            (true, _) if peers.accept(self.cx)? => Halt(index, Symptom::Refused(said).into()),
+            (_, true) => Halt(index, Reason::Refused.because(said).into()),
+            (true, false) => self.against_writer(index, Symptom::Unreadable(said).into()),
+            (false, false) => Halt(index, Symptom::Refused(said).into()),
+        })
+    }
+
+    /// Whether the case has a type or an op that the target is known to lack.
+    fn uses_lacking(&self) -> bool {
+        let lacks = self.route.source().map(|it| self.route.lacks(it.1)).unwrap_or_default();
+        let funcs =
+            Trail(&self.trial.artifacts).ir().into_iter().flat_map(|it| it.module.funcs.values());
+        funcs.flat_map(|func| func.all_insts().map(move |inst| (func, &func[inst]))).any(
+            |(func, data)| {
+                let mut scalars =
+                    data.args.iter().chain(&data.results).filter_map(|&it| func.ty(it).component());
+                lacks.contains(&data.op.name())
+                    || scalars.any(|it| lacks.contains(&&it.to_string()[..]))
+            },
+        )
+    }
+
+    /// Whether a second compiler makes the same wrong result of the text that the stage of `halt` read.
+    fn is_text_wrong(&mut self, Halt(index, stop): &Halt) -> Result<bool> {
+        let (Stop::Failed(symptom), Some([text @ Artifact::Text(_), Artifact::Spirv(made)])) =
+            (stop, self.trial.artifacts.get(*index..index + 2))
+        else {
+            return Ok(false);
+        };
+        let is_wrong =
+            matches!(symptom, Symptom::WrongValues(_) | Symptom::Undefined(_) | Symptom::Endless);
+        Ok(is_wrong
+            && Peers { text, route: self.route }.share((made, symptom), self.standard, self.cx)?)
     }
 
     /// Checks what our stages made, up to the artifact at `last`.

@@ -78,8 +78,8 @@ pub(crate) fn reduce(keeper: &mut Keeper<'_>) -> Result<Milestones> {
 
 /// Whether the failure needs any of our passes, or any style but the default.
 fn has_settings(shown: &Shown) -> bool {
-    let Lowering { passes, style } = shown.route.lowering();
-    !passes.passes().is_empty() || style != Lowering::default().style
+    let Lowering { passes, style, syntax } = shown.route.lowering();
+    !passes.passes().is_empty() || style != Lowering::default().style || !syntax.habits.is_empty()
 }
 
 /// Cuts the faulty tool's flags down, if it can to one pass and the very module that this pass gets wrong.

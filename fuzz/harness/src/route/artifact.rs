@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use warpcheck_compiler::source::Dialect;
 use warpcheck_ir::launch::Launch;
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::{Case, text};
@@ -17,6 +18,27 @@ pub enum Language {
     Glsl,
     Hlsl,
     Slang,
+}
+
+impl From<Dialect> for Language {
+    fn from(dialect: Dialect) -> Self {
+        match dialect {
+            Dialect::Wgsl => Self::Wgsl,
+            Dialect::Glsl => Self::Glsl,
+            Dialect::Hlsl => Self::Hlsl,
+            Dialect::Slang => Self::Slang,
+        }
+    }
+}
+
+impl Language {
+    /// Itself, if it is a shading language.
+    pub fn dialect(self) -> Option<Dialect> {
+        <Dialect as strum::VariantArray>::VARIANTS
+            .iter()
+            .copied()
+            .find(|&it| Self::from(it) == self)
+    }
 }
 
 /// A form of code.

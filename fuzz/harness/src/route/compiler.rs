@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use warpcheck_compiler::source::Dialect;
+
 use super::Route;
 use super::artifact::{Artifact, Form, Trail};
 use super::ours::Lowering;
@@ -85,6 +87,11 @@ pub(crate) trait Compiler: Send + Sync {
     /// Itself with smaller settings, the boldest first.
     fn simpler(&self) -> Vec<Step> {
         fewer_parts(self)
+    }
+
+    /// The shading language that it writes, if it is our writer.
+    fn dialect(&self) -> Option<Dialect> {
+        None
     }
 
     /// Notes its settings, if it is one of ours that a finding must be able to make again.

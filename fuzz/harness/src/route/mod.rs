@@ -5,6 +5,7 @@ mod artifact;
 mod compiler;
 mod driver;
 mod executor;
+pub(crate) mod front_ends;
 mod identity;
 mod nudge;
 mod ours;
@@ -14,11 +15,13 @@ mod target;
 mod template;
 mod tool;
 pub(crate) mod validate;
+mod writer;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use warpcheck_compiler::source::Dialect;
 use warpcheck_gpu_runner::Times;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::spirv::SpirvCase;
@@ -35,7 +38,8 @@ pub use self::ours::{Lowering, import, import_one};
 pub use self::spec::{SpecError, TargetSpec};
 pub use self::spirv_opt::{PASSES as SPIRV_OPT_PASSES, PREPARATION as SPIRV_OPT_PREPARATION};
 pub use self::target::{DriverSetup, Target};
-pub use self::tool::CompileFn;
+pub use self::tool::{CompileFn, FrontEndFn};
+pub(crate) use self::writer::SourceWriter;
 use crate::error::Result;
 use crate::judge::{Context, Stage, Stop};
 
@@ -108,6 +112,25 @@ impl Route {
         lowering
     }
 
+    /// The index of our writer of a shading language, and that language.
+    pub(crate) fn source(&self) -> Option<(usize, Dialect)> {
+        self.compilers.iter().enumerate().find_map(|(index, it)| Some((index, it.dialect()?)))
+    }
+
+    /// What its first tool is known to lack of the language that we write for it, as names to avoid.
+    pub(crate) fn lacks(&self, dialect: Dialect) -> Vec<&'static str> {
+        let names = Vec::from_iter(self.tools().map(|tool| tool.name()));
+        let known =
+            names.iter().flat_map(|name| front_ends::FrontEnd::run_by(name, dialect.into()));
+        known.flat_map(|it| it.lacks.split_whitespace()).collect()
+    }
+
+    /// The same up to the stage at `index`, and then the front end that `steps` are, and the oracle.
+    pub(crate) fn through(&self, index: usize, steps: &[Step]) -> Self {
+        let compilers = self.compilers[..index].iter().chain(steps).cloned().collect();
+        Self { compilers, executor: Executor::Oracle, ..self.unhurried() }
+    }
+
     /// The compilers under test.
     pub(crate) fn tools(&self) -> impl Iterator<Item = &Step> {
         self.compilers.iter().filter(|compiler| !compiler.stage().is_ours())
@@ -131,6 +154,10 @@ impl Route {
     /// Whether it ends in a driver that runs nothing.
     pub(crate) fn only_compiles(&self) -> bool {
         matches!(&self.executor, Executor::Driver(driver) if driver.only_compiles())
+    }
+
+    pub(crate) fn has_driver(&self) -> bool {
+        matches!(self.executor, Executor::Driver(_))
     }
 
     pub(crate) fn is_baseline(&self) -> bool {

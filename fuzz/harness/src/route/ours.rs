@@ -6,6 +6,7 @@ use warpcheck_compiler::air;
 use warpcheck_compiler::back::{self, Style};
 use warpcheck_compiler::front::spirv::{self, ImportError};
 use warpcheck_compiler::passes::{self, Pipeline};
+use warpcheck_compiler::source::Syntax;
 use warpcheck_ir::device::DeviceProfile;
 use warpcheck_ir::launch::{Launch, ShaderId};
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
@@ -17,13 +18,15 @@ use super::compiler::{Compiler, Step};
 use crate::judge::{Context, Reason, Stage, Stop, Symptom};
 use crate::meter::{caught, timed};
 
-/// How our compiler turns a program into SPIR-V.
+/// How our compiler turns a program into SPIR-V or text.
 #[derive(Clone, Debug)]
 pub struct Lowering {
     /// The passes that it goes through.
     pub passes: Pipeline,
     /// How the back end writes it.
     pub style: Style,
+    /// How it is written for a tool that reads a shading language.
+    pub syntax: Syntax,
 }
 
 impl Default for Lowering {
@@ -36,7 +39,7 @@ impl Default for Lowering {
 impl Lowering {
     /// `passes`, and the default style.
     pub fn with(passes: Pipeline) -> Self {
-        Self { passes, style: Style::default() }
+        Self { passes, style: Style::default(), syntax: Syntax::default() }
     }
 
     /// No passes, and a style that keeps the version of `words`.
@@ -97,7 +100,7 @@ pub fn import_one(case: &SpirvCase) -> Result<(Case, Lowering), crate::Error> {
     Ok((Case { module, launch }, Lowering::like(words)))
 }
 
-fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Stop> {
+pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Stop> {
     caught(work).map_err(|panic| Symptom::Panicked(panic).into())
 }
 
@@ -105,7 +108,7 @@ fn invalid(problem: impl ToString) -> Stop {
     Symptom::Invalid(problem.to_string()).into()
 }
 
-fn verified(module: &Module) -> Result<Verified<'_>, Stop> {
+pub(super) fn verified(module: &Module) -> Result<Verified<'_>, Stop> {
     verify(module).map_err(invalid)
 }
 

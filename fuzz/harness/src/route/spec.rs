@@ -6,7 +6,8 @@ use std::str::FromStr;
 
 use warpcheck_gpu_runner::{Reach, Selector};
 
-use super::artifact::{Form, Language};
+use super::artifact::Form;
+use super::front_ends::FrontEnd;
 use super::spirv_opt;
 use super::template::{Template, Way};
 
@@ -26,6 +27,7 @@ pub(super) enum ToolSpec {
     SpirvOpt(Option<Vec<String>>),
     /// With its text.
     Command(String, Template),
+    Named(&'static FrontEnd),
 }
 
 /// What runs the last compiler's output.
@@ -79,6 +81,7 @@ impl ToolSpec {
         match self {
             Self::SpirvOpt(_) => vec![Form::Spirv],
             Self::Command(_, template) => template.forms(Way::In),
+            Self::Named(it) => it.template().forms(Way::In),
         }
     }
 
@@ -86,16 +89,19 @@ impl ToolSpec {
         match self {
             Self::SpirvOpt(_) => Form::Spirv,
             Self::Command(_, template) => template.writes(),
+            Self::Named(it) => it.template().writes(),
         }
     }
 }
 
 impl TargetSpec {
-    /// Whether running it does no more than load an installed driver or run `spirv-opt`'s passes.
+    /// Whether running it does no more than load an installed driver, or run `spirv-opt`'s passes or a named
+    /// compiler.
     pub fn is_harmless(&self) -> bool {
         let is_harmless = |tool: &ToolSpec| match tool {
             ToolSpec::SpirvOpt(flags) => flags.iter().flatten().all(|it| spirv_opt::is_pass(it)),
             ToolSpec::Command(..) => false,
+            ToolSpec::Named(_) => true,
         };
         // A manifest names a library, which may be any code.
         self.tools.iter().all(is_harmless)
@@ -140,7 +146,9 @@ impl TargetSpec {
 
     /// Each stage must read what the one before writes, and the last must give SPIR-V.
     fn check_forms(&self) -> Result<(), SpecError> {
-        let mut given = vec![Form::Spirv, Form::Text(Language::Air)];
+        let texts =
+            self.tools.iter().take(1).flat_map(ToolSpec::reads).filter(|&it| it != Form::Spirv);
+        let mut given = Vec::from_iter([Form::Spirv].into_iter().chain(texts.take(1)));
         for (index, tool) in self.tools.iter().enumerate() {
             if let Some(form) = tool.reads().into_iter().find(|form| !given.contains(form)) {
                 let (number, form) = (index + 1, form.extension());
@@ -169,9 +177,10 @@ impl FromStr for TargetSpec {
             let (head, rest) = stage.split_once(':').map_or((stage, None), |(a, b)| (a, Some(b)));
             match (head, rest) {
                 _ if end.is_some() => {
-                    return Err(SpecError(format!(
-                        "only spirv-opt and cmd: can stand before `{THEN}`"
-                    )));
+                    return Err(SpecError(format!("only a compiler can stand before `{THEN}`")));
+                }
+                _ if FrontEnd::named(stage).is_some() => {
+                    tools.extend(FrontEnd::named(stage).map(ToolSpec::Named))
                 }
                 ("spirv-opt", flags) => {
                     let flags = flags.map(words).transpose()?.filter(|flags| !flags.is_empty());
@@ -198,7 +207,8 @@ impl FromStr for TargetSpec {
                 _ => {
                     return Err(SpecError(format!(
                         "unknown target `{stage}`; targets are oracle, self, vulkan[:INDEX|NAME|ICD.json], \
-                         vulkan-compile[:...], spirv-opt[:FLAGS], cmd:TEMPLATE, test:TEMPLATE, and chains \
+                         vulkan-compile[:...], spirv-opt[:FLAGS], naga, tint, glslang[:hlsl], \
+                         slang[:hlsl|glsl], dxc, cmd:TEMPLATE, test:TEMPLATE, and chains \
                          such as `A{THEN}B{THEN}vulkan`"
                     )));
                 }

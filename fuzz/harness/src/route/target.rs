@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use warpcheck_compiler::source::Dialect;
 use warpcheck_gpu_runner::environment::Variables;
 use warpcheck_gpu_runner::{Times, WorkerConfig};
 use warpcheck_ir::device::DeviceProfile;
@@ -15,8 +16,8 @@ use super::identity::Identity;
 use super::ours::{AirWriter, Import, Lowering, Recompile, Supplied};
 use super::spec::{End, TargetSpec, ToolSpec};
 use super::spirv_opt::SpirvOpt;
-use super::tool::{CompileFn, Function, Tool};
-use super::{Route, RunLimits, nudge, validate};
+use super::tool::{Callable, CompileFn, FrontEndFn, Function, Tool};
+use super::{Route, RunLimits, SourceWriter, nudge, validate};
 use crate::error::{Error, Result};
 use crate::judge::{Context, Verdict, judge};
 
@@ -59,22 +60,34 @@ impl Target {
                 Executor::Test(Arc::new(Test::open(template.clone())?))
             }
         };
-        let open = |(position, tool): (usize, &ToolSpec)| -> Result<Step> {
-            Ok(match tool.clone() {
-                ToolSpec::SpirvOpt(flags) => Arc::new(SpirvOpt::open(position, flags)?),
+        let mut tools = Vec::<Step>::new();
+        for tool in &spec.tools {
+            let position = tools.len();
+            match tool.clone() {
+                ToolSpec::Named(front_end) => tools.extend(front_end.open(position)?),
+                ToolSpec::SpirvOpt(flags) => tools.push(Arc::new(SpirvOpt::open(position, flags)?)),
                 ToolSpec::Command(text, template) => {
                     warpcheck_process::adopt_orphans();
-                    Arc::new(Tool { position, text, identity: Identity::of(&template)?, template })
+                    let identity = Identity::of(&template)?;
+                    tools.push(Arc::new(Tool { position, text, identity, template }));
                 }
-            })
-        };
-        let tools = spec.tools.iter().enumerate().map(open).collect::<Result<_>>()?;
+            }
+        }
         let target = Self::new(spec.to_string(), tools, executor, *limits)?;
         Ok(Self { is_self: matches!(spec.end, End::Own), ..target })
     }
 
     /// A compiler in this process. It has no limit on time or memory; a panic is a crash.
     pub fn from_function(name: &str, compile: Arc<CompileFn>) -> Result<Self> {
+        Self::in_process(name, Callable::Words(compile))
+    }
+
+    /// The same for a compiler of text in `dialect`.
+    pub fn from_front_end(name: &str, dialect: Dialect, compile: Arc<FrontEndFn>) -> Result<Self> {
+        Self::in_process(name, Callable::Text(dialect, compile))
+    }
+
+    fn in_process(name: &str, compile: Callable) -> Result<Self> {
         let function = Arc::new(Function { name: name.into(), compile });
         Self::new(name.into(), vec![function], Executor::Oracle, RunLimits::default())
     }
@@ -184,7 +197,7 @@ impl Target {
 
     /// Whether it ends in a driver.
     pub(crate) fn has_driver(&self) -> bool {
-        matches!(self.stages.executor, Executor::Driver(_))
+        self.stages.has_driver()
     }
 
     /// Whether it is our own compiler.
@@ -201,18 +214,22 @@ impl Target {
             (Form::Spirv, Some(lowering)) => vec![Arc::new(Recompile(lowering.passes.clone()))],
             _ => Vec::new(),
         };
-        if self.reads_air() {
+        if let Some(language) = self.language() {
             steps.extend((form == Form::Spirv).then(|| Arc::new(Import) as Step));
-            steps.push(Arc::new(AirWriter));
+            let syntax = lowering.map(|it| it.syntax.clone()).unwrap_or_default();
+            steps.push(match language.dialect() {
+                Some(dialect) => Arc::new(SourceWriter { dialect, syntax, kept: None }),
+                None => Arc::new(AirWriter),
+            });
         }
         steps.extend(self.stages.compilers.iter().cloned());
         Route { compilers: steps, ..self.stages.clone() }
     }
 
-    /// Whether its first tool reads AIR text.
-    pub(crate) fn reads_air(&self) -> bool {
-        let first = self.stages.compilers.first();
-        first.is_some_and(|tool| tool.reads().contains(&Form::Text(Language::Air)))
+    /// The text that its first tool reads.
+    pub fn language(&self) -> Option<Language> {
+        let mut forms = self.stages.compilers.first()?.reads().into_iter();
+        forms.find_map(|form| if let Form::Text(language) = form { Some(language) } else { None })
     }
 
     /// If it runs cases on a GPU, keeps that to so many `workers`, and says so.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use warpcheck_compiler::source::Dialect;
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_process::stack::Stack;
 use warpcheck_process::{Exit, Ran};
@@ -17,6 +18,13 @@ use crate::meter::{caught, timed};
 
 /// A compiler in this process: words in, and words or a refusal out.
 pub type CompileFn = dyn Fn(&[u32]) -> Result<Vec<u32>, String> + Send + Sync;
+/// The same, with text in.
+pub type FrontEndFn = dyn Fn(&str) -> Result<Vec<u32>, String> + Send + Sync;
+
+pub(super) enum Callable {
+    Words(Arc<CompileFn>),
+    Text(Dialect, Arc<FrontEndFn>),
+}
 
 /// A `cmd:` at some `position` in its chain.
 pub(super) struct Tool {
@@ -126,7 +134,7 @@ fn ended_well(ran: &Ran, traced: Stack, route: &Route) -> Result<(), Stop> {
 /// It has no limit on time or memory, and a panic is a crash.
 pub(super) struct Function {
     pub name: String,
-    pub compile: Arc<CompileFn>,
+    pub compile: Callable,
 }
 
 impl Compiler for Function {
@@ -135,18 +143,29 @@ impl Compiler for Function {
     }
 
     fn compile(&self, trail: Trail<'_>, _: &Route, cx: &mut Context) -> Result<Artifact, Stop> {
-        let mut case = trail.spirv().expect("the judge has seen SPIR-V on the trail").clone();
-        for module in case.shaders.values_mut() {
-            let words = timed(&mut cx.cpu.target, || caught(|| (self.compile)(module.words())));
+        let given =
+            trail.latest(self.reads()[0]).expect("the judge has seen the form on the trail");
+        let mut case = SpirvCase { shaders: Default::default(), launch: given.launch().clone() };
+        for file in given.files() {
+            let call = || match &self.compile {
+                Callable::Words(compile) => {
+                    compile(Spirv::from_bytes(&file).map_err(|it| it.to_string())?.words())
+                }
+                Callable::Text(_, compile) => compile(&String::from_utf8_lossy(&file)),
+            };
+            let words = timed(&mut cx.cpu.target, || caught(call));
             let words = words.map_err(Symptom::Panicked)?;
             let words = words.map_err(|refusal| Reason::Refused.because(refusal))?;
-            *module = Spirv::from_words(words).map_err(garbage)?;
+            case.shaders.push(Spirv::from_words(words).map_err(garbage)?);
         }
         Ok(case.into())
     }
 
     fn reads(&self) -> Vec<Form> {
-        vec![Form::Spirv]
+        match self.compile {
+            Callable::Words(_) => vec![Form::Spirv],
+            Callable::Text(dialect, _) => vec![Form::Text(dialect.into())],
+        }
     }
 
     fn name(&self) -> String {

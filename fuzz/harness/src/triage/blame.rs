@@ -1,13 +1,17 @@
 //! Names the stage at fault, and asks other targets for a second opinion.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use warpcheck_compiler::source::{Dialect, Syntax};
 use warpcheck_reports::{self as reports, Change, Kind, Witness};
 
 use crate::error::Result;
 use crate::judge::{Stage, Verdict};
-use crate::reduce::{Effort, Shown};
-use crate::route::{Executor, Form, Route, RunLimits, Target};
+use crate::reduce::{Effort, Milestones, Seen, Shown};
+use crate::route::front_ends::installed;
+use crate::route::{
+    Artifact, Executor, Form, Language, Route, RunLimits, SourceWriter, Step, Target,
+};
 
 /// The stage at fault, as far as it is known without another run. Flags that a case drew say something
 /// only once they are `reduced`.
@@ -28,8 +32,18 @@ pub(super) fn plain(shown: &Shown, whole: &Route, reduced: bool) -> String {
     }
 }
 
-/// For lavapipe, whether LLVM's optimiser plays a part.
+/// For lavapipe, whether LLVM's optimiser plays a part. For text between two tools, whether the blame is sure.
 pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
+    let reads_a_tool = matches!(shown.failure.stage, Stage::Tool(1..)) && text_of(shown).is_some();
+    if reads_a_tool && shown.failure.kind() == Kind::WrongResult {
+        let is_cleared =
+            front_ends(shown, effort)?.iter().any(|it| it.verdict == reports::Verdict::Agrees);
+        return Ok(if is_cleared {
+            ""
+        } else {
+            ", or the stage before: no other front end settles it"
+        });
+    }
     let is_drivers = shown.failure.stage == Stage::Executor && shown.failure.kind() != Kind::Hang;
     let unoptimised = is_drivers.then(|| shown.route.without_llvm_optimiser()).transpose()?;
     let Some(route) = unoptimised.flatten() else { return Ok("") };
@@ -38,6 +52,65 @@ pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
         Ok(_) => ", also with LLVM's optimiser off",
         Err(_) => "",
     })
+}
+
+/// The language of the text that the faulty tool read.
+fn text_of(shown: &Shown) -> Option<Language> {
+    match (shown.failure.stage, shown.given().0.last()?.form()) {
+        (Stage::Tool(_), Form::Text(language)) => Some(language),
+        _ => None,
+    }
+}
+
+fn heard(seen: Seen) -> reports::Verdict {
+    match seen {
+        Ok(_) => reports::Verdict::Fails,
+        Err(Verdict::Agreed(_)) => reports::Verdict::Agrees,
+        Err(_) => reports::Verdict::NoVerdict,
+    }
+}
+
+/// What the other compilers of its language make of the text that the faulty tool read.
+fn front_ends(shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
+    let (index, mut all) = (shown.failure.index, Vec::new());
+    for (name, steps) in text_of(shown).into_iter().flat_map(installed) {
+        let versions = Vec::from_iter(steps.iter().map(|it| it.version()));
+        if versions[0] != shown.route.identity(index).1 {
+            let seen = Shown::observe(
+                &shown.route.through(index, steps),
+                shown.program().clone(),
+                effort,
+            )?;
+            all.push(Witness {
+                target: format!("{name} ({})", versions.join(", then ")),
+                verdict: heard(seen),
+            });
+        }
+    }
+    Ok(all)
+}
+
+/// The case of a driver's finding in GLSL, if glslang's code for that makes the driver fail in the same way.
+pub(super) fn as_glsl(
+    shown: &Shown,
+    earlier: &Milestones,
+    effort: &Effort,
+) -> Result<Option<Artifact>> {
+    let is_drivers = shown.failure.stage == Stage::Executor && shown.route.has_driver();
+    let glslang = installed(Language::Glsl).iter().find(|it| it.0 == "glslang");
+    let (Some((case, _)), Some((_, glslang)), true) =
+        (&earlier.in_ir, glslang, is_drivers && shown.failure.kind() != Kind::Hang)
+    else {
+        return Ok(None);
+    };
+    let writer = SourceWriter { dialect: Dialect::Glsl, syntax: Syntax::default(), kept: None };
+    let mut route = shown.route.unhurried();
+    route.compilers =
+        [Arc::new(writer) as Step].into_iter().chain(glslang.iter().cloned()).collect();
+    let seen = Shown::observe(&route, case.clone().into(), effort)?.ok();
+    Ok(seen
+        .filter(|it| shown.failure.is_repeated_by(&it.failure))
+        .map(|mut it| it.artifacts.swap_remove(1)))
 }
 
 /// The targets that are asked about each wrong result: those named, and every installed driver.
@@ -70,9 +143,9 @@ impl Witnesses {
 
     /// What each other target makes of the module that the faulty one got.
     pub(super) fn ask(&self, shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
-        let mut heard = Vec::new();
         let wanted = !shown.failure.stage.is_ours() && shown.failure.change == Change::New;
-        let Some(input) = shown.spirv().filter(|_| wanted) else { return Ok(heard) };
+        let Some(input) = shown.spirv().filter(|_| wanted) else { return Ok(Vec::new()) };
+        let mut all = front_ends(shown, effort)?;
         let faulty = shown.route.identity(shown.failure.index).1;
         let mut versions = vec![&shown.route.info().version, &faulty];
         // Opening the installed drivers pays only for a wrong result.
@@ -89,13 +162,9 @@ impl Witnesses {
                 continue;
             }
             versions.push(version);
-            let verdict = match Shown::observe(&route, input.clone().into(), effort)? {
-                Ok(_) => reports::Verdict::Fails,
-                Err(Verdict::Agreed(_)) => reports::Verdict::Agrees,
-                Err(_) => reports::Verdict::NoVerdict,
-            };
-            heard.push(Witness { target: version.clone(), verdict });
+            let verdict = heard(Shown::observe(&route, input.clone().into(), effort)?);
+            all.push(Witness { target: version.clone(), verdict });
         }
-        Ok(heard)
+        Ok(all)
     }
 }

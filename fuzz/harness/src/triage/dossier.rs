@@ -17,6 +17,8 @@ pub(crate) struct Dossier {
     pub original: Suspect,
     /// The command that makes the original again.
     pub campaign: Option<String>,
+    /// A form of the case on which a driver fails too.
+    pub glsl: Option<Artifact>,
 }
 
 impl Dossier {
@@ -51,7 +53,7 @@ impl Dossier {
                 _ => finding.ops.clone(),
             };
         }
-        let mut dossier = Self { finding, shown, earlier, original, campaign: None };
+        let mut dossier = Self { finding, shown, earlier, original, campaign: None, glsl: None };
         dossier.name();
         dossier
     }
@@ -130,9 +132,14 @@ impl Dossier {
         const LONGEST: usize = 32 << 10;
         let first_module =
             self.shown.spirv().into_iter().flat_map(|case| case.shaders.values()).next();
-        let text = match self.shown.program().as_ir() {
-            Some(case) => text::print_module(&case.module),
-            None => first_module.and_then(|module| disassemble(module).ok()).unwrap_or_default(),
+        let text = match (self.shown.given().0.last(), self.shown.program().as_ir()) {
+            (Some(Artifact::Text(text)), _) if text.language.dialect().is_some() => {
+                String::from_utf8_lossy(&text.sources.concat()).into()
+            }
+            (_, Some(case)) => text::print_module(&case.module),
+            (_, None) => {
+                first_module.and_then(|module| disassemble(module).ok()).unwrap_or_default()
+            }
         };
         self.finding.program = text.chars().take(LONGEST).collect();
         let funcs = self.earlier.in_ir.iter().flat_map(|(case, _)| case.module.funcs.values());

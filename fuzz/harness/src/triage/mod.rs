@@ -186,6 +186,10 @@ impl Dossier {
         }
         self.finding.witnesses =
             unless_stopped(witnesses.ask(&self.shown, effort))?.unwrap_or_default();
+        if self.finding.reduced {
+            self.glsl =
+                unless_stopped(blame::as_glsl(&self.shown, &self.earlier, effort))?.flatten();
+        }
         self.describe();
         Ok(())
     }

@@ -86,7 +86,7 @@ impl Work {
     }
 }
 
-pub(super) fn lower<'m>(
+pub(crate) fn lower<'m>(
     module: Cow<'m, Module>,
     style: &Style,
     device: &DeviceProfile,

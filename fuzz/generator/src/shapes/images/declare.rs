@@ -50,6 +50,10 @@ pub(super) fn texture(g: &mut Gen<'_, '_>, purpose: Purpose) -> Option<Texture> 
     }
     let dim = if g.dice.chance(30) { Dim::Plane } else { g.dice.among(Dim::VARIANTS)? };
     (dim != Dim::Cubes || g.plan.supports(Feature::ImageCubeArray)).then_some(())?;
+    let config = g.plan.config;
+    let is_storage_cube = dim.is_cube() && purpose != Purpose::Sampled;
+    (!config.avoids(&dim.to_string()) && !(is_storage_cube && config.avoids("storage-cube")))
+        .then_some(())?;
     let format = format(g, dim, purpose)?;
     let mut image = match purpose {
         Purpose::Owned => holding(g, dim, format, g.plan.invocations())?,
@@ -67,6 +71,7 @@ pub(super) fn texture(g: &mut Gen<'_, '_>, purpose: Purpose) -> Option<Texture> 
     let [slot, beside] = g.image_slots();
     let usage = match purpose {
         Purpose::Sampled if dim == Dim::Buffer => ImageUse::Sampled(None),
+        Purpose::Sampled if config.avoids("combined-sampler") => ImageUse::Sampled(Some(beside)),
         Purpose::Sampled => ImageUse::Sampled(Some(g.dice.pick([slot, beside]))),
         Purpose::Contended => ImageUse::Storage(Access::ReadWrite),
         Purpose::Owned => ImageUse::Storage(g.dice.pick([

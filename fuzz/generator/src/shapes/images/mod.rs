@@ -3,11 +3,11 @@
 mod declare;
 
 use warpcheck_ir::image::{Dim, ImageOp, Numeric, Texel, TexelOffset};
-use warpcheck_ir::{Memory, Prim, Scalar, Scope, Type, Value};
+use warpcheck_ir::{AtomicOp, Memory, Prim, Scalar, Scope, Type, Value};
 
 use self::declare::{Purpose, texture};
 use super::Shape;
-use super::atomics::{COMMUTING, any_op, semantics};
+use super::atomics::{COMMUTING, any_op, semantics, signed};
 use crate::plan::Theme;
 use crate::program::{Domain, Gen, Texture};
 
@@ -25,7 +25,14 @@ fn admits(g: &mut Gen<'_, '_>, texture: Texture, op: ImageOp) -> Option<()> {
     declared.signature(op)?;
     let allowed =
         !g.plan.config.avoids(op.name()) && declared.features(op).all(|it| g.plan.supports(it));
+    let samples_integers = op == ImageOp::Sample && declared.texel != Texel::Float;
+    let allowed = allowed && !(samples_integers && g.plan.config.avoids("sampled-integers"));
     (allowed && g.reserve_output(declared.texel.scalar())).then_some(())
+}
+
+/// `op` with the sign of the texels, if signs must not be mixed.
+fn fitted(g: &Gen<'_, '_>, texture: Texture, op: AtomicOp) -> AtomicOp {
+    signed(op, g.plan.signs_atomics.map(|_| texture.declared.texel == Texel::Sint))
 }
 
 /// Does `op`, and sees to what it gives.
@@ -95,6 +102,7 @@ fn own_texel(g: &mut Gen<'_, '_>) -> Option<()> {
     let mut done = None;
     for _ in 0..g.dice.within(2..=4) {
         let atomic = any_op(g, scalar)?;
+        let atomic = fitted(g, texture, atomic);
         let atomic = ImageOp::Atomic(atomic, semantics(g, atomic, Scope::Device, Memory::Buffers));
         let op = g.dice.pick([ImageOp::Write, ImageOp::Read, atomic]);
         let Some(()) = admits(g, texture, op) else { continue };
@@ -113,6 +121,7 @@ fn own_texel(g: &mut Gen<'_, '_>) -> Option<()> {
 fn contended(g: &mut Gen<'_, '_>) -> Option<()> {
     let texture = texture(g, Purpose::Contended)?;
     let atomic = g.dice.among(COMMUTING[texture.contended?])?;
+    let atomic = fitted(g, texture, atomic);
     let op = ImageOp::Atomic(atomic, semantics(g, atomic, Scope::Device, Memory::Buffers));
     admits(g, texture, op)?;
     let number = g.index(sides(texture, 0).iter().product());

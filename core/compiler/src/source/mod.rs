@@ -1,0 +1,96 @@
+//! Writes a module as WGSL, GLSL, HLSL or Slang: one printer with four dialects.
+//!
+//! The text is defined wherever the module is, and keeps to what both its language and SPIR-V define.
+//! Its entry point is `main`, and it states its bindings. It promises less of floats, since every op may be
+//! rearranged: [`loosen`] gives a module that meaning.
+
+mod abilities;
+mod body;
+mod prepare;
+mod spelling;
+mod syntax;
+mod text;
+
+use warpcheck_ir::launch::Launch;
+use warpcheck_ir::{Flag, Mode, Module, Op, Verified};
+
+pub use self::syntax::{Habit, Syntax};
+
+/// The name of the entry point in every text.
+pub const ENTRY: &str = "main";
+
+/// A shading language.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Dialect {
+    /// With the `f16` and `subgroups` extensions where a program needs them.
+    Wgsl,
+    /// Version 450 for Vulkan.
+    Glsl,
+    /// With `vk::` attributes, and the same meaning in the language versions 2018 and 2021.
+    Hlsl,
+    /// Without the GLSL module.
+    #[strum(serialize = "Slang")]
+    Slang,
+}
+
+impl Dialect {
+    /// Whether it is HLSL, or grew from it.
+    fn is_like_hlsl(self) -> bool {
+        matches!(self, Self::Hlsl | Self::Slang)
+    }
+}
+
+/// Something in a module that a language cannot say.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{dialect} cannot express {what}")]
+pub struct Error {
+    dialect: Dialect,
+    what: String,
+}
+
+/// What is lacking, in words.
+struct Lack(String);
+
+type Result<T> = std::result::Result<T, Lack>;
+
+fn lacks<T>(what: impl std::fmt::Display) -> Result<T> {
+    Err(Lack(what.to_string()))
+}
+
+/// The text of a module that has one entry point. A specialisation constant has the value that the
+/// pipelines of `launch` give it as its default.
+pub fn write(
+    module: Verified<'_>,
+    launch: &Launch,
+    dialect: Dialect,
+    syntax: &Syntax,
+) -> std::result::Result<String, Error> {
+    prepare::prepare(&module, launch, dialect)
+        .and_then(|module| text::Writer::new(&module, dialect, syntax)?.write())
+        .map_err(|Lack(what)| Error { dialect, what })
+}
+
+/// Whether `module` promises more of its floats than its text does.
+pub fn is_strict(module: &Module) -> bool {
+    let has_mode = |mode: &Mode| matches!(mode, Mode::Float(..));
+    module.entry_points.iter().any(|entry| entry.modes.iter().any(has_mode))
+        || module.funcs.values().any(|func| {
+            func.all_insts().any(|inst| {
+                matches!(func[inst].op, Op::Prim(prim) if prim.is_contractible())
+                    && !func[inst].flags.has(Flag::Contract)
+            })
+        })
+}
+
+/// Takes from `module` the promises about floats that its text does not make.
+pub fn loosen(module: &mut Module) {
+    for entry in &mut module.entry_points {
+        entry.modes.retain(|mode| !matches!(mode, Mode::Float(..)));
+    }
+    for data in module.funcs.values_mut().flat_map(|func| func.insts.values_mut()) {
+        if matches!(data.op, Op::Prim(prim) if prim.is_contractible()) {
+            data.flags = data.flags.with(Flag::Contract);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The compilers of shading languages that are known by name: how each is run, and what it lacks.
+
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use strum::VariantArray;
+use warpcheck_process::{Cancel, Limits, Scratch};
+
+use super::artifact::{Form, Language};
+use super::compiler::Step;
+use super::identity::Identity;
+use super::template::{Template, Way};
+use super::tool::Tool;
+use crate::error::{Error, Result};
+
+/// One compiler on one language.
+#[derive(Debug)]
+pub(crate) struct FrontEnd {
+    /// What `--target` calls it.
+    pub name: &'static str,
+    /// The names that its program may have.
+    programs: &'static [&'static str],
+    arguments: &'static str,
+    /// Where it comes from.
+    home: &'static str,
+    /// The features, types and ops of its language that it does not have, as names to avoid.
+    pub lacks: &'static str,
+}
+
+const GLSLANG: &[&str] = &["glslangValidator", "glslang"];
+const GLSLANG_HOME: &str =
+    "the package glslang-tools, or https://github.com/KhronosGroup/glslang/releases";
+const SLANG_HOME: &str = "https://github.com/shader-slang/slang/releases";
+const TINT_HOME: &str = "the package dawn-tools, or https://dawn.googlesource.com/dawn";
+
+/// Quick ones come first, since they are asked in this order.
+static ALL: [FrontEnd; 9] = [
+    FrontEnd {
+        name: "naga",
+        programs: &["naga"],
+        arguments: "--spirv-version 1.3 {in.wgsl} {out.spv}",
+        home: "`cargo install naga-cli`",
+        lacks: "",
+    },
+    FrontEnd {
+        name: "tint",
+        programs: &["tint"],
+        arguments: "{in.wgsl} --format spirv -o {out.spv}",
+        home: TINT_HOME,
+        lacks: "",
+    },
+    FrontEnd {
+        name: "tint:wgsl",
+        programs: &["tint"],
+        arguments: "{in.wgsl} --ir-roundtrip true --format wgsl -o {out.wgsl}",
+        home: TINT_HOME,
+        lacks: "",
+    },
+    FrontEnd {
+        name: "glslang",
+        programs: GLSLANG,
+        arguments: "--quiet --target-env vulkan1.1 -S comp {in.glsl} -o {out.spv}",
+        home: GLSLANG_HOME,
+        lacks: "",
+    },
+    FrontEnd {
+        name: "glslang:hlsl",
+        programs: GLSLANG,
+        arguments: "--quiet --target-env vulkan1.1 -D -Od -S comp -e main {in.hlsl} -o {out.spv}",
+        home: GLSLANG_HOME,
+        lacks: "i16 i64 f16 f64",
+    },
+    FrontEnd {
+        name: "dxc",
+        programs: &["dxc"],
+        arguments: "-spirv -fspv-target-env=vulkan1.1 -enable-16bit-types -T cs_6_6 -E main {in.hlsl} -Fo {out.spv}",
+        home: "https://github.com/microsoft/DirectXShaderCompiler/releases",
+        lacks: "",
+    },
+    FrontEnd {
+        name: "slang",
+        programs: &["slangc"],
+        arguments: "{in.slang} -target spirv -O0 -entry main -stage compute -o {out.spv}",
+        home: SLANG_HOME,
+        lacks: "",
+    },
+    FrontEnd {
+        name: "slang:hlsl",
+        programs: &["slangc"],
+        arguments: "{in.hlsl} -target spirv -O0 -entry main -stage compute -o {out.spv}",
+        home: SLANG_HOME,
+        lacks: "",
+    },
+    FrontEnd {
+        name: "slang:glsl",
+        programs: &["slangc"],
+        arguments: "-allow-glsl {in.glsl} -target spirv -O0 -entry main -stage compute -o {out.spv}",
+        home: SLANG_HOME,
+        lacks: "",
+    },
+];
+
+impl FrontEnd {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        ALL.iter().find(|it| it.name == name)
+    }
+
+    /// Those that read `language` and that a command with this name runs.
+    pub fn run_by(name: &str, language: Language) -> impl Iterator<Item = &'static Self> {
+        let is_run =
+            move |it: &&Self| name.split(" + ").any(|program| it.programs.contains(&program));
+        ALL.iter().filter(is_run).filter(move |it| it.reads() == Form::Text(language))
+    }
+
+    /// Its command, whether or not it is installed.
+    pub(super) fn template(&self) -> Template {
+        let program =
+            self.programs.iter().find(|it| which::which(it).is_ok()).unwrap_or(&self.programs[0]);
+        Template(
+            [*program].into_iter().chain(self.arguments.split(' ')).map(String::from).collect(),
+        )
+    }
+
+    fn reads(&self) -> Form {
+        Template(vec![self.arguments.into()]).forms(Way::In)[0]
+    }
+
+    /// Its stages, from this `position` in a chain on. A tint that is built without its SPIR-V back end writes
+    /// WGSL from its own IR, and naga compiles that.
+    pub(super) fn open(&self, position: usize) -> Result<Vec<Step>> {
+        let template = self.template();
+        let identity = Identity::of(&template).map_err(|_| {
+            let Self { name, programs, home, .. } = self;
+            Error::Setup(format!(
+                "the target `{name}` needs `{}` on PATH; get it from {home}",
+                programs[0]
+            ))
+        })?;
+        if self.name == "tint" && !tint_writes_spirv() {
+            let stages =
+                (position..).zip(["tint:wgsl", "naga"].into_iter().filter_map(Self::named));
+            return Ok(stages.map(|(at, it)| it.open(at)).collect::<Result<Vec<_>>>()?.concat());
+        }
+        warpcheck_process::adopt_orphans();
+        Ok(vec![Arc::new(Tool { position, text: self.name.into(), template, identity })])
+    }
+}
+
+fn tint_writes_spirv() -> bool {
+    let mut command = Command::new("tint");
+    command.arg("--help");
+    let ran = Scratch::new()
+        .and_then(|it| warpcheck_process::run(command, &it, Limits::default(), &Cancel::default()));
+    ran.is_ok_and(|ran| {
+        ran.printed
+            .lines()
+            .any(|line| line.trim_start().starts_with("--format") && line.contains("spirv"))
+    })
+}
+
+/// Each installed way from `language` to SPIR-V, with the name of its target.
+pub(crate) fn installed(language: Language) -> &'static [(&'static str, Vec<Step>)] {
+    type Ways = OnceLock<Vec<(&'static str, Vec<Step>)>>;
+    static WAYS: [Ways; Language::VARIANTS.len()] =
+        [const { OnceLock::new() }; Language::VARIANTS.len()];
+    WAYS[language as usize].get_or_init(|| {
+        let fits = |it: &&FrontEnd| {
+            it.reads() == Form::Text(language) && it.arguments.contains("{out.spv}")
+        };
+        ALL.iter().filter(fits).filter_map(|it| Some((it.name, it.open(0).ok()?))).collect()
+    })
+}
