@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use warpcheck_compiler::air;
 use warpcheck_harness::property::pipeline::Checker;
+use warpcheck_harness::route::lacked_by_any;
 use warpcheck_harness::{RunLimits, Target};
 use warpcheck_ir::Case;
 use warpcheck_ir::device::{DeviceProfile, Feature};
@@ -61,6 +62,9 @@ pub fn run(args: Args) -> anyhow::Result<Status> {
     let dialect = if let Form::Source(dialect) = form { Some(dialect) } else { None };
     if let Some(dialect) = dialect {
         dialect.restrict(&mut config.device, &mut config.avoid);
+        if args.target.is_none() && config.profile.is_none() {
+            config.avoid.extend(lacked_by_any(dialect).map(String::from));
+        }
         if let Some(profile) = config.profile.filter(|&it| !config.can_make(it)) {
             let why = format!("{dialect} cannot express the programs of the profile {profile}");
             return Err(Problem::new(Status::NoVerdict, why).in_file(&args.output).into());

@@ -230,7 +230,7 @@ fn float(dialect: Dialect, prim: Prim, ty: Type) -> Option<Spelling> {
         Prim::FAbs => Call("abs"),
         Prim::FSign => named(["sign", "sign", "$T(sign($0))"])?,
         Prim::RoundEven => {
-            named(["round", "roundEven", if dialect == Slang { "rint" } else { "" }])?
+            named(["round", "roundEven", if dialect == Slang { "rint" } else { "round" }])?
         }
         Prim::Fract => named(["fract", "fract", "frac"])?,
         Prim::InverseSqrt => named(["inverseSqrt", "inversesqrt", "rsqrt"])?,

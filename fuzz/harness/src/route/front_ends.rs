@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use strum::VariantArray;
+use warpcheck_compiler::source::Dialect;
 use warpcheck_process::{Cancel, Limits, Scratch};
 
 use super::artifact::{Form, Language};
@@ -24,7 +25,7 @@ pub(crate) struct FrontEnd {
     /// Where it comes from.
     home: &'static str,
     /// The features, types and ops of its language that it does not have, as names to avoid.
-    pub lacks: &'static str,
+    lacks: &'static str,
 }
 
 const GLSLANG: &[&str] = &["glslangValidator", "glslang"];
@@ -105,11 +106,23 @@ impl FrontEnd {
         ALL.iter().find(|it| it.name == name)
     }
 
-    /// Those that read `language` and that a command with this name runs.
-    pub fn run_by(name: &str, language: Language) -> impl Iterator<Item = &'static Self> {
-        let is_run =
-            move |it: &&Self| name.split(" + ").any(|program| it.programs.contains(&program));
-        ALL.iter().filter(is_run).filter(move |it| it.reads() == Form::Text(language))
+    /// The one that reads `language` and that a command with this `name` runs.
+    pub fn run_by(name: &str, language: Language) -> Option<&'static Self> {
+        let is_run = |it: &&Self| name.split(" + ").any(|program| it.programs.contains(&program));
+        ALL.iter().filter(is_run).find(|it| it.reads() == Form::Text(language))
+    }
+
+    /// What it does not have of its language, as names to avoid. Unless it is the `first` stage, its text is
+    /// not ours to [`suit`](Self::suit).
+    pub fn lacks(&self, is_first: bool) -> impl Iterator<Item = &'static str> + use<> {
+        self.lacks
+            .split_whitespace()
+            .chain((self.name == "naga" && !is_first).then_some("subgroup"))
+    }
+
+    /// Our `text`, as it takes it. naga has WGSL's subgroup functions, but refuses the line that enables them.
+    pub fn suit(&self, text: String) -> String {
+        if self.name == "naga" { text.replacen("enable subgroups;\n", "", 1) } else { text }
     }
 
     /// Its command, whether or not it is installed.
@@ -144,6 +157,13 @@ impl FrontEnd {
         warpcheck_process::adopt_orphans();
         Ok(vec![Arc::new(Tool { position, text: self.name.into(), template, identity })])
     }
+}
+
+/// What any known compiler of `dialect` lacks of its standard form, as names to avoid.
+pub fn lacked_by_any(dialect: Dialect) -> impl Iterator<Item = &'static str> {
+    ALL.iter()
+        .filter(move |it| it.reads() == Form::Text(dialect.into()))
+        .flat_map(|it| it.lacks(false))
 }
 
 fn tint_writes_spirv() -> bool {

@@ -34,6 +34,8 @@ pub(crate) use self::artifact::{Trail, instructions};
 pub(crate) use self::compiler::Compiler;
 pub(crate) use self::compiler::{Choice, Step};
 pub(crate) use self::executor::Executor;
+use self::front_ends::FrontEnd;
+pub use self::front_ends::lacked_by_any;
 pub use self::ours::{Lowering, import, import_one};
 pub use self::spec::{SpecError, TargetSpec};
 pub use self::spirv_opt::{PASSES as SPIRV_OPT_PASSES, PREPARATION as SPIRV_OPT_PREPARATION};
@@ -117,12 +119,20 @@ impl Route {
         self.compilers.iter().enumerate().find_map(|(index, it)| Some((index, it.dialect()?)))
     }
 
-    /// What its first tool is known to lack of the language that we write for it, as names to avoid.
+    /// The known compilers of `dialect` among its tools, each with its place in the chain.
+    pub(crate) fn front_ends(&self, dialect: Dialect) -> Vec<(usize, &'static FrontEnd)> {
+        let known = |(position, tool): (usize, &Step)| {
+            Some((position, FrontEnd::run_by(&tool.name(), dialect.into())?))
+        };
+        self.tools().enumerate().filter_map(known).collect()
+    }
+
+    /// What those are known to lack, as names to avoid.
     pub(crate) fn lacks(&self, dialect: Dialect) -> Vec<&'static str> {
-        let names = Vec::from_iter(self.tools().map(|tool| tool.name()));
-        let known =
-            names.iter().flat_map(|name| front_ends::FrontEnd::run_by(name, dialect.into()));
-        known.flat_map(|it| it.lacks.split_whitespace()).collect()
+        self.front_ends(dialect)
+            .into_iter()
+            .flat_map(|(position, it)| it.lacks(position == 0))
+            .collect()
     }
 
     /// The same up to the stage at `index`, and then the front end that `steps` are, and the oracle.

@@ -25,7 +25,7 @@ impl Compiler for SourceWriter {
         Stage::Writer
     }
 
-    fn compile(&self, trail: Trail<'_>, _: &Route, cx: &mut Context) -> Result<Artifact, Stop> {
+    fn compile(&self, trail: Trail<'_>, route: &Route, cx: &mut Context) -> Result<Artifact, Stop> {
         let Case { module, launch } = trail.ir().expect("the judge has seen IR on the trail");
         // The judge loosens a case that comes as IR, but cannot do that to SPIR-V.
         if trail.0[0].form() != Form::Ir
@@ -40,7 +40,9 @@ impl Compiler for SourceWriter {
             None => timed(&mut cx.cpu.compile, || {
                 let module = verified(module)?;
                 let text = guarded(|| source::write(module, launch, self.dialect, &self.syntax))?;
-                Ok::<_, Stop>(text.map_err(|error| Reason::Unsupported.because(error))?.into())
+                let text = text.map_err(|error| Reason::Unsupported.because(error))?;
+                let first = route.front_ends(self.dialect).into_iter().filter(|it| it.0 == 0);
+                Ok::<_, Stop>(first.fold(text, |text, it| it.1.suit(text)).into())
             })?,
         };
         let mut launch = launch.clone();

@@ -125,7 +125,9 @@ impl Placer<'_> {
             return lacks(format!("an array with a stride of {} in this buffer", array.stride));
         }
         let mut inner = element.ty;
-        if natural < array.stride {
+        // The elements of an HLSL buffer cannot be arrays.
+        let is_bare = matches!(self.types.get(inner), TypeData::Array(_)) && array.length.is_none();
+        if natural < array.stride || is_bare && self.dialect == Dialect::Hlsl {
             let mut members = vec![Member { ty: inner, offset: 0, matrix: None }];
             self.pad(&mut members, array.stride, align)?;
             inner = self.types.structure_with(members);
