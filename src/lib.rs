@@ -133,6 +133,20 @@ impl Tester {
         self.verdict(bytes).map(drop)
     }
 
+    /// How the program that `bytes` stand for fails, if it does, without the cost of reducing it. Failures that
+    /// only reduction can tell apart have the same text, so a fuzz target can pass over those that it has seen.
+    pub fn symptom(&self, bytes: &[u8]) -> Result<Option<String>, Error> {
+        Ok(match self.check(bytes)? {
+            Checked::Failed(counterexample) => Some(counterexample.symptom()),
+            Checked::Agreed | Checked::Discarded(_) => None,
+        })
+    }
+
+    fn check(&self, bytes: &[u8]) -> Result<Checked, Error> {
+        self.slip.iter().try_for_each(|slip| Err(Error::other(slip)))?;
+        self.checker.check(bytes).map_err(Error::other)
+    }
+
     /// Checks one program in the text form of a `.wir` file, which may use `extensions` as `ext.NAME`.
     /// The reference interpreter says what is right; a program without a verdict is an error.
     ///
@@ -160,8 +174,7 @@ impl Tester {
     }
 
     fn verdict(&self, bytes: &[u8]) -> Result<Option<String>, Error> {
-        self.slip.iter().try_for_each(|slip| Err(Error::other(slip)))?;
-        conclude(self.checker.check(bytes).map_err(Error::other)?)
+        conclude(self.check(bytes)?)
     }
 }
 

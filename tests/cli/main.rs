@@ -11,6 +11,7 @@ mod compile;
 mod conform;
 mod from;
 mod green;
+mod languages;
 mod limits;
 mod ownership;
 mod released;

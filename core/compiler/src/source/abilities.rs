@@ -72,9 +72,9 @@ impl Dialect {
         let beyond_glsl = "ordered-atomics subgroup-barrier subgroup-bools any-scan combined-sampler \
                            sampled-integers storage-cube";
         let own = match self {
-            Self::Glsl => "",
             Self::Wgsl => "fence image_atomic image1d image1d_array texel_buffer",
-            Self::Hlsl | Self::Slang => "",
+            Self::Hlsl => "f64",
+            Self::Glsl | Self::Slang => "",
         };
         let lists = [all, if self == Self::Glsl { "" } else { beyond_glsl }, own];
         let prims = Prim::ALL.iter().filter(|&&prim| !self.writes(prim)).map(|prim| prim.name());

@@ -12,7 +12,9 @@ mod syntax;
 mod text;
 
 use warpcheck_ir::launch::Launch;
-use warpcheck_ir::{Flag, Mode, Module, Op, Verified};
+use warpcheck_ir::{
+    Access, Array, BufferDecl, Flag, GlobalData, Mode, Module, Op, TypeData, Verified,
+};
 
 pub use self::syntax::{Habit, Syntax};
 
@@ -69,6 +71,51 @@ pub fn write(
     prepare::prepare(&module, launch, dialect)
         .and_then(|module| text::Writer::new(&module, dialect, syntax)?.write())
         .map_err(|Lack(what)| Error { dialect, what })
+}
+
+/// Whether the text can be run on `launch`. WGSL takes a binding to hold its whole type, padding included.
+pub fn can_launch(module: &Module, launch: &Launch, dialect: Dialect) -> bool {
+    let types = &module.pool.types;
+    let is_whole = |global: &GlobalData, buffer: BufferDecl, length: u32| {
+        let facts = types.facts(global.ty);
+        let last = types
+            .part_count(global.ty)
+            .and_then(|it| types.part(global.ty, Some(u64::from(it) - 1)));
+        match [Some(global.ty), last]
+            .into_iter()
+            .flatten()
+            .map(|ty| types.get(ty))
+            .find(|it| matches!(it, TypeData::Array(Array { length: None, .. })))
+        {
+            Some(TypeData::Array(array)) => {
+                length > facts.size && (length - facts.size) % array.stride < 4
+            }
+            _ => {
+                length
+                    >= facts.size.next_multiple_of(if buffer.access == Access::Uniform {
+                        16
+                    } else {
+                        facts.align
+                    })
+            }
+        }
+    };
+    let used = module
+        .entry_points
+        .iter()
+        .flat_map(|it| module.globals_reached(it.func).unwrap_or_default());
+    let mut buffers = used.map(|it| &module.globals[it]).filter_map(|it| Some((it, it.buffer()?)));
+    dialect != Dialect::Wgsl
+        || buffers.all(|(global, buffer)| {
+            let views = launch
+                .pipelines
+                .values()
+                .filter_map(|it| it.bindings.get(&buffer.slot))
+                .flat_map(|it| &it.views);
+            let mut spans =
+                views.filter_map(|view| view.span(launch.buffers[view.buffer].bytes.len()));
+            spans.all(|span| is_whole(global, buffer, span.len() as u32))
+        })
 }
 
 /// Whether `module` promises more of its floats than its text does.

@@ -266,6 +266,12 @@ fn float(dialect: Dialect, prim: Prim, ty: Type) -> Option<Spelling> {
         Prim::Transpose | Prim::Determinant => Call(prim.name()),
         _ => return None,
     };
+    // HLSL's other functions would round a double to a float.
+    let takes_doubles = matches!(
+        form,
+        Infix(..) | Prefix(_) | Call("min" | "max" | "clamp" | "abs" | "mad" | "transpose")
+    );
+    (dialect != Hlsl || takes_doubles || ty.component() != Some(Scalar::F64)).then_some(())?;
     Some(form.any().with_others(Signed).giving(Signed))
 }
 

@@ -34,7 +34,7 @@ pub enum Habit {
     Compound,
     /// Operands and indexes with side effects, where the language fixes their order.
     Effects,
-    /// `a && b` and `a || b`, also for an `if`.
+    /// `&&` and `||` for an `if`, and with an effect in the operand that must not be evaluated.
     ShortCircuit,
     /// `c ? a : b` for an `if`.
     Ternary,
@@ -65,7 +65,12 @@ pub enum Habit {
 impl Habit {
     /// Whether `dialect` has any of it.
     pub fn is_in(self, dialect: Dialect) -> bool {
-        dialect != Dialect::Wgsl || !matches!(self, Self::Ternary | Self::Comma | Self::Precedence)
+        match self {
+            Self::Ternary | Self::Comma | Self::Precedence => dialect != Dialect::Wgsl,
+            // Before its version of 2021, HLSL evaluates every operand.
+            Self::ShortCircuit => dialect != Dialect::Hlsl,
+            _ => true,
+        }
     }
 }
 

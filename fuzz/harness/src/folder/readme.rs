@@ -245,10 +245,18 @@ fn program(record: &Record, files: &Files) -> Vec<String> {
     names.sort_by_key(|name| (name.ends_with(".spvasm"), name.ends_with(".wir")));
     let listing =
         |name: &String| match files.text(name).filter(|text| text.lines().count() <= MOST_LINES) {
-            Some(text) => format!("`{name}`:\n\n{}", fenced("text", text)),
+            Some(text) => format!("`{name}`:\n\n{}", fenced(syntax_of(name), text)),
             None => format!("It is in `{name}`."),
         };
     names.into_iter().map(listing).collect()
+}
+
+/// How a tracker should highlight the file `name`.
+fn syntax_of(name: &str) -> &str {
+    name.rsplit('.')
+        .next()
+        .filter(|it| ["wgsl", "glsl", "hlsl", "slang"].contains(it))
+        .unwrap_or("text")
 }
 
 fn inputs(record: &Record, case: &SpirvCase) -> Vec<String> {

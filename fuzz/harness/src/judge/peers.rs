@@ -4,19 +4,25 @@
 use warpcheck_ir::spirv::SpirvCase;
 
 use super::context::Context;
+use super::signature;
 use super::standard::Standard;
 use super::symptom::Symptom;
 use super::verdict::Stop;
 use crate::error::Result;
-use crate::route::{Artifact, Form, Route, Step, Trail, front_ends};
+use crate::route::{Artifact, Form, Language, Route, Step, Trail, front_ends};
 
 /// Words by which a compiler says that it lacks something, and not that the program is wrong.
 const ADMISSIONS: [&str; 6] =
     ["unsupported", "not supported", "not yet", "unimplemented", "not implemented", "extension"];
 
-pub(super) fn admits_lack(refusal: &str) -> bool {
-    let refusal = refusal.to_lowercase();
-    ADMISSIONS.iter().any(|words| refusal.contains(words))
+/// What a compiler may object to in code that never runs. Only WGSL says exactly when it must not.
+const DEAD_FAULTS: [&str; 4] = ["by zero", "out of bound", "out of range", "uninitialized"];
+
+/// Whether a compiler is within its rights to refuse a valid text in `form` with these words.
+pub(super) fn is_excused(said: &str, form: Form) -> bool {
+    let refusal = signature::refusal(said).to_lowercase();
+    let faults = DEAD_FAULTS.iter().filter(|_| form != Form::Text(Language::Wgsl));
+    ADMISSIONS.iter().chain(faults).any(|words| refusal.contains(words))
 }
 
 /// A text, and who may be asked about it.

@@ -7,10 +7,26 @@ pub(crate) fn first_line(message: &str) -> &str {
     message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
 }
 
-/// A refusal in one line, without warnings.
+/// Whether `line` belongs to a quotation of source text, as compilers frame it or put `next` below it.
+fn is_quotation(line: &str, next: &str) -> bool {
+    let is_pointer = |it: &str| !it.trim().is_empty() && it.chars().all(|it| "^~-' ".contains(it));
+    let framed = line.trim_start_matches(|it: char| it == ' ' || it.is_ascii_digit());
+    framed.starts_with(['|', '│', '┌'])
+        || framed.starts_with("-->")
+        || is_pointer(line)
+        || next.contains('^') && is_pointer(next)
+}
+
+/// A refusal in one line, without warnings, notes and quoted source.
 pub(crate) fn refusal(printed: &str) -> String {
+    let is_cause = |&(line, next): &(&str, &str)| {
+        !line.to_lowercase().contains("warn")
+            && !line.contains("note:")
+            && !is_quotation(line, next)
+    };
+    let lines = printed.lines().zip(printed.lines().skip(1).chain([""]));
     let causes: Vec<&str> =
-        printed.lines().filter(|line| !line.to_lowercase().contains("warn")).collect();
+        lines.filter(is_cause).map(|it| it.0.trim()).filter(|it| !it.is_empty()).collect();
     if causes.is_empty() { printed.into() } else { causes.join(" ") }
 }
 
@@ -18,7 +34,11 @@ pub(crate) fn refusal(printed: &str) -> String {
 pub(crate) fn of_refusal(printed: &str) -> String {
     let is_name = |word: &str| word.len() > 1 && word.starts_with('\'') && word.ends_with('\'');
     let text = refusal(printed);
-    normalise(&text.split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" "))
+    // Our text numbers its names, as in `v12` and `src_3`.
+    let words = text.split(' ').filter(|word| !is_name(word)).map(|word| {
+        if is_place(word) { word.into() } else { word.replace(|it: char| it.is_ascii_digit(), "") }
+    });
+    normalise(&words.collect::<Vec<String>>().join(" "))
 }
 
 /// Whether `word` is a line in a source file.
@@ -56,6 +76,20 @@ pub(crate) fn normalise(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn quoted_source_and_numbered_names_do_not_tell_refusals_apart() {
+        let framed = |line, name| {
+            format!(
+                "warning: x\nerror: bad call of {name}(\n  ┌─ in.wgsl:{line}:6\n  │\n{line} │ f({line} ^ y);\n  │ ^ here"
+            )
+        };
+        let plain =
+            |line, name| format!("error: bad call of {name}(\nlet v{line} = f();\n   ^^^\n");
+        for text in [framed(7, "first_9"), framed(130, "first_12"), plain(3, "first_1")] {
+            assert_eq!(of_refusal(&text), "error: bad call of first_(");
+        }
+    }
 
     #[test]
     fn ids_and_addresses_do_not_tell_messages_apart() {

@@ -101,7 +101,7 @@ pub enum Symptom {
     Invalid(String),
     /// The next stage refused the text that it wrote, in these words.
     Unreadable(String),
-    /// It refused the valid SPIR-V that the tool before it wrote, in these words.
+    /// It refused a tool's valid SPIR-V, or a text that another compiler takes, in these words.
     Refused(String),
     /// A tool crashed.
     Died {
@@ -274,7 +274,7 @@ impl fmt::Display for Symptom {
             Self::Invalid(text) | Self::Panicked(text) => text.clone(),
             Self::Unreadable(said) => format!("the next stage refuses its output\n{said}"),
             Self::Refused(said) => {
-                format!("it refuses a valid module from the stage before\n{said}")
+                format!("it refuses valid code from the stage before\n{said}")
             }
             Self::Died { ending: Ending::Signal(signal), said, .. } => {
                 format!("killed by {signal}\n{said}")

@@ -4,7 +4,7 @@ use warpcheck_oracle::Options;
 use warpcheck_reports::Kind;
 
 use super::context::{Context, Validation};
-use super::peers::{Peers, admits_lack};
+use super::peers::{Peers, is_excused};
 use super::standard::{Output, Standard, interpret};
 use super::symptom::Symptom;
 use super::verdict::{Discard, Failure, Reason, Stage, Stop, Verdict};
@@ -205,7 +205,8 @@ impl<'a> Walk<'a> {
         let (given, is_first) =
             (&self.trial.artifacts[index], index == self.route.first_of_target());
         let is_text = matches!(given.form(), Form::Text(_));
-        let is_lacking = is_text && (admits_lack(&said) || is_first && self.uses_lacking());
+        let is_lacking =
+            is_text && (is_excused(&said, given.form()) || is_first && self.uses_lacking());
         let peers = Peers { text: given, route: self.route };
         Ok(match (is_text, is_first) {
             _ if is_lacking => Halt(index, Reason::Refused.because(said).into()),

@@ -8,3 +8,4 @@ pub mod graphs;
 pub mod passes;
 pub mod pipeline;
 pub mod readers;
+pub mod source;

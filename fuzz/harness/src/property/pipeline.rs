@@ -123,6 +123,13 @@ impl Counterexample {
         (self.0.route, self.0.program)
     }
 
+    /// Its kind, and its message without what varies from case to case.
+    pub fn symptom(&self) -> String {
+        format!("{} {}", self.0.failure.kind(), self.0.failure.symptom.signature())
+            .trim_end()
+            .into()
+    }
+
     /// Runs it again and reduces it. The error inside is the verdict on one that failed only by chance.
     pub fn reduce(&self) -> Result<Result<Report, Verdict>> {
         let effort = self.0.pace(&Effort::whole(1)?);

@@ -41,7 +41,7 @@ static ALL: [FrontEnd; 9] = [
         programs: &["naga"],
         arguments: "--spirv-version 1.3 {in.wgsl} {out.spv}",
         home: "`cargo install naga-cli`",
-        lacks: "",
+        lacks: "elect",
     },
     FrontEnd {
         name: "tint",
@@ -69,7 +69,7 @@ static ALL: [FrontEnd; 9] = [
         programs: GLSLANG,
         arguments: "--quiet --target-env vulkan1.1 -D -Od -S comp -e main {in.hlsl} -o {out.spv}",
         home: GLSLANG_HOME,
-        lacks: "i16 i64 f16 f64",
+        lacks: "i16 i64 f16",
     },
     FrontEnd {
         name: "dxc",

@@ -81,7 +81,9 @@ fn version(tool: &Path, name: &str) -> String {
     let path = std::path::absolute(tool).unwrap_or_else(|_| tool.into());
     let said = Scratch::new().and_then(|scratch| {
         let mut command = Command::new(&path);
-        command.arg("--version").current_dir(scratch.path());
+        command
+            .arg(if name == "slangc" { "-version" } else { "--version" })
+            .current_dir(scratch.path());
         warpcheck_process::run(command, &scratch, limits, &Cancel::default())
     });
     let said = said.ok().filter(|ran| ran.exit == Exit::Code(0)).map(|ran| ran.printed);

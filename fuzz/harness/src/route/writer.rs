@@ -35,6 +35,10 @@ impl Compiler for SourceWriter {
             let why = format!("{} cannot express exact float arithmetic", self.dialect);
             return Err(Reason::Unsupported.because(why).into());
         }
+        if !source::can_launch(module, launch, self.dialect) {
+            let why = format!("{} cannot bind a buffer that ends within its type", self.dialect);
+            return Err(Reason::Unsupported.because(why).into());
+        }
         let text = match &self.kept {
             Some(text) => text.clone(),
             None => timed(&mut cx.cpu.compile, || {

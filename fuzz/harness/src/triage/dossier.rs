@@ -85,7 +85,7 @@ impl Dossier {
             Symptom::Undefined(_) => "a defined program becomes undefined".into(),
             Symptom::Loosened { .. } => "a promise is loosened".into(),
             Symptom::Endless => "a program that ends becomes endless".into(),
-            Symptom::Refused(_) => "a valid module is refused".into(),
+            Symptom::Refused(_) => "valid code is refused".into(),
             _ => finding.kind.to_string().replace('-', " "),
         };
         let detail = match (failure.symptom.gist().as_str(), shape.as_str()) {

@@ -8,6 +8,7 @@ mod control;
 mod images;
 mod loops;
 mod memory;
+mod operators;
 mod ops;
 mod threads;
 mod vectors;

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use strum::VariantArray;
 use warpcheck_ir::device::{DeviceProfile, Feature};
 use warpcheck_ir::launch::{Launch, Requirement};
-use warpcheck_ir::{Event, GlobalKind, Mode, Module, Scalar};
+use warpcheck_ir::{Event, GlobalData, GlobalKind, Mode, Module, Scalar, Type, TypeData, Types};
 
 pub(super) use self::substitutes::has_substitute;
 use super::{Dialect, Lack, Result, lacks};
@@ -35,11 +35,23 @@ pub(super) fn prepare(module: &Module, launch: &Launch, dialect: Dialect) -> Res
     check(&module, launch, dialect)?;
     specialise(&mut module, launch, dialect)?;
     layout::rewrite(&mut module, dialect)?;
+    let has_array =
+        |it: &GlobalData| it.kind == GlobalKind::Push && holds_array(&module.pool.types, it.ty);
+    if dialect == Dialect::Wgsl && module.globals.values().any(has_array) {
+        return lacks("an array among the push constants");
+    }
     substitutes::rewrite(&mut module, dialect)?;
     if dialect == Dialect::Wgsl {
         uniformity::check(&module)?;
     }
     Ok(module)
+}
+
+fn holds_array(types: &Types, ty: Type) -> bool {
+    match types.get(ty) {
+        TypeData::Struct(members) => members.iter().any(|it| holds_array(types, it.ty)),
+        other => matches!(other, TypeData::Array(_)),
+    }
 }
 
 fn check(module: &Module, launch: &Launch, dialect: Dialect) -> Result<()> {
