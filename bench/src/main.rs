@@ -4,6 +4,7 @@ mod activity;
 mod campaigns;
 mod clock;
 mod floats;
+mod gaps;
 mod oracle;
 mod passes;
 mod power;
@@ -31,6 +32,8 @@ enum Section {
     Power,
     /// Ways to choose programs, by the planted bugs that they find in a given time
     Feedback,
+    /// What the modules in --shaders hold, and generated programs do not
+    Gaps,
 }
 
 /// Measures warpcheck
@@ -48,6 +51,9 @@ struct Args {
     /// The program that `bench/vyre` builds
     #[arg(long)]
     vyre: Option<PathBuf>,
+    /// A folder of SPIR-V files
+    #[arg(long, default_value = ".")]
+    shaders: PathBuf,
     /// Ops, shapes and profiles for programs to do without
     #[arg(long, value_delimiter = ',')]
     avoid: Vec<String>,
@@ -66,6 +72,7 @@ fn main() -> Result<()> {
             Section::Activity => activity::report(),
             Section::Power => power::report(&args.avoid),
             Section::Feedback => power::feedback::report(),
+            Section::Gaps => gaps::report(&args.shaders, args.cases),
         }?;
     }
     Ok(())

@@ -25,7 +25,8 @@ const MOST_INVOCATIONS: u32 = 1 << 17;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Options {
     /// What to test: oracle, self, vulkan[:INDEX|NAME|ICD.json], vulkan-compile[:...], spirv-opt[:FLAGS],
-    /// cmd:TEMPLATE, or a chain such as 'A => B => vulkan'; may be repeated [default: vulkan]
+    /// naga, tint, glslang, slang, dxc, cmd:TEMPLATE, or a chain such as 'A => B => vulkan'; may be repeated
+    /// [default: vulkan]
     #[arg(long, value_name = "T")]
     #[serde(deserialize_with = "one_or_many")]
     target: Vec<String>,
