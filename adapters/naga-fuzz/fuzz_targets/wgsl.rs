@@ -16,8 +16,12 @@ static TESTER: LazyLock<Tester> = LazyLock::new(|| {
     Tester::front_end(Language::Wgsl, warpcheck_naga_fuzz::compile).expect("spirv-val is on PATH")
 });
 static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// Random bytes stand in for libFuzzer's, which shows what its feedback is worth.
+static IS_BLIND: LazyLock<bool> = LazyLock::new(|| std::env::var_os("WARPCHECK_BLIND").is_some());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let random = IS_BLIND.then(|| Vec::from_iter((0..4096).map(|_| fastrand::u8(..))));
+    let bytes = random.as_deref().unwrap_or(bytes);
     let Some(symptom) = TESTER.symptom(bytes).expect("the tester works") else { return };
     let mut seen = SEEN.lock().expect("nothing panics under the lock");
     if seen.insert(symptom)

@@ -99,7 +99,7 @@ impl Profile {
                 (T::OrdinaryFloat, 100, 16),
                 (T::Control, 35, 1),
                 (T::Workgroup, 20, 0),
-                (T::Subgroup, 15, 0),
+                (T::Subgroup, 25, 0),
             ],
             Self::Workgroup => &[
                 (T::Integer, 100, 2),
@@ -202,6 +202,8 @@ pub(crate) struct Plan<'c> {
     pub only_formulas: bool,
     /// Whether arithmetic that cannot wrap may be marked as such.
     pub marks_wraps: bool,
+    /// Whether loads and stores may be marked as volatile.
+    pub marks_volatile: bool,
     /// Whether all atomic minima and maxima are signed, if they must agree.
     pub signs_atomics: Option<bool>,
     /// In how many of 100 draws ordinary float arithmetic may be rearranged.
@@ -241,6 +243,7 @@ impl<'c> Plan<'c> {
             breadth: if dice.chance(12) && !config.avoids("many-values") { 3 } else { 1 },
             only_formulas,
             marks_wraps: dice.chance(15) && !config.avoids("no-wrap"),
+            marks_volatile: dice.chance(10) && !config.avoids("volatile"),
             signs_atomics: config.avoids("mixed-sign-atomics").then(|| dice.chance(50)),
             contracts: 100,
             workgroup_size: [1; 3],

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use arbitrary::Unstructured;
 use strum::{IntoEnumIterator, VariantArray};
 use warpcheck_generator::{Config, Generated, Profile, entropy, generate, shape_names};
-use warpcheck_ir::device::DeviceProfile;
-use warpcheck_ir::launch::{Groups, Step};
-use warpcheck_ir::{AtomicOp, Builtin, Combine, Op, Prim, Scalar, text, verify};
+use warpcheck_ir::device::{DeviceProfile, Feature};
+use warpcheck_ir::launch::{Groups, Requirement, Step};
+use warpcheck_ir::{
+    AtomicOp, Builtin, Case, Combine, Flag, MatrixLayout, Op, Prim, Scalar, Space, TypeData, text,
+    verify,
+};
 
 /// Few invocations, since filling their inputs is most of the work.
 fn quick(device: DeviceProfile) -> Config {
@@ -141,4 +144,42 @@ fn avoided_workgroup_memory_stays_out_of_every_profile() {
     assert!((0..100).any(|index| has_some(&config, index)));
     config.avoid.insert("workgroup-memory".into());
     assert!(!(0..200).any(|index| has_some(&config, index)));
+}
+
+#[test]
+fn default_programs_have_every_matrix_layout_and_volatile_accesses_and_negative_remainders() {
+    let mut config = quick(DeviceProfile::full());
+    config.device.features.insert(Feature::Maintenance8);
+    let (mut layouts, mut volatile, mut negative) = (BTreeSet::new(), 0, 0);
+    for index in 0..2000 {
+        let Case { module, launch } = checked(&entropy(7, index), &config).case;
+        for global in module.globals.values().filter(|it| it.is_laid_out()) {
+            let mut open = vec![(global.ty, None::<MatrixLayout>)];
+            while let Some((ty, layout)) = open.pop() {
+                match module.pool.types.get(ty) {
+                    TypeData::Struct(members) => {
+                        open.extend(members.iter().map(|it| (it.ty, it.matrix)))
+                    }
+                    TypeData::Array(array) => open.push((array.element, layout)),
+                    TypeData::Matrix(it)
+                        if matches!(global.space(), Space::Uniform | Space::Storage) =>
+                    {
+                        layouts.insert((
+                            global.space(),
+                            it.columns,
+                            it.rows,
+                            layout.is_some_and(|it| it.row_major),
+                        ));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let mut insts = module.funcs.values().flat_map(|func| func.insts.values());
+        volatile += u32::from(insts.any(|it| it.flags.has(Flag::Volatile)));
+        negative +=
+            u32::from(launch.requires.contains(&Requirement::Feature(Feature::Maintenance8)));
+    }
+    assert_eq!(layouts.len(), 2 * 9 * 2, "{layouts:?}");
+    assert!(volatile > 20 && negative > 20, "{volatile}, {negative}");
 }

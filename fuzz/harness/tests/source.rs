@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use strum::VariantArray;
+use strum::{VariantArray, VariantNames};
 use warpcheck_compiler::source::{self, Dialect, Habit, Syntax};
-use warpcheck_generator::entropy;
+use warpcheck_generator::{Profile, entropy};
 use warpcheck_harness::property::pipeline::{Checked, Checker};
 use warpcheck_harness::{RunLimits, Target};
 use warpcheck_ir::{text, verify};
@@ -55,6 +55,19 @@ fn naga_gives_the_oracles_values_for_wgsl() {
     let known =
         ["explicit layout", "OpImageQuerySizeLod", "FrexpStruct", "field accessor", "<< operation"];
     assert_agrees(outcomes(naga(str::to_owned), NAGA_TRIGGERS, 400), &known);
+}
+
+#[test]
+fn layouts_keep_their_offsets() {
+    // With these gone, most of each program reads and writes laid-out buffers.
+    let others = "variable assign fetch copy maybe-alias fetch-part neighbouring-accesses fill-array private-global";
+    let profiles = Profile::VARIANTS.iter().filter(|&&it| it != "memory").copied();
+    let avoid =
+        Vec::from_iter(profiles.chain([NAGA_TRIGGERS, others, "f16 abs syntax=initialisers"]))
+            .join(" ");
+    for (target, count) in [(naga(str::to_owned), 150), (named("glslang"), 40)] {
+        assert_agrees(outcomes(target, &avoid, count), &["<< operation"]);
+    }
 }
 
 #[test]

@@ -72,7 +72,7 @@ impl Dialect {
         let beyond_glsl = "ordered-atomics subgroup-barrier subgroup-bools any-scan combined-sampler \
                            sampled-integers storage-cube";
         let own = match self {
-            Self::Wgsl => "fence image_atomic image1d image1d_array texel_buffer",
+            Self::Wgsl => "fence push-layouts image_atomic image1d image1d_array texel_buffer",
             Self::Hlsl => "f64",
             Self::Glsl | Self::Slang => "",
         };

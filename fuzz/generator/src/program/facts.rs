@@ -113,6 +113,7 @@ impl Facts {
             (Prim::Sub, [a, b]) => a.low.checked_sub(b.high).map(|low| low..=a.high - b.low),
             (Prim::Mul, [a, b]) => a.high.checked_mul(b.high).map(|high| a.low * b.low..=high),
             (Prim::UDiv, [a, b]) => Some(0..=a.high / b.low.max(1)),
+            (Prim::SRem | Prim::SMod, [a, b]) if a.high.max(b.high) > scalar.mask() >> 1 => None,
             (Prim::URem | Prim::SRem | Prim::SMod, [a, b]) => {
                 Some(0..=a.high.min(b.high.saturating_sub(1)))
             }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use warpcheck_ir::device::Feature;
 use warpcheck_ir::{Prim, Scalar, Type, Value};
 
 use super::Gen;
@@ -104,6 +105,13 @@ impl Gen<'_, '_> {
                 let overflows =
                     prim == Prim::SDiv && self.facts(a).range().contains(&(positive + 1));
                 vec![a, self.divisor(b, overflows)]
+            }
+            Prim::SRem | Prim::SMod
+                if self.plan.supports(Feature::Maintenance8) && self.dice.chance(70) =>
+            {
+                let b = b(self);
+                self.needs_maintenance8 = true;
+                vec![a, self.divisor(b, true)]
             }
             Prim::SRem | Prim::SMod => {
                 let b = b(self);

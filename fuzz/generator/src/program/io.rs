@@ -12,7 +12,7 @@ use warpcheck_ir::{
 };
 
 use super::frame::Cached;
-use super::{Domain, Gen, Heap, Texture, Uniformity};
+use super::{Cell, Domain, Gen, Heap, Laid, Texture, Uniformity};
 use crate::plan::Theme;
 
 /// A table with a row for each invocation.
@@ -339,12 +339,22 @@ impl Gen<'_, '_> {
         self.b().store(dst, &[index], value);
     }
 
-    /// The uniform buffer at 0, or the push constants at 1. Those may end in a field for an address.
+    /// The uniform buffer at 0, or the push constants at 1. Those may go on with an address, and with a
+    /// laid-out block.
     pub(super) fn parameters(&mut self, index: usize) -> Global {
         let global = self.io.parameters[index].unwrap_or_else(|| {
-            let mut fields = vec![Type::I32; PARAMETERS];
-            fields.extend((index == 1 && self.plan.has(Theme::Address)).then_some(Type::I64));
-            let ty = self.module.pool.types.structure(&fields);
+            let mut fields = vec![Laid::scalar(Type::I32, 4); PARAMETERS];
+            if index == 1 {
+                fields.extend(self.plan.has(Theme::Address).then_some(Laid::scalar(Type::I64, 8)));
+                let has_block =
+                    self.plan.has(Theme::Memory) && !self.plan.config.avoids("push-layouts");
+                let block = has_block.then(|| self.laid_out(Space::Push, 2));
+                // With all that stands before it, that fits the 128 bytes of every device.
+                fields.extend(block.filter(|it| {
+                    it.ty.is_aggregate() && self.module.pool.types.facts(it.ty).size <= 96
+                }));
+            }
+            let ty = self.laid_struct(Space::Push, &fields, false).ty;
             if index == 0 {
                 self.declare_buffer("uniforms", ty, Access::Uniform)
             } else {
@@ -352,6 +362,19 @@ impl Gen<'_, '_> {
             }
         });
         *self.io.parameters[index].insert(global)
+    }
+
+    /// The laid-out block of the push constants, if they have one.
+    pub fn pushed_block(&mut self) -> Option<Cell> {
+        let global = (!self.plan.config.avoids("push")).then(|| self.parameters(1))?;
+        let fields = self.part_types(self.module.globals[global].ty);
+        let ty = fields.last().copied().filter(|it| it.is_aggregate())?;
+        Some(Cell {
+            root: global.into(),
+            path: vec![self.word(fields.len() as u32 - 1)],
+            ty,
+            writable: false,
+        })
     }
 
     /// An `i32` that is the same in the whole workgroup.

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use warpcheck_ir::device::Feature;
 use warpcheck_ir::launch::{
-    Buffer, BufferId, Descriptor, Element, Groups, Launch, Position, Step, SubgroupSize,
+    Buffer, BufferId, Descriptor, Element, Groups, Launch, Position, Requirement, Step,
+    SubgroupSize,
 };
 use warpcheck_ir::{
     Access, Case, FuncId, Global, Module, Op, Prim, Scalar, Space, Type, TypeData, Value,
@@ -36,6 +38,7 @@ pub(crate) fn build<'a>(dice: Dice<'a, '_>, plan: Plan<'a>) -> Generated {
         callees: Vec::new(),
         privates: Vec::new(),
         inlined: 0,
+        needs_maintenance8: false,
         dictionary: Vec::new(),
         guards: Vec::new(),
         shapes: BTreeSet::new(),
@@ -189,7 +192,10 @@ impl Gen<'_, '_> {
             let size = types.facts(data.ty).size + elements * stride.unwrap_or(0);
             let mut bytes = vec![0; size as usize];
             sampler.fill(types, data.ty, None, &mut bytes);
-            bytes.resize(bytes.len().next_multiple_of(4), 0);
+            bytes.resize(
+                bytes.len().next_multiple_of(if data.space() == Space::Uniform { 16 } else { 4 }),
+                0,
+            );
             let item =
                 types.part(data.ty, None).and_then(Type::as_scalar).filter(|it| it.is_float());
             let shown = item.map_or(Element::U32, element);
@@ -204,6 +210,9 @@ impl Gen<'_, '_> {
 
     fn finish(mut self, dispatches: &[Dispatch]) -> Generated {
         let mut launch = Launch::default();
+        launch
+            .requires
+            .extend(self.needs_maintenance8.then_some(Requirement::Feature(Feature::Maintenance8)));
         let dictionary = std::mem::take(&mut self.dictionary);
         let mut sampler = Sampler::new(self.dice.bits(), &dictionary);
         let (buffers, push) = self.buffers(&mut launch, &mut sampler);

@@ -13,6 +13,7 @@ mod guards;
 mod inputs;
 mod io;
 mod kernel;
+mod layouts;
 mod observe;
 mod operands;
 mod places;
@@ -30,6 +31,7 @@ pub(crate) use self::frame::{Cell, Context, Exits, Frame};
 pub(crate) use self::inputs::Domain;
 pub(crate) use self::io::{Io, element};
 pub(crate) use self::kernel::build;
+pub(crate) use self::layouts::Laid;
 pub(crate) use self::resources::{Heap, Texture};
 use crate::dice::Dice;
 use crate::guard::Guard;
@@ -59,6 +61,8 @@ pub(crate) struct Gen<'a, 'd> {
     pub privates: Vec<Global>,
     /// Instructions that calls would add if they were inlined.
     pub inlined: u32,
+    /// Some remainder may have a negative operand.
+    needs_maintenance8: bool,
     /// Integer constants in the program, which the inputs favour.
     dictionary: Vec<u64>,
     guards: Vec<Guard>,

@@ -1,6 +1,6 @@
 //! Finding places in the cells that are in scope.
 
-use warpcheck_ir::{Root, Type, TypeData, Value};
+use warpcheck_ir::{Flag, Root, Type, TypeData, Value};
 
 use super::{Cell, Gen};
 
@@ -85,12 +85,22 @@ impl Gen<'_, '_> {
     }
 
     pub fn load(&mut self, cell: &Cell) -> Value {
-        self.b().load(cell.root, &cell.path)
+        let value = self.b().load(cell.root, &cell.path);
+        self.mark_volatile();
+        value
+    }
+
+    /// At times, says of the last access that it must happen as it stands.
+    fn mark_volatile(&mut self) {
+        if self.plan.marks_volatile && self.dice.chance(30) {
+            self.b().flag(Flag::Volatile);
+        }
     }
 
     pub fn store(&mut self, cell: &Cell, value: Value) {
         let value = self.tamed(value);
         self.b().store(cell.root, &cell.path, value);
+        self.mark_volatile();
     }
 
     /// Loads a `ty` from some cell that is in scope.

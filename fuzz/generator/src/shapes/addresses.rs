@@ -1,11 +1,11 @@
 //! Memory behind device addresses: a record for each invocation, and lists to walk along.
 
-use warpcheck_ir::{AtomicOp, Memory, Prim, Scalar, Scope, Type, Value};
+use warpcheck_ir::{AtomicOp, Builder, Func, Matrix, Memory, Prim, Scalar, Scope, Type, Value};
 
 use super::Shape;
 use super::atomics::{any_op, semantics};
 use crate::plan::Theme;
-use crate::program::{Cell, Gen, Heap, Uniformity};
+use crate::program::{Cell, Gen, Heap, MAX_REPEATS, Uniformity};
 
 pub(super) const SHAPES: &[Shape] = &[
     Shape::new("addressed-record", Theme::Address, 6, record),
@@ -20,8 +20,12 @@ fn record_type(g: &mut Gen<'_, '_>) -> Type {
         let number = Some(g.number_type())
             .filter(|ty| ty.component().is_some_and(|it| g.can_store(it)))
             .unwrap_or(Type::I32);
-        let length = g.dice.within(1..=3);
-        fields.push(if g.dice.chance(25) {
+        let (length, [columns, rows]) =
+            (g.dice.within(1..=3), [(); 2].map(|()| g.dice.within(2..=4) as u8));
+        let has_matrices = !g.plan.config.avoids("matrix") && !g.plan.config.avoids("f32");
+        fields.push(if has_matrices && g.dice.chance(10) {
+            Type::matrix(Matrix { scalar: Scalar::F32, columns, rows })
+        } else if g.dice.chance(25) {
             g.module.pool.types.array(number, Some(length))
         } else {
             number
@@ -100,7 +104,7 @@ fn atomic(g: &mut Gen<'_, '_>) -> Option<()> {
     Some(())
 }
 
-/// Follows the addresses that records hold, at times by one of two ways.
+/// Follows the addresses that records hold: in a loop, through a call, and by one of two ways.
 fn list(g: &mut Gen<'_, '_>) -> Option<()> {
     let heap = g.heap(true, 24, |g| {
         let payload = Type::vector(Scalar::I32, g.lanes());
@@ -109,6 +113,19 @@ fn list(g: &mut Gen<'_, '_>) -> Option<()> {
     let (first, start, [next, payload]) =
         (g.address_of(heap)?, g.index(heap.count), [0, 1].map(|it| g.word(it)));
     let mut at = step(g, heap, first, start);
+    if g.can_nest() && g.frame.context.repeats * 4 <= MAX_REPEATS && g.dice.chance(35) {
+        let rounds = g.index(5);
+        at = g.b().times(rounds, &[at], |b, _, at| vec![b.load(heap.record, &[at[0], next])])[0];
+    }
+    if !g.plan.config.avoids("call") && g.dice.chance(25) {
+        let name = format!("follow{}", g.module.funcs.len());
+        let follow = g.module.funcs.push(Func::new(name, &[Type::I64], Some(Type::I64)));
+        let mut b = Builder::new(&mut g.module, follow);
+        let path = [b.params()[0], b.word(0)];
+        let further = b.load(heap.record, &path);
+        b.ret(Some(further));
+        at = g.b().call(follow, &[at])?;
+    }
     for _ in 0..g.dice.within(1..=3) {
         let further = g.b().load(heap.record, &[at, next]);
         let condition = g.dice.chance(40).then(|| g.condition(Uniformity::Divergent));

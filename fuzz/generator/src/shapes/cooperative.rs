@@ -162,7 +162,11 @@ fn product(g: &mut Gen<'_, '_>) -> Option<()> {
     let total = g.b().var_from(initial);
     let accumulate = |g: &mut Gen<'_, '_>| {
         let args = [operand(g, a)?, operand(g, b)?, g.b().load(total, &[])];
-        let more = g.b().matrix(op, &args, sum);
+        let mut more = g.b().matrix(op, &args, sum);
+        if g.dice.chance(25) {
+            let args = [operand(g, a)?, args[1], more];
+            more = g.b().matrix(op, &args, sum);
+        }
         g.b().store(total, &[], more);
         Some(())
     };

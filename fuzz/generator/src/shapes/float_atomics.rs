@@ -1,7 +1,7 @@
 //! Atomics on floats. A sum may round, so what they give goes straight to the output.
 
 use strum::VariantArray;
-use warpcheck_ir::{AtomicOp, Memory, Prim, Scalar, Scope, Space, Type};
+use warpcheck_ir::{AtomicOp, Memory, Prim, Scalar, Scope, Space, Type, Value};
 
 use super::Shape;
 use super::atomics::semantics;
@@ -37,6 +37,16 @@ fn draw(
     g.reserve_output(scalar).then_some((scalar, op))
 }
 
+/// A number from the input, its negation, or a constant.
+fn operand(g: &mut Gen<'_, '_>, scalar: Scalar) -> Value {
+    if g.dice.chance(g.plan.constants / 2) {
+        let number = g.dice.pick([1.0, -1.0, 0.5, 2.0, -2.5]);
+        return g.b().operand(number, Some(Type::scalar(scalar)));
+    }
+    let value = g.fresh_float(scalar);
+    if g.dice.chance(15) { g.prim(Prim::FNeg, &[value]) } else { value }
+}
+
 /// Any op on a cell of the invocation's own, or arithmetic on one that others do the same to.
 fn in_buffer(g: &mut Gen<'_, '_>) -> Option<()> {
     let (scalar, op) = draw(g, Space::Storage, |_| true)?;
@@ -59,10 +69,12 @@ fn in_buffer(g: &mut Gen<'_, '_>) -> Option<()> {
     } else {
         g.invocation()
     };
-    let operands = Vec::from_iter((0..op.operands()).map(|_| g.fresh_float(scalar)));
-    let semantics = semantics(g, op, Scope::Device, Memory::Buffers);
-    let old = g.b().atomic(op, semantics, cells, &[index], &operands);
-    old.filter(|_| !shared).into_iter().for_each(|old| g.output(old));
+    for _ in 0..g.dice.pick([1, 1, 2]) {
+        let operands = Vec::from_iter((0..op.operands()).map(|_| operand(g, scalar)));
+        let semantics = semantics(g, op, Scope::Device, Memory::Buffers);
+        let old = g.b().atomic(op, semantics, cells, &[index], &operands);
+        old.filter(|_| !shared && g.dice.chance(75)).into_iter().for_each(|old| g.output(old));
+    }
     Some(())
 }
 
@@ -79,7 +91,7 @@ fn in_workgroup(g: &mut Gen<'_, '_>) -> Option<()> {
     });
     barrier(g, Memory::Shared);
     let (bin, value, semantics) =
-        (g.index(bins), g.fresh_float(scalar), semantics(g, op, Scope::Workgroup, Memory::Shared));
+        (g.index(bins), operand(g, scalar), semantics(g, op, Scope::Workgroup, Memory::Shared));
     g.b().atomic(op, semantics, totals, &[bin], &[value]);
     barrier(g, Memory::Shared);
     let total = g.b().load(totals, &[bin]);

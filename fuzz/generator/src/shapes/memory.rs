@@ -1,9 +1,6 @@
-//! Variables and buffers: stores that may alias, copies, and explicit layouts.
+//! Variables and buffers: stores that may alias, and copies.
 
-use warpcheck_ir::{
-    Access, Array, Global, GlobalKind, Matrix, MatrixLayout, Member, Prim, Root, Scalar, Type,
-    TypeData,
-};
+use warpcheck_ir::{GlobalKind, Prim, Root, Scalar, Type};
 
 use super::Shape;
 use crate::plan::Theme;
@@ -19,8 +16,6 @@ pub(super) const SHAPES: &[Shape] = &[
     Shape::new("neighbouring-accesses", Theme::Memory, 2, neighbouring_accesses),
     Shape::new("fill-array", Theme::Memory, 1, fill_array),
     Shape::new("private-global", Theme::Memory, 1, private_global),
-    Shape::new("record", Theme::Memory, 2, record),
-    Shape::new("lookup-table", Theme::Memory, 1, lookup_table),
 ];
 
 fn cell_type(g: &mut Gen<'_, '_>) -> Type {
@@ -53,14 +48,14 @@ fn update(g: &mut Gen<'_, '_>, place: &Cell) {
     g.store(place, value);
 }
 
-fn assign(g: &mut Gen<'_, '_>) -> Option<()> {
+pub(super) fn assign(g: &mut Gen<'_, '_>) -> Option<()> {
     let cell = cell(g, true)?;
     let place = g.somewhere_in(cell);
     update(g, &place);
     Some(())
 }
 
-fn fetch(g: &mut Gen<'_, '_>) -> Option<()> {
+pub(super) fn fetch(g: &mut Gen<'_, '_>) -> Option<()> {
     let cell = cell(g, false)?;
     let place = g.somewhere_in(cell);
     let value = g.load(&place);
@@ -191,109 +186,4 @@ fn private_global(g: &mut Gen<'_, '_>) -> Option<()> {
     let initial = g.any_const(ty);
     g.privates.push(g.module.add_global("state", ty, GlobalKind::Private(Some(initial))));
     assign(g)
-}
-
-/// A type for a buffer, with random padding and matrix layouts that the base alignment rules allow.
-fn laid_out(g: &mut Gen<'_, '_>, depth: u32) -> Type {
-    let padding = |g: &mut Gen<'_, '_>, align: u32| align * g.dice.pick([0, 0, 0, 1, 2]);
-    match g.dice.below(if depth == 0 { 1 } else { 4 }) {
-        0 => {
-            let scalar = g.number_type().component().filter(|&scalar| g.can_store(scalar));
-            Type::vector(scalar.unwrap_or(Scalar::I32), g.dice.pick([1, 1, 2, 3, 4]))
-        }
-        1 => {
-            let element = laid_out(g, depth - 1);
-            let types = &g.module.pool.types;
-            let (natural, align) = (types.natural_stride(element), types.facts(element).align);
-            let array = Array {
-                element,
-                length: Some(g.dice.within(1..=3)),
-                stride: natural + padding(g, align),
-            };
-            g.module.pool.types.array_with(array)
-        }
-        _ => {
-            let mut members: Vec<Member> = Vec::new();
-            for _ in 0..g.dice.within(1..=4) {
-                let float = g
-                    .dice
-                    .among(&g.plan.floats)
-                    .filter(|&scalar| g.plan.has(Theme::ExactFloat) && g.can_store(scalar));
-                let (ty, matrix) =
-                    match float.filter(|_| g.dice.chance(30) && !g.plan.config.avoids("matrix")) {
-                        Some(scalar) => matrix_field(g, scalar),
-                        None => (laid_out(g, depth - 1), None),
-                    };
-                let types = &g.module.pool.types;
-                let (natural, align) =
-                    (types.natural_offset(members.last(), ty), types.facts(ty).align);
-                members.push(Member { ty, offset: natural + padding(g, align), matrix });
-            }
-            g.module.pool.types.structure_with(members)
-        }
-    }
-}
-
-fn matrix_field(g: &mut Gen<'_, '_>, scalar: Scalar) -> (Type, Option<MatrixLayout>) {
-    let [columns, rows] = [(); 2].map(|()| g.dice.within(2..=4) as u8);
-    let matrix = Matrix { scalar, columns, rows };
-    // The field is aligned for its columns, which must do for its rows too.
-    let row_major = columns.next_power_of_two() <= rows.next_power_of_two() && g.dice.chance(50);
-    let stride = matrix.natural_layout().stride * g.dice.pick([1, 1, 2]);
-    (Type::matrix(matrix), Some(MatrixLayout { stride, row_major }))
-}
-
-/// A run-time array of some laid-out type, alone or after a header.
-fn bind_records(
-    g: &mut Gen<'_, '_>,
-    name: &'static str,
-    access: Access,
-    count: u32,
-) -> Option<Global> {
-    let element = laid_out(g, 2);
-    (g.module.pool.types.facts(element).size <= 256).then_some(())?;
-    let mut ty = g.module.pool.types.array(element, None);
-    if g.dice.chance(30) {
-        ty = g.module.pool.types.structure(&[Type::I32, ty]);
-    }
-    g.bind(name, ty, access, count)
-}
-
-fn element_of(
-    g: &mut Gen<'_, '_>,
-    global: Global,
-    index: warpcheck_ir::Value,
-    writable: bool,
-) -> Option<Cell> {
-    let has_header =
-        matches!(g.module.pool.types.get(g.module.globals[global].ty), TypeData::Struct(_));
-    let path = if has_header { vec![g.word(1), index] } else { vec![index] };
-    Some(Cell { root: Root::Global(global), ty: g.b().place_type(global, &path)?, path, writable })
-}
-
-/// Brings this invocation's record in a buffer into scope, at times under two bindings.
-fn record(g: &mut Gen<'_, '_>) -> Option<()> {
-    let count = g.plan.invocations();
-    let mut global =
-        g.io.named("records").or_else(|| bind_records(g, "records", Access::ReadWrite, count))?;
-    let id = g.invocation();
-    for _ in 0..2 {
-        let cell = element_of(g, global, id, true)?;
-        g.frame.cells.push(cell);
-        if !g.dice.chance(20) || g.plan.config.avoids("aliased") {
-            break;
-        }
-        global = g.io.named("records_again").or_else(|| g.bind_alias("records_again", global))?;
-    }
-    assign(g)
-}
-
-/// Brings some element of a read-only table into scope.
-fn lookup_table(g: &mut Gen<'_, '_>) -> Option<()> {
-    const ENTRIES: u32 = 16;
-    let table = g.io.named("table").or_else(|| bind_records(g, "table", Access::Read, ENTRIES))?;
-    let index = g.index(ENTRIES);
-    let cell = element_of(g, table, index, false)?;
-    g.frame.cells.push(cell);
-    fetch(g)
 }

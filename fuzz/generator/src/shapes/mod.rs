@@ -20,6 +20,7 @@ mod loops;
 mod memory;
 mod ordinary;
 mod passes;
+mod records;
 mod rounds;
 mod subgroups;
 mod trips;
@@ -66,6 +67,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Shape> {
         calls::SHAPES,
         composites::SHAPES,
         memory::SHAPES,
+        records::SHAPES,
         floats::SHAPES,
         bounded::SHAPES,
         ordinary::SHAPES,

@@ -166,6 +166,13 @@ impl Placer<'_> {
             members.push(Member { ty: laid.ty, offset, matrix: matrix.filter(|_| laid.ty == ty) });
             fields.push((index, (members.len() as u32 - 1, laid)));
         }
+        // WGSL does not round a uniform struct's size up by itself.
+        if let Some(last) =
+            members.last().filter(|_| self.is_uniform && self.dialect == Dialect::Wgsl)
+        {
+            let end = (last.offset + self.types.member_size(last)).next_multiple_of(16);
+            self.pad(&mut members, end, align)?;
+        }
         fields.sort_by_key(|field| field.0);
         let fields = fields.into_iter().map(|field| field.1).collect();
         Ok(Laid { ty: self.types.structure_with(members), shape: Shape::Struct(fields) })

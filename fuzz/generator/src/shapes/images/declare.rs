@@ -106,6 +106,13 @@ fn format(g: &mut Gen<'_, '_>, dim: Dim, purpose: Purpose) -> Option<Format> {
     if purpose == Purpose::Contended || purpose == Purpose::Owned && g.dice.chance(20) {
         return Some(g.dice.pick([Format::R32ui, Format::R32i]));
     }
+    if purpose == Purpose::Owned
+        && g.plan.supports(Feature::ShaderImageFloat32Atomics)
+        && !g.plan.config.avoids("f32")
+        && g.dice.chance(15)
+    {
+        return Some(Format::R32f);
+    }
     let extends = dim != Dim::Buffer
         && g.plan.supports(Feature::ShaderStorageImageExtendedFormats)
         && g.dice.chance(50);

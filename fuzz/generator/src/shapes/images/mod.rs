@@ -43,7 +43,12 @@ fn apply(g: &mut Gen<'_, '_>, texture: Texture, op: ImageOp, offset: TexelOffset
         g.offer_formula(value);
     } else if g.ty(value).lanes() == 4 && g.dice.chance(40) {
         let channel = g.dice.below(4);
-        let part = g.b().extract(value, channel);
+        let mut part = g.b().extract(value, channel);
+        if g.scalar(part) == Scalar::F32 && g.dice.chance(40) {
+            let (prim, other) =
+                (g.dice.pick([Prim::FMul, Prim::FAdd, Prim::FMax]), real(g, -2.0, 2.0));
+            part = g.b().prim(prim, &[part, other]);
+        }
         g.output(part);
     } else {
         g.output(value);
@@ -144,7 +149,11 @@ fn fetch(g: &mut Gen<'_, '_>) -> Option<()> {
     let (deepest, offset) = (g.dice.below(texture.levels()), offset(g, texture, ImageOp::Fetch));
     let parts =
         Vec::from_iter(sides(texture, deepest).into_iter().zip(offset.0).map(|(side, moved)| {
-            let inside = g.index(side);
+            let inside = if g.dice.chance(15) {
+                g.constant_within(Type::I32, 0, (side - 1).into())
+            } else {
+                g.index(side)
+            };
             if moved == 0 {
                 inside
             } else {
@@ -156,6 +165,11 @@ fn fetch(g: &mut Gen<'_, '_>) -> Option<()> {
         args.push(if g.dice.chance(50) { g.word(deepest) } else { g.index(deepest + 1) });
     }
     apply(g, texture, ImageOp::Fetch, offset, &args);
+    if deepest > 0 && g.dice.chance(30) {
+        // What lies inside one level lies inside the first.
+        args[1] = g.word(0);
+        apply(g, texture, ImageOp::Fetch, offset, &args);
+    }
     Some(())
 }
 
@@ -183,8 +197,19 @@ fn sample(g: &mut Gen<'_, '_>) -> Option<()> {
             real(g, -1.0, 4.0)
         });
     }
-    let offset = offset(g, texture, op);
-    apply(g, texture, op, offset, &args);
+    // Two that differ in one thing must not be taken for one.
+    for round in 0..g.dice.pick([1, 1, 2]) {
+        let op = if let ImageOp::Gather(channel) = op {
+            ImageOp::Gather((channel + round) % 4)
+        } else {
+            op
+        };
+        let offset = offset(g, texture, op);
+        if round > 0 && op == ImageOp::Sample && offset == TexelOffset::default() {
+            args[1] = real(g, -1.0, 4.0);
+        }
+        apply(g, texture, op, offset, &args);
+    }
     Some(())
 }
 

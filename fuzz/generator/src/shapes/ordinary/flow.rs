@@ -145,6 +145,17 @@ pub(super) fn call(g: &mut Gen<'_, '_>) -> Option<()> {
     finish(g, formula, last)
 }
 
+/// At times, `prim` over some lanes by rounds of shuffles.
+fn butterfly(g: &mut Gen<'_, '_>, prim: Prim, value: Value) -> Option<Value> {
+    g.dice.chance(50).then_some(())?;
+    subgroups::admit(g, Op::Prim(Prim::ShuffleXor), true)?;
+    let rounds = g.dice.within(1..=g.plan.config.device.subgroup_size.ilog2().min(3));
+    Some((0..rounds).rev().fold(value, |value, round| {
+        let other = g.b().shuffle_xor(value, 1 << round);
+        real::op(g, prim, &[value, other])
+    }))
+}
+
 /// A sum or an extreme over a subgroup, or over a workgroup through its memory.
 pub(super) fn reduction(g: &mut Gen<'_, '_>) -> Option<()> {
     let ty = scalar_type(g).map(|ty| subgroups::usable(g, ty))?;
@@ -171,7 +182,9 @@ pub(super) fn reduction(g: &mut Gen<'_, '_>) -> Option<()> {
     let term = formula.variant(g, 3);
     let term = real::fit(g, term, TERM);
     let value = match tile {
-        None => g.b().group(combine, scan, term.value),
+        None => {
+            butterfly(g, prim, term.value).unwrap_or_else(|| g.b().group(combine, scan, term.value))
+        }
         Some(tile) => {
             let contracts = g.dice.chance(g.plan.contracts);
             let total = workgroups::reduce(g, tile, term.value, (prim, contracts));

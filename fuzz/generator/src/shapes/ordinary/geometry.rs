@@ -23,10 +23,10 @@ const OPS: [Prim; 13] = [
 ];
 
 /// Small enough for a product of three, summed over four components, in any float type.
-const SMALL: real::Range = (-4.0, 4.0);
+pub(super) const SMALL: real::Range = (-4.0, 4.0);
 
 /// A sum of `count` products of components of `factors`.
-fn products(g: &mut Gen<'_, '_>, prim: Prim, factors: [Real; 2], count: f64) -> Real {
+pub(super) fn products(g: &mut Gen<'_, '_>, prim: Prim, factors: [Real; 2], count: f64) -> Real {
     let value = real::op(g, prim, &factors.map(|factor| factor.value));
     let size = factors[0].size() * factors[1].size() * count;
     Real {

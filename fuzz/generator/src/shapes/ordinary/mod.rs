@@ -6,13 +6,17 @@
 mod flow;
 mod formula;
 mod geometry;
+mod identities;
 mod real;
+mod transforms;
 
 use super::Shape;
 use crate::plan::Theme;
 
 pub(super) const SHAPES: &[Shape] = &[
     Shape::new("float-formula", Theme::OrdinaryFloat, 12, formula::shape),
+    Shape::new("float-identity", Theme::OrdinaryFloat, 8, identities::shape),
+    Shape::new("float-transform", Theme::OrdinaryFloat, 4, transforms::shape),
     Shape::new("float-geometry", Theme::OrdinaryFloat, 4, geometry::shape),
     Shape::new("float-accumulation", Theme::OrdinaryFloat, 4, flow::accumulation),
     Shape::new("float-branch", Theme::OrdinaryFloat, 3, flow::branch),

@@ -83,8 +83,39 @@ pub(super) fn input(g: &mut Gen<'_, '_>, ty: Type) -> Real {
             g.part_types(ty).into_iter().map(|part| columns(g, part, (low, high))).collect();
         g.b().construct(ty, &parts)
     }
+    if let Some(real) =
+        (ty.as_scalar().is_some() && g.dice.chance(15)).then(|| dequantised(g, ty)).flatten()
+    {
+        return real;
+    }
     let (low, high) = input_range(g);
     Real::new(columns(g, ty, (low, high)), (low.into(), high.into()))
+}
+
+/// Four bits of an input as a small float, as weights are unpacked.
+fn dequantised(g: &mut Gen<'_, '_>, ty: Type) -> Option<Real> {
+    let (field, convert, range) = g.dice.pick([
+        (Prim::LShr, Prim::UToF, (0.0, 15.0)),
+        (Prim::AShr, Prim::SToF, (-8.0, 7.0)),
+        (Prim::And, Prim::UToF, (0.0, 15.0)),
+        (Prim::UBitExtract, Prim::UToF, (0.0, 15.0)),
+        (Prim::SBitExtract, Prim::SToF, (-8.0, 7.0)),
+    ]);
+    (g.plan.allows(field) && g.plan.allows(convert)).then_some(())?;
+    let (word, offset) = (g.input(Domain::Word), 4 * g.dice.below(8));
+    let mut bits = match field {
+        Prim::LShr | Prim::AShr => g.with_bits(field, word, 28),
+        Prim::And => g.with_bits(field, word, 15),
+        _ => {
+            let args = [word, g.word(offset), g.word(4)];
+            g.prim(field, &args)
+        }
+    };
+    if convert == Prim::UToF && g.dice.chance(25) {
+        bits = g.with_bits(Prim::Or, bits, 1 << (offset % 3));
+    }
+    let whole = Real::new(g.b().convert(convert, bits, ty), range);
+    Some(with_number(g, Prim::FMul, whole, 0.25))
 }
 
 /// The largest operand of a sum or product.
