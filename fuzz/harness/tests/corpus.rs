@@ -63,9 +63,11 @@ fn every_finding_is_defined_and_expects_the_oracles_values() {
 #[test]
 fn every_readme_shows_its_reproducer_and_names_only_files_that_exist() {
     for folder in entries("findings").into_iter().filter(|path| path.is_dir()) {
-        let [readme, assembly] = ["README.md", "repro.spvasm"]
-            .map(|name| fs::read_to_string(folder.join(name)).unwrap());
-        assert!(readme.contains(assembly.trim_end()) || assembly.lines().count() > 250);
+        let read = |name: &str| fs::read_to_string(folder.join(name));
+        let readme = read("README.md").unwrap();
+        let forms = ["wgsl", "glsl", "hlsl", "slang", "spvasm"];
+        let program = forms.iter().find_map(|it| read(&format!("repro.{it}")).ok()).unwrap();
+        assert!(readme.contains(program.trim_end()) || program.lines().count() > 250);
         let words = readme.split([' ', '`', '\n']);
         for name in words
             .filter(|it| ["repro.", "output.", "original."].iter().any(|stem| it.starts_with(stem)))

@@ -36,6 +36,8 @@ pub struct Context {
     pub(crate) trace: bool,
     /// If only this kind of failure is of interest, a tool that does not show it may count as agreeing.
     pub(crate) sought: Option<Kind>,
+    /// The stage at this index is taken to be at fault for its text, with no other compiler asked.
+    pub(crate) presumed: Option<usize>,
     /// The case is expected to hold a GPU up.
     pub(crate) may_stall: bool,
     /// Trials that reached the target.
@@ -57,6 +59,7 @@ impl Default for Context {
             cancel: Cancel::default(),
             trace: false,
             sought: None,
+            presumed: None,
             may_stall: false,
             calls: 0,
             took: Times::default(),

@@ -17,7 +17,7 @@ fn is_quotation(line: &str, next: &str) -> bool {
         || next.contains('^') && is_pointer(next)
 }
 
-/// A refusal in one line, without warnings, notes and quoted source.
+/// A refusal in one line, without warnings, notes, quoted source and later errors.
 pub(crate) fn refusal(printed: &str) -> String {
     let is_cause = |&(line, next): &(&str, &str)| {
         !line.to_lowercase().contains("warn")
@@ -27,12 +27,16 @@ pub(crate) fn refusal(printed: &str) -> String {
     let lines = printed.lines().zip(printed.lines().skip(1).chain([""]));
     let causes: Vec<&str> =
         lines.filter(is_cause).map(|it| it.0.trim()).filter(|it| !it.is_empty()).collect();
+    // Later errors mostly follow from the first.
+    let second = (0..causes.len()).filter(|&at| causes[at].to_lowercase().contains("error")).nth(1);
+    let causes = &causes[..second.unwrap_or(causes.len())];
     if causes.is_empty() { printed.into() } else { causes.join(" ") }
 }
 
 /// The same without what varies from program to program.
 pub(crate) fn of_refusal(printed: &str) -> String {
-    let is_name = |word: &str| word.len() > 1 && word.starts_with('\'') && word.ends_with('\'');
+    let is_name =
+        |word: &str| word.len() > 1 && word.starts_with(['\'', '"']) && word.ends_with(['\'', '"']);
     let text = refusal(printed);
     // Our text numbers its names, as in `v12` and `src_3`.
     let words = text.split(' ').filter(|word| !is_name(word)).map(|word| {

@@ -210,7 +210,9 @@ impl<'a> Walk<'a> {
         let peers = Peers { text: given, route: self.route };
         Ok(match (is_text, is_first) {
             _ if is_lacking => Halt(index, Reason::Refused.because(said).into()),
-            (true, _) if peers.accept(self.cx)? => Halt(index, Symptom::Refused(said).into()),
+            (true, _) if self.cx.presumed == Some(index) || peers.accept(self.cx)? => {
+                Halt(index, Symptom::Refused(said).into())
+            }
             (_, true) => Halt(index, Reason::Refused.because(said).into()),
             (true, false) => self.against_writer(index, Symptom::Unreadable(said).into()),
             (false, false) => Halt(index, Symptom::Refused(said).into()),
@@ -242,6 +244,7 @@ impl<'a> Walk<'a> {
         let is_wrong =
             matches!(symptom, Symptom::WrongValues(_) | Symptom::Undefined(_) | Symptom::Endless);
         Ok(is_wrong
+            && self.cx.presumed != Some(*index)
             && Peers { text, route: self.route }.share((made, symptom), self.standard, self.cx)?)
     }
 

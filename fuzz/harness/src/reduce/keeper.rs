@@ -40,6 +40,8 @@ pub(crate) struct Keeper<'j> {
     allowance: u64,
     /// While there is one, candidates that gain little are not run.
     pub(super) bar: Option<Bar>,
+    /// Other compilers are not asked about the text of candidates, which would cost more than the rest.
+    pub presumes_blame: bool,
     /// Runs of the target.
     pub calls: u64,
     /// The thread's CPU time up to which the reducer's own work is paid for.
@@ -56,8 +58,14 @@ struct Runner<'j> {
 impl Runner<'_> {
     /// What a run shows, and whether it reached the target. One that is cut short shows nothing, so that a
     /// reduction ends with its best case in hand.
-    fn run(self, route: &Route, program: Artifact, sought: Option<Kind>) -> Result<(Seen, u64)> {
-        let mut cx = Context { fuel: self.fuel, sought, ..self.effort.context() };
+    fn run(
+        self,
+        route: &Route,
+        program: Artifact,
+        sought: Option<Kind>,
+        presumed: Option<usize>,
+    ) -> Result<(Seen, u64)> {
+        let mut cx = Context { fuel: self.fuel, sought, presumed, ..self.effort.context() };
         let seen = match self.effort.judge(route, program, &mut cx) {
             Err(Error::Interrupted) => Err(Verdict::NoVerdict(Reason::Unconfirmed.because(""))),
             other => Shown::of(route, other?),
@@ -82,6 +90,7 @@ impl<'j> Keeper<'j> {
             runner,
             allowance,
             bar: None,
+            presumes_blame: false,
             calls: 0,
             paid,
             on_better,
@@ -130,7 +139,7 @@ impl<'j> Keeper<'j> {
 
     /// Runs a case that is only asked about.
     pub fn ask(&mut self, route: &Route, program: Artifact) -> Result<Seen> {
-        let (seen, calls) = self.running(|runner| runner.run(route, program, None))?;
+        let (seen, calls) = self.running(|runner| runner.run(route, program, None, None))?;
         self.calls += calls;
         Ok(seen)
     }
@@ -173,9 +182,11 @@ impl<'j> Keeper<'j> {
             (!self.rejected.contains(&key)).then_some((index, key, route, program))
         });
         let (fresh, sought) = (Vec::from_iter(fresh), Some(self.best.failure.kind()));
+        let presumed = self.presumes_blame.then_some(self.best.failure.index);
         let results: Vec<_> = self.running(|runner| {
-            let run =
-                |(index, key, route, program)| (index, key, runner.run(&route, program, sought));
+            let run = |(index, key, route, program)| {
+                (index, key, runner.run(&route, program, sought, presumed))
+            };
             match fresh.len() {
                 0 | 1 => fresh.into_iter().map(run).collect(),
                 _ => runner.effort.share.pool.install(|| fresh.into_par_iter().map(run).collect()),

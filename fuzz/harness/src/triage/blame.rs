@@ -55,7 +55,7 @@ pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
 }
 
 /// The language of the text that the faulty tool read.
-fn text_of(shown: &Shown) -> Option<Language> {
+pub(super) fn text_of(shown: &Shown) -> Option<Language> {
     match (shown.failure.stage, shown.given().0.last()?.form()) {
         (Stage::Tool(_), Form::Text(language)) => Some(language),
         _ => None,

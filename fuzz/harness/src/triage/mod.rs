@@ -121,7 +121,15 @@ fn reduced<'a>(
     let has_lower_limits = quicker.is_some();
     let start = Shown { route: quicker.unwrap_or_else(|| whole.route.clone()), ..whole.clone() };
     let mut keeper = Keeper::new(start, effort, wait.allowance(), on_better);
+    keeper.presumes_blame = blame::text_of(&whole).is_some() && wait == Wait::Nothing;
     let mut earlier = reduce(&mut keeper)?;
+    if std::mem::take(&mut keeper.presumes_blame)
+        && !keeper.is_spent()
+        && !keeper.fails_alike(keeper.best().program().clone())?
+    {
+        keeper.replace(whole.clone())?;
+        earlier = reduce(&mut keeper)?;
+    }
     // Candidates share a driver process, but whoever gets the report starts a new one.
     let needs_history = |shown: &Shown| -> Result<bool> {
         Ok(wait == Wait::Nothing

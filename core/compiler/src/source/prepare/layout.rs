@@ -91,10 +91,12 @@ impl Placer<'_> {
             }
             TypeData::Matrix(matrix) => {
                 let layout = layout.unwrap_or(matrix.natural_layout());
+                let is_short = (if layout.row_major { matrix.columns } else { matrix.rows }) == 3;
                 // HLSL says how a matrix lies only on a field.
                 let is_native = (layout == matrix.natural_layout() || self.keeps_rows)
                     && (is_field || !self.dialect.is_like_hlsl())
-                    && (!self.is_uniform || layout.stride.is_multiple_of(16));
+                    && (!self.is_uniform || layout.stride.is_multiple_of(16))
+                    && !(self.is_uniform && self.dialect == Dialect::Hlsl && is_short);
                 if is_native && fits {
                     Ok(same)
                 } else if layout.row_major {
@@ -127,7 +129,9 @@ impl Placer<'_> {
         let mut inner = element.ty;
         // The elements of an HLSL buffer cannot be arrays.
         let is_bare = matches!(self.types.get(inner), TypeData::Array(_)) && array.length.is_none();
-        if natural < array.stride || is_bare && self.dialect == Dialect::Hlsl {
+        // Compilers of HLSL differ in whether a field may follow within an array's last stride.
+        let is_short = self.is_uniform && self.types.facts(inner).size < array.stride;
+        if natural < array.stride || self.dialect == Dialect::Hlsl && (is_bare || is_short) {
             let mut members = vec![Member { ty: inner, offset: 0, matrix: None }];
             self.pad(&mut members, array.stride, align)?;
             inner = self.types.structure_with(members);
@@ -166,9 +170,9 @@ impl Placer<'_> {
             members.push(Member { ty: laid.ty, offset, matrix: matrix.filter(|_| laid.ty == ty) });
             fields.push((index, (members.len() as u32 - 1, laid)));
         }
-        // WGSL does not round a uniform struct's size up by itself.
+        // Only GLSL is sure to round a uniform struct's size up.
         if let Some(last) =
-            members.last().filter(|_| self.is_uniform && self.dialect == Dialect::Wgsl)
+            members.last().filter(|_| self.is_uniform && self.dialect != Dialect::Glsl)
         {
             let end = (last.offset + self.types.member_size(last)).next_multiple_of(16);
             self.pad(&mut members, end, align)?;
