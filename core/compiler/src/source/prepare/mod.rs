@@ -115,12 +115,11 @@ fn specialise(module: &mut Module, launch: &Launch, dialect: Dialect) -> Result<
             launch.pipelines.values().map(|it| it.specialization.get(&spec.id).map(|it| it.bits));
         let first = given.next().flatten();
         let scalar = module.pool.const_type(spec.default).component().expect("a spec is a scalar");
-        match first {
-            _ if given.any(|other| other != first) => {
-                if dialect == Dialect::Wgsl {
-                    return lacks("a constant that pipelines specialise in different ways");
-                }
-            }
+        let differs = given.any(|other| other != first);
+        if differs && dialect == Dialect::Wgsl {
+            return lacks("a constant that pipelines specialise in different ways");
+        }
+        match first.filter(|_| !differs) {
             Some(bits) if scalar == Scalar::Bool => {
                 spec.default = module.pool.scalar(scalar, (bits != 0).into())
             }

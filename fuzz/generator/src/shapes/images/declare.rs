@@ -52,8 +52,9 @@ pub(super) fn texture(g: &mut Gen<'_, '_>, purpose: Purpose) -> Option<Texture> 
     (dim != Dim::Cubes || g.plan.supports(Feature::ImageCubeArray)).then_some(())?;
     let config = g.plan.config;
     let is_storage_cube = dim.is_cube() && purpose != Purpose::Sampled;
-    (!config.avoids(&dim.to_string()) && !(is_storage_cube && config.avoids("storage-cube")))
-        .then_some(())?;
+    let is_avoided =
+        config.avoids(&dim.to_string()) || is_storage_cube && config.avoids("storage-cube");
+    (!is_avoided).then_some(())?;
     let format = format(g, dim, purpose)?;
     let mut image = match purpose {
         Purpose::Owned => holding(g, dim, format, g.plan.invocations())?,
