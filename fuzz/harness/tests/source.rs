@@ -39,11 +39,11 @@ fn outcomes(target: Target, avoid: &str, count: u64) -> (usize, Vec<String>) {
     (count as usize - others.len(), others)
 }
 
-/// Each failure must be one of the compiler's `known` bugs.
+/// Each failure or refusal must be one of the compiler's `known` bugs.
 #[track_caller]
 fn assert_agrees((agreed, others): (usize, Vec<String>), known: &[&str]) {
-    let is_new =
-        |it: &&String| !it.contains("no verdict") && !known.iter().any(|words| it.contains(words));
+    let excused = ["no verdict: unpromised", "no verdict: unsupported"];
+    let is_new = |it: &&String| !known.iter().chain(&excused).any(|words| it.contains(words));
     assert_eq!(Vec::from_iter(others.iter().filter(is_new)), [""; 0]);
     assert!(agreed >= 9 * others.len(), "{agreed} agreed, and these did not: {others:#?}");
 }
@@ -52,8 +52,14 @@ const NAGA_TRIGGERS: &str = "spec elect buffer-exchange";
 
 #[test]
 fn naga_gives_the_oracles_values_for_wgsl() {
-    let known =
-        ["explicit layout", "OpImageQuerySizeLod", "FrexpStruct", "field accessor", "<< operation"];
+    let known = [
+        "explicit layout",
+        "OpImageQuerySizeLod",
+        "FrexpStruct",
+        "field accessor",
+        "<< operation",
+        "automatic conversions",
+    ];
     assert_agrees(outcomes(naga(str::to_owned), NAGA_TRIGGERS, 400), &known);
 }
 

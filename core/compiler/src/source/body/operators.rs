@@ -87,7 +87,8 @@ impl Body<'_, '_> {
                 text.len() - usize::from(text.ends_with(['u', 'i']) || scalar == Scalar::F32),
             );
         }
-        *operand = Expr { text, binding, literal: None, ..operand.clone() };
+        *operand =
+            Expr { text, binding, ty: Type::scalar(scalar), literal: None, ..operand.clone() };
     }
 
     /// Has the second of two operands change the variable that the first one reads, where the first must be

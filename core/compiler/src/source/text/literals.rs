@@ -77,10 +77,11 @@ impl Writer<'_> {
         // A compiler may flush a small literal, and has none for infinity, or perhaps for -0.
         let is_tiny = bits != 0 && (bits & scalar.mask() >> 1) >> fraction == 0;
         if value.is_finite() && !is_tiny {
-            let digits = if scalar == Scalar::F64 {
-                format!("{value:?}")
-            } else {
+            // The other languages may compute with a literal's digits before they round it.
+            let digits = if self.dialect == Wgsl {
                 format!("{:?}", value as f32)
+            } else {
+                format!("{value:?}")
             };
             let suffix = match (scalar, self.dialect) {
                 (Scalar::F16, Glsl) => "hf",
