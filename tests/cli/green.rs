@@ -111,7 +111,7 @@ fn a_finding_outlasts_a_reduction_that_is_interrupted_or_out_of_time() {
 fn a_suspect_that_was_not_looked_into_fails_the_run() {
     let folder = Folder::with_faults();
     let target = "cmd:faults/sometimes-hangs~4~{in}~{out}";
-    let line = format!("{QUICK} --cases 12 --timeout 10m --reduce-time 0 --target {target}");
+    let line = format!("{QUICK} --cases 40 --timeout 10m --reduce-time 0 --target {target}");
     assert_has(&folder.run(1, &line), &["unexamined failure"]);
     assert!(folder.summary("out")["suspects"].as_u64() > Some(0));
     assert_reports(&folder, "out", 1, &[]);

@@ -92,3 +92,25 @@ fn text_promises_no_exact_floats() {
     );
     folder.run(0, &format!("run sum.wir --target {target}"));
 }
+
+#[test]
+fn a_wrong_result_of_a_tools_text_says_that_no_second_front_end_settles_it() {
+    let folder = Folder::new();
+    folder.write("spoil", "sed 's/ ^ / | /g' \"$1\" >\"$2\"");
+    let chain = "cmd:sh~spoil~{in.glsl}~{out.glsl}~=>~glslang";
+    folder.run(
+        1,
+        &format!(
+            "fuzz --target {chain} --profile int --size 30 --cases 4 --seed 1 --no-reduce --out out"
+        ),
+    );
+    let (finding, dir) = only_finding(&folder, "out");
+    // Where slangc is installed, it does settle it.
+    let blame = finding["blame"].as_str().unwrap();
+    assert!(
+        blame.contains("no other front end settles it") || blame.contains("stage 1"),
+        "{blame}"
+    );
+    assert!(folder.text(&format!("{dir}/stage0.glsl")).contains(" ^ "));
+    assert!(!folder.text(&format!("{dir}/stage1.glsl")).contains(" ^ "));
+}

@@ -116,6 +116,7 @@ pub const TRAITS: &[&str] = &[
     "many-values",
     "matrix",
     "mixed-sign-atomics",
+    "narrow-after-header",
     "no-contraction",
     "no-wrap",
     "ordered-atomics",

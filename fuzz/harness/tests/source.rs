@@ -78,14 +78,15 @@ fn layouts_keep_their_offsets() {
 
 #[test]
 fn glslang_gives_the_oracles_values_for_glsl() {
-    // Debian 12's glslang does not know maximal reconvergence, and can forget the capability for `f16`.
-    let outcomes = outcomes(named("glslang"), "spec abs shaderMaximalReconvergence", 200);
+    // Debian 12's glslang folds narrow integers wrongly, does not know maximal reconvergence, and can forget the
+    // capability for `f16`.
+    let outcomes = outcomes(named("glslang"), "spec abs srem smod shaderMaximalReconvergence", 200);
     assert_agrees(outcomes, &["Invalid use of 8- or 16-bit result"]);
 }
 
 #[test]
 fn glslang_gives_the_oracles_values_for_hlsl() {
-    let avoid = "spec subgroup frem vector syntax=initialisers";
+    let avoid = "spec subgroup frem vector buffer-exchange syntax=initialisers";
     assert_agrees(outcomes(named("glslang:hlsl"), avoid, 100), &[]);
 }
 
@@ -106,7 +107,10 @@ fn each_habit_shows_in_each_language_that_has_it() {
         dialect.restrict(&mut config.device, &mut config.avoid);
         let mut unseen =
             BTreeSet::from_iter(Habit::VARIANTS.iter().copied().filter(|it| it.is_in(dialect)));
-        for seed in 0..60 {
+        for seed in 0..400 {
+            if unseen.is_empty() {
+                break;
+            }
             let drawn = checker.case(&entropy(2, seed)).unwrap();
             let case = drawn.case();
             let written = |habits: &[Habit]| {

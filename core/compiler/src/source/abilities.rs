@@ -73,8 +73,9 @@ impl Dialect {
                            sampled-integers storage-cube";
         let own = match self {
             Self::Wgsl => "fence push-layouts image_atomic image1d image1d_array texel_buffer",
-            Self::Hlsl => "f64",
-            Self::Glsl | Self::Slang => "",
+            Self::Glsl => "",
+            Self::Hlsl => "f64 narrow-after-header",
+            Self::Slang => "narrow-after-header",
         };
         let lists = [all, if self == Self::Glsl { "" } else { beyond_glsl }, own];
         let prims = Prim::ALL.iter().filter(|&&prim| !self.writes(prim)).map(|prim| prim.name());

@@ -1,6 +1,6 @@
 //! Buffers and push constants with explicit layouts, which come into scope as cells.
 
-use warpcheck_ir::{Access, Global, Matrix, Root, Space, Type, TypeData, Value};
+use warpcheck_ir::{Access, Global, Matrix, Root, Scalar, Space, Type, TypeData, Value};
 
 use super::Shape;
 use super::memory::{assign, fetch};
@@ -23,7 +23,10 @@ fn bind_records(
     let element = g.laid_out(Space::Storage, 2);
     (g.module.pool.types.facts(element.ty).size <= 256).then_some(())?;
     let mut all = g.laid_array(Space::Storage, element, None);
-    if g.dice.chance(30) {
+    let is_narrow = [Scalar::I8, Scalar::I16, Scalar::F16]
+        .iter()
+        .any(|&it| g.module.pool.types.facts(all.ty).holds(it));
+    if g.dice.chance(30) && !(is_narrow && g.plan.config.avoids("narrow-after-header")) {
         all = g.laid_struct(Space::Storage, &[Laid::scalar(Type::I32, 4), all], false);
     }
     g.bind(name, all.ty, access, count)

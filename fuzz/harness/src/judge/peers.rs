@@ -29,6 +29,8 @@ pub(super) fn is_excused(said: &str, form: Form) -> bool {
 pub(super) struct Peers<'a> {
     pub text: &'a Artifact,
     pub route: &'a Route,
+    /// The name of the tool that wrote it, unless we did. Nobody vouches for such a text.
+    pub author: Option<String>,
 }
 
 /// The tool that made a module, by its number in the Khronos registry.
@@ -58,9 +60,9 @@ impl Peers<'_> {
         Ok(Some(made))
     }
 
-    /// Whether any of them takes the text.
+    /// Whether any of them but its author takes the text.
     pub fn accept(&self, cx: &mut Context) -> Result<bool> {
-        for steps in self.ways() {
+        for steps in self.ways().filter(|it| Some(it[0].name()) != self.author) {
             if self.compiled(&steps[..1], cx)?.is_some() {
                 return Ok(true);
             }
@@ -68,7 +70,8 @@ impl Peers<'_> {
         Ok(false)
     }
 
-    /// Whether one that has no part in `made` shows the same `symptom`, before any gives the right values.
+    /// Whether one that has no part in `made` shows the same `symptom`, before any gives the right values. For a
+    /// tool's text, any wrong result will do.
     pub fn share(
         &self,
         (made, symptom): (&SpirvCase, &Symptom),
@@ -82,6 +85,7 @@ impl Peers<'_> {
                 .and_then(|run| standard.hold(&run, cx));
             let is_alike = match (held, symptom) {
                 (Ok(()), _) => return Ok(false),
+                (Err(Stop::Failed(_)), _) if self.author.is_some() => true,
                 (Err(Stop::Failed(Symptom::WrongValues(theirs))), Symptom::WrongValues(own)) => {
                     (theirs.count, &theirs.summary) == (own.count, &own.summary)
                 }

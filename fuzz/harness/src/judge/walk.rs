@@ -207,7 +207,7 @@ impl<'a> Walk<'a> {
         let is_text = matches!(given.form(), Form::Text(_));
         let is_lacking =
             is_text && (is_excused(&said, given.form()) || is_first && self.uses_lacking());
-        let peers = Peers { text: given, route: self.route };
+        let peers = Peers { text: given, route: self.route, author: self.author(index) };
         Ok(match (is_text, is_first) {
             _ if is_lacking => Halt(index, Reason::Refused.because(said).into()),
             (true, _) if self.cx.presumed == Some(index) || peers.accept(self.cx)? => {
@@ -217,6 +217,12 @@ impl<'a> Walk<'a> {
             (true, false) => self.against_writer(index, Symptom::Unreadable(said).into()),
             (false, false) => Halt(index, Symptom::Refused(said).into()),
         })
+    }
+
+    /// The tool that made the artifact at `index`.
+    fn author(&self, index: usize) -> Option<String> {
+        let writer = index.checked_sub(1).filter(|&it| !self.route.stage(it).is_ours())?;
+        Some(self.route.identity(writer).0)
     }
 
     /// Whether the case has a type or an op that the target is known to lack.
@@ -245,7 +251,11 @@ impl<'a> Walk<'a> {
             matches!(symptom, Symptom::WrongValues(_) | Symptom::Undefined(_) | Symptom::Endless);
         Ok(is_wrong
             && self.cx.presumed != Some(*index)
-            && Peers { text, route: self.route }.share((made, symptom), self.standard, self.cx)?)
+            && Peers { text, route: self.route, author: self.author(*index) }.share(
+                (made, symptom),
+                self.standard,
+                self.cx,
+            )?)
     }
 
     /// Checks what our stages made, up to the artifact at `last`.

@@ -32,18 +32,8 @@ pub(super) fn plain(shown: &Shown, whole: &Route, reduced: bool) -> String {
     }
 }
 
-/// For lavapipe, whether LLVM's optimiser plays a part. For text between two tools, whether the blame is sure.
+/// For lavapipe, whether LLVM's optimiser plays a part.
 pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
-    let reads_a_tool = matches!(shown.failure.stage, Stage::Tool(1..)) && text_of(shown).is_some();
-    if reads_a_tool && shown.failure.kind() == Kind::WrongResult {
-        let is_cleared =
-            front_ends(shown, effort)?.iter().any(|it| it.verdict == reports::Verdict::Agrees);
-        return Ok(if is_cleared {
-            ""
-        } else {
-            ", or the stage before: no other front end settles it"
-        });
-    }
     let is_drivers = shown.failure.stage == Stage::Executor && shown.failure.kind() != Kind::Hang;
     let unoptimised = is_drivers.then(|| shown.route.without_llvm_optimiser()).transpose()?;
     let Some(route) = unoptimised.flatten() else { return Ok("") };
@@ -52,6 +42,17 @@ pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
         Ok(_) => ", also with LLVM's optimiser off",
         Err(_) => "",
     })
+}
+
+/// Whether a tool is blamed for the wrong result of another's text, and no other front end among the `heard` gets that
+/// text right.
+pub(super) fn is_unsettled(shown: &Shown, heard: &[Witness]) -> bool {
+    let Some(language) = text_of(shown) else { return false };
+    let is_front_end = |it: &&Witness| {
+        installed(language).iter().any(|way| it.target.starts_with(&format!("{} (", way.0)))
+    };
+    matches!((shown.failure.stage, shown.failure.kind()), (Stage::Tool(1..), Kind::WrongResult))
+        && heard.iter().filter(is_front_end).all(|it| it.verdict != reports::Verdict::Agrees)
 }
 
 /// The language of the text that the faulty tool read.

@@ -194,6 +194,9 @@ impl Dossier {
         }
         self.finding.witnesses =
             unless_stopped(witnesses.ask(&self.shown, effort))?.unwrap_or_default();
+        if blame::is_unsettled(&self.shown, &self.finding.witnesses) {
+            self.finding.blame += ", or the stage before: no other front end settles it";
+        }
         if self.finding.reduced {
             self.glsl =
                 unless_stopped(blame::as_glsl(&self.shown, &self.earlier, effort))?.flatten();

@@ -167,6 +167,8 @@ pub(super) fn reduction(g: &mut Gen<'_, '_>) -> Option<()> {
     ]);
     let (count, scan) =
         (g.plan.workgroup_invocations(), g.dice.pick([Scan::Reduce, Scan::Inclusive]));
+    let scan =
+        if prim != Prim::FAdd && g.plan.config.avoids("any-scan") { Scan::Reduce } else { scan };
     let in_lanes = g.plan.has(Theme::Subgroup)
         && g.dice.chance(60)
         && subgroups::admit(g, Op::Group(combine, scan), false).is_some();
