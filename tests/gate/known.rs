@@ -3,7 +3,7 @@
 use crate::FEW;
 use crate::common::{Folder, assert_has, corpus};
 
-const LOOPS: &str = "--seed 2 --profile control --size 30 --invocations 64 --cases 16";
+const LOOPS: &str = "--seed 1 --profile control --size 30 --invocations 64 --cases 16";
 
 #[test]
 fn no_shipped_entry_absorbs_a_planted_fault() {
