@@ -23,7 +23,8 @@ fn each_language_is_written_and_what_it_lacks_is_named() {
         folder.run(0, &format!("gen --seed 3 -o case.{extension}"));
         assert_has(&folder.text(&format!("case.{extension}")), &[" main("]);
     }
-    folder.run(0, "compile case.comp -o again.wgsl");
+    folder.run(0, "gen --seed 3 --profile int -o plain.comp");
+    folder.run(0, "compile plain.comp -o again.wgsl");
     folder.write("wide.wir", std::fs::read(corpus("ops/i64/add.wir")).unwrap());
     assert_has(
         &folder.run(3, "compile wide.wir -o wide.wgsl"),
