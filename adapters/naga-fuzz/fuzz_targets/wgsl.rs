@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     {
         let bug = error.bug().expect("the tester works");
         let folder = format!("findings/{}-{}", std::process::id(), seen.len());
-        bug.save(folder.as_ref()).expect("the folder can be written");
+        bug.save(&folder).expect("the folder can be written");
         eprintln!("found: {}\n  in {folder}", bug.title());
     }
 });
