@@ -184,6 +184,12 @@ impl<'a> Walk<'a> {
             (Stop::NoVerdict(Discard { reason: Reason::Refused, detail }), Stage::Tool(_)) => {
                 self.refusal(index, detail).unwrap_or_else(|error| Halt(index, error.into()))
             }
+            // Text may branch on a value that the program only selects by.
+            (Stop::Failed(Symptom::Undefined(fault)), Stage::Tool(_))
+                if self.route.source().is_some() && self.stores_poison() =>
+            {
+                Halt(index, Reason::Unpromised.because(fault).into())
+            }
             (stop, _) => Halt(index, stop),
         };
         let first = self.route.first_of_target();
@@ -217,6 +223,11 @@ impl<'a> Walk<'a> {
             (true, false) => self.against_writer(index, Symptom::Unreadable(said).into()),
             (false, false) => Halt(index, Symptom::Refused(said).into()),
         })
+    }
+
+    /// Whether the case itself leaves an undefined value in a buffer.
+    fn stores_poison(&self) -> bool {
+        matches!(self.standard, Standard::Reference(reference) if reference.poison().is_some())
     }
 
     /// The tool that made the artifact at `index`.

@@ -127,7 +127,7 @@ impl Writer<'_> {
             let next = members.get(index + 1);
             let gap = next.filter(|next| next.offset > types.natural_offset(Some(member), next.ty));
             let mark = match (gap, member.ty.as_matrix()) {
-                (Some(next), _) if dialect == Wgsl => {
+                (Some(next), _) if dialect == Wgsl && self.is_laying_out => {
                     format!("@size({}) ", next.offset - member.offset)
                 }
                 (_, Some(_)) if dialect.is_like_hlsl() && self.is_laying_out => {
