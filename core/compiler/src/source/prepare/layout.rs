@@ -186,9 +186,8 @@ impl Placer<'_> {
     fn pad(&mut self, members: &mut Vec<Member>, end: u32, align: u32) -> Result<()> {
         for _ in 0..MOST_PADDING {
             let mut offset = self.types.natural_offset(members.last(), Type::scalar(self.filler));
-            if let Some(last) = members.last().filter(|it| self.is_uniform && it.ty.is_aggregate())
-            {
-                offset = (last.offset + self.types.member_size(last)).next_multiple_of(16);
+            if self.is_uniform && members.last().is_some_and(|it| it.ty.is_aggregate()) {
+                offset = offset.next_multiple_of(16);
             }
             if offset >= end {
                 return Ok(());
