@@ -32,7 +32,10 @@ fn from_ir(name: &str, invocations: u32) -> Result<(f64, Execution)> {
     let mut case = text::parse(&std::fs::read_to_string(kernel(&format!("{name}.wir")))?)?;
     let series: Vec<u32> = (0..invocations).collect();
     for buffer in case.launch.buffers.values_mut() {
-        *buffer = Buffer::from_words(buffer.name.clone(), &series);
+        match buffer.image {
+            Some(_) => buffer.bytes = (0..buffer.bytes.len()).map(|at| (at * 157) as u8).collect(),
+            None => *buffer = Buffer::from_words(buffer.name.clone(), &series),
+        }
     }
     let groups = Groups::Direct([invocations / 64, 1, 1]);
     case.launch.steps = vec![Step::Dispatch { pipeline: PipelineId::from_u32(0), groups }];
@@ -88,7 +91,7 @@ pub fn report(vyre: Option<&Path>) -> Result<()> {
         "Million instructions a second",
         "Time for ten times the invocations",
     ]);
-    for name in ["lcg", "divergent", "barriers", "float", "bounded", "ordinary"] {
+    for name in ["lcg", "divergent", "barriers", "float", "bounded", "ordinary", "product", "images"] {
         let (small, execution) = from_ir(name, INVOCATIONS)?;
         let (large, _) = from_ir(name, 10 * INVOCATIONS)?;
         let rate = execution.stats().instructions as f64 / small / 1e3;

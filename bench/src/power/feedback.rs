@@ -11,6 +11,7 @@ use warpcheck_compiler::passes::Pipeline;
 use warpcheck_generator::entropy;
 use warpcheck_harness::property::pipeline::Checker;
 
+use super::bugs::integers::BUGS;
 use super::view::{Node, View};
 use super::{Sample, checker};
 use crate::clock::time;
@@ -133,7 +134,7 @@ impl Trial {
         while spent < BUDGET_MS {
             let (ms, chosen) = time(|| self.choose());
             let (sample, bytes) = chosen?;
-            let new = sample.exposes(|bug| !found.contains(&bug))?;
+            let new = sample.exposes(BUGS, |bug| !found.contains(&bug))?;
             self.finders.extend((!new.is_empty()).then_some(bytes));
             found.extend(new);
             (programs, spent) = (programs + 1, spent + ms + tool_time(&sample));
@@ -143,7 +144,7 @@ impl Trial {
 }
 
 fn tool_time(sample: &Sample) -> f64 {
-    TOOL_MS.0 + TOOL_MS.1 * sample.instructions() as f64
+    TOOL_MS.0 + TOOL_MS.1 * sample.instructions as f64
 }
 
 /// Prints the bugs that each strategy finds, as a mean over trials with its standard error.

@@ -16,18 +16,21 @@ use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_ir::verify;
 use warpcheck_oracle::{Mode, Options, Outcome, run_ir, run_spirv};
 
-use self::bugs::{BUGS, Bug};
+use self::bugs::{AREAS, Bug};
 use self::view::{Node, View};
 use crate::table;
 
 const PROGRAMS: u64 = 4000;
+/// The length of a short campaign.
+const SHORT: u64 = 1000;
 /// A bug's rate is known well enough after this many hits.
-const ENOUGH: u32 = 10;
+const ENOUGH: usize = 10;
 
 /// A generated program, and its SPIR-V.
 struct Sample {
     case: warpcheck_ir::Case,
     module: dr::Module,
+    instructions: usize,
 }
 
 /// Makes the programs that a tool gets.
@@ -39,12 +42,10 @@ impl Sample {
     fn new(checker: &Checker, bytes: &[u8]) -> Result<Self> {
         let drawn = checker.case(bytes).ok().context("the generator failed")?;
         let words = emit(verify(&drawn.case().module)?, &drawn.style, drawn.route.device())?;
-        let module = dr::load_words(words.words()).ok().context("rspirv cannot read a module")?;
-        Ok(Self { case: drawn.case().clone(), module })
-    }
-
-    fn instructions(&self) -> usize {
-        self.module.all_inst_iter().count()
+        let mut module = dr::load_words(words.words()).ok().context("rspirv cannot read a module")?;
+        let instructions = module.all_inst_iter().count();
+        view::add_zeros(&mut module);
+        Ok(Self { case: drawn.case().clone(), module, instructions })
     }
 
     /// The module as `bug` leaves it, if that is triggered.
@@ -58,10 +59,10 @@ impl Sample {
         Spirv::from_words(wrong.assemble()).ok()
     }
 
-    /// The indexes of the bugs among the `wanted` that make this program go wrong.
-    fn exposes(&self, wanted: impl Fn(usize) -> bool) -> Result<Vec<usize>> {
+    /// The indexes of the `wanted` among `bugs` that make this program go wrong.
+    fn exposes(&self, bugs: &[Bug], wanted: impl Fn(usize) -> bool) -> Result<Vec<usize>> {
         let (view, case) = (View::new(&self.module), &self.case);
-        let bugs = BUGS.iter().enumerate().filter(|&(index, _)| wanted(index));
+        let bugs = bugs.iter().enumerate().filter(|&(index, _)| wanted(index));
         let mut triggered: Vec<_> =
             bugs.filter_map(|(index, bug)| Some((index, self.miscompiled(&view, bug)?))).collect();
         if triggered.is_empty() {
@@ -83,37 +84,50 @@ impl Sample {
     }
 }
 
-/// Prints the mean number of programs that it takes to expose each bug.
+/// The programs that exposed a bug, up to [`ENOUGH`] of them.
+#[derive(Clone, Default)]
+struct Hits(Vec<u64>);
+
+impl Hits {
+    /// The programs that it takes for each hit.
+    fn mean(&self) -> Option<u64> {
+        let tried = self.0.get(ENOUGH - 1).map_or(PROGRAMS, |last| last + 1);
+        tried.checked_div(self.0.len() as u64)
+    }
+
+    fn is_early(&self) -> bool {
+        self.0.first().is_some_and(|&first| first < SHORT)
+    }
+}
+
+fn shown(mean: Option<u64>) -> String {
+    mean.map_or("missed".into(), |it| it.to_string())
+}
+
+/// Prints the mean number of programs that it takes to expose each bug, and the same by area.
 pub fn report(avoid: &[String]) -> Result<()> {
     let mut checker = checker()?;
     checker.source.config.avoid.extend(avoid.iter().cloned());
-    // For each bug: its hits, and the programs that it was tried on.
-    let mut tallies = vec![(0_u32, PROGRAMS); BUGS.len()];
-    let mut instructions = 0;
+    let bugs = Vec::from_iter(AREAS.iter().flat_map(|area| area.1).copied());
+    let (mut hits, mut instructions) = (vec![Hits::default(); bugs.len()], 0);
     for index in 0..PROGRAMS {
         let sample = Sample::new(&checker, &entropy(1, index))?;
-        instructions += sample.instructions() as u64;
-        for bug in sample.exposes(|bug| tallies[bug].0 < ENOUGH)? {
-            let hits = tallies[bug].0 + 1;
-            tallies[bug] = (hits, if hits == ENOUGH { index + 1 } else { PROGRAMS });
+        instructions += sample.instructions as u64;
+        for bug in sample.exposes(&bugs, |bug| hits[bug].0.len() < ENOUGH)? {
+            hits[bug].0.push(index);
         }
     }
     table(&["Trigger", "Programs for each hit"]);
-    let means = tallies.iter().map(|&(hits, tried)| tried.checked_div(hits.into()));
-    let mut rows: Vec<_> = means.map(|mean| mean.unwrap_or(u64::MAX)).zip(BUGS).collect();
-    rows.sort_by_key(|&(mean, _)| mean);
-    for &(mean, (name, _)) in &rows {
-        println!(
-            "| {name} | {} |",
-            if mean > PROGRAMS { "missed".into() } else { mean.to_string() }
-        );
+    for ((name, _), hits) in bugs.iter().zip(&hits) {
+        println!("| {name} | {} |", shown(hits.mean()));
     }
-    let found = rows.iter().filter(|(mean, _)| *mean <= PROGRAMS).count();
-    println!(
-        "\n{found} of {} in {PROGRAMS} programs of {} instructions; the median takes {}",
-        BUGS.len(),
-        instructions / PROGRAMS,
-        rows[rows.len() / 2].0
-    );
+    println!("\n{PROGRAMS} programs of {} instructions\n", instructions / PROGRAMS);
+    table(&["Area", "Bugs", "Exposed by the first 1,000", "Programs for each hit, median"]);
+    for (area, bugs) in AREAS {
+        let mut hits = Vec::from_iter(hits.drain(..bugs.len()));
+        hits.sort_by_key(|it| it.mean().unwrap_or(u64::MAX));
+        let (early, median) = (hits.iter().filter(|it| it.is_early()).count(), &hits[hits.len() / 2]);
+        println!("| {area} | {} | {early} | {} |", bugs.len(), shown(median.mean()));
+    }
     Ok(())
 }

@@ -1,14 +1,17 @@
 //! A SPIR-V module as a peephole optimiser sees it: through bitcasts, and variables that are stored once.
 
 use rspirv::dr::{self, Operand};
-use rspirv::spirv::{GlslStd450Op, Op, Word};
+use rspirv::spirv::{GlslStd450Op, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
 /// The definitions of a module.
+#[derive(Default)]
 pub struct View<'m> {
     definitions: FxHashMap<Word, &'m dr::Instruction>,
     /// What each pointer is given, if it is stored to exactly once.
     stored: FxHashMap<Word, Option<Word>>,
+    /// The null constant of each type.
+    zeros: FxHashMap<Word, Word>,
 }
 
 /// An instruction, from which its operands' definitions can be reached.
@@ -20,9 +23,12 @@ pub struct Node<'m> {
 
 impl<'m> View<'m> {
     pub fn new(module: &'m dr::Module) -> Self {
-        let mut view = Self { definitions: FxHashMap::default(), stored: FxHashMap::default() };
+        let mut view = Self::default();
         for inst in module.all_inst_iter() {
             view.definitions.extend(inst.result_id.map(|id| (id, inst)));
+            if inst.class.opcode == Op::ConstantNull {
+                view.zeros.extend(inst.result_type.zip(inst.result_id));
+            }
             if let (Op::Store, [Operand::IdRef(pointer), Operand::IdRef(value), ..]) =
                 (inst.class.opcode, &inst.operands[..])
             {
@@ -112,6 +118,41 @@ impl Node<'_> {
         self.arg(at)?.is(&[Op::Constant]).filter(|it| it.width() == Some(32))?.literal(0)
     }
 
+    /// Operand `at`, if it is a constant `f32`.
+    pub fn float(self, at: usize) -> Option<f32> {
+        let constant = self.arg(at)?.is(&[Op::Constant])?;
+        (constant.ty()?.is(&[Op::TypeFloat])?.literal(0)? == 32).then_some(())?;
+        constant.literal(0).map(f32::from_bits)
+    }
+
+    /// Operand `at`, if it is a constant of any type.
+    pub fn fixed(self, at: usize) -> Option<Self> {
+        self.arg(at)?.is(&[Op::Constant, Op::ConstantComposite, Op::ConstantNull])
+    }
+
+    /// Itself, if it is a pointer into this class of storage.
+    pub fn points_into(self, class: StorageClass) -> Option<Self> {
+        (self.ty()?.inst.operands.first() == Some(&Operand::StorageClass(class))).then_some(self)
+    }
+
+    /// The first operand that has one of these opcodes.
+    pub fn any_arg(self, ops: &[Op]) -> Option<Self> {
+        (0..self.operands()).find_map(|at| self.arg(at)?.is(ops))
+    }
+
+    /// A copy that is another instruction of GLSL.std.450.
+    pub fn with_glsl(self, op: GlslStd450Op) -> dr::Instruction {
+        self.edited(|operands| operands[1] = Operand::LiteralExtInstInteger(op as u32))
+    }
+
+    /// An instruction that gives zeros.
+    pub fn zeroed(self) -> Option<dr::Instruction> {
+        let zero = self.view.zeros.get(&self.inst.result_type?)?;
+        let mut copy = self.with_op(Op::CopyObject);
+        copy.operands = vec![Operand::IdRef(*zero)];
+        Some(copy)
+    }
+
     /// A copy with another opcode.
     pub fn with_op(self, op: Op) -> dr::Instruction {
         let dr::Instruction { result_type, result_id, operands, .. } = self.inst.clone();
@@ -132,4 +173,16 @@ impl Node<'_> {
         edit(&mut copy.operands);
         copy
     }
+}
+
+/// Gives every type of numbers in `module` a null constant, for [`Node::zeroed`].
+pub fn add_zeros(module: &mut dr::Module) {
+    let Some(header) = &mut module.header else { return };
+    let numbers = [Op::TypeInt, Op::TypeFloat, Op::TypeVector, Op::TypeMatrix];
+    let types = module.types_global_values.iter().filter(|it| numbers.contains(&it.class.opcode));
+    let zeros = Vec::from_iter(types.map(|ty| {
+        header.bound += 1;
+        dr::Instruction::new(Op::ConstantNull, ty.result_id, Some(header.bound - 1), Vec::new())
+    }));
+    module.types_global_values.extend(zeros);
 }

@@ -69,22 +69,25 @@ pub enum Profile {
     Address,
     /// Cooperative matrices, at the sizes that the device has.
     Cooperative,
+    /// Trees of vectors and matrices, and dot products of integers.
+    Matrix,
 }
 
 impl Profile {
     /// How often a campaign with no profile draws each one.
     const SHARES: &[(Self, u32)] = &[
         (Self::Int, 12),
-        (Self::Algebra, 18),
+        (Self::Algebra, 26),
         (Self::Control, 22),
         (Self::Memory, 12),
         (Self::Narrow, 10),
         (Self::Float, 4),
         (Self::FloatExact, 4),
         (Self::FloatBounded, 2),
-        (Self::FloatOrdinary, 10),
+        (Self::FloatOrdinary, 24),
+(Self::Matrix, 7),
         (Self::Workgroup, 5),
-        (Self::Atomic, 5),
+        (Self::Atomic, 8),
         (Self::Subgroup, 8),
         (Self::Mixed, 10),
         (Self::Pointer, 3),
@@ -92,8 +95,8 @@ impl Profile {
         (Self::Irreducible, 2),
         (Self::SmallGraph, 1),
         (Self::MarkedGraph, 8),
-        (Self::Image, 8),
-        (Self::Address, 5),
+        (Self::Image, 12),
+        (Self::Address, 8),
         (Self::Cooperative, 3),
     ];
 
@@ -207,6 +210,8 @@ impl Config {
                     && self.device.subgroup_size >= Cooperative::LEAST_LANES
                     && !self.device.products.is_empty()
             }
+            Theme::Linear => !self.avoids("vector"),
+            Theme::Dot => all(&[Feature::ShaderIntegerDotProduct]),
             _ => true,
         }
     }

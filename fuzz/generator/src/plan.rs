@@ -31,6 +31,11 @@ pub(crate) enum Theme {
     BoundedFloat,
     /// Inexact floats in formulas that may be rearranged.
     OrdinaryFloat,
+    /// The same, in vectors and matrices.
+    Linear,
+    /// Dot products of integers.
+    Dot,
+    FloatAtomic,
     Workgroup,
     Atomic,
     Subgroup,
@@ -51,8 +56,9 @@ impl Profile {
                 (T::Control, 75, 2),
                 (T::Composite, 40, 2),
                 (T::Memory, 30, 1),
+                (T::Dot, 25, 4),
             ],
-            Self::Algebra => &[(T::Formula, 100, 8), (T::Narrow, 35, 3)],
+            Self::Algebra => &[(T::Formula, 100, 8), (T::Narrow, 35, 3), (T::Dot, 15, 6)],
             Self::Control => &[
                 (T::Integer, 100, 2),
                 (T::Control, 100, 8),
@@ -71,6 +77,7 @@ impl Profile {
             Self::Narrow => &[
                 (T::Integer, 100, 8),
                 (T::Narrow, 100, 8),
+                (T::Dot, 40, 6),
                 (T::Control, 70, 2),
                 (T::Composite, 50, 2),
                 (T::Memory, 50, 2),
@@ -97,10 +104,13 @@ impl Profile {
             }
             Self::FloatOrdinary => &[
                 (T::OrdinaryFloat, 100, 16),
+                (T::Linear, 30, 10),
+                (T::FloatAtomic, 25, 24),
                 (T::Control, 35, 1),
                 (T::Workgroup, 20, 0),
                 (T::Subgroup, 25, 0),
             ],
+            Self::Matrix => &[(T::Linear, 100, 16), (T::Dot, 30, 6), (T::Control, 35, 1)],
             Self::Workgroup => &[
                 (T::Integer, 100, 2),
                 (T::Workgroup, 100, 10),
@@ -113,6 +123,7 @@ impl Profile {
             Self::Atomic => &[
                 (T::Integer, 100, 2),
                 (T::Atomic, 100, 10),
+                (T::FloatAtomic, 70, 14),
                 (T::Control, 90, 3),
                 (T::Workgroup, 50, 3),
                 (T::Narrow, 25, 1),
@@ -127,7 +138,7 @@ impl Profile {
             ],
             Self::Image => &[
                 (T::Integer, 100, 1),
-                (T::Image, 100, 12),
+                (T::Image, 100, 18),
                 (T::Control, 80, 2),
                 (T::Composite, 25, 1),
                 (T::Workgroup, 15, 1),
@@ -135,10 +146,11 @@ impl Profile {
             ],
             Self::Address => &[
                 (T::Integer, 100, 1),
-                (T::Address, 100, 8),
+                (T::Address, 100, 14),
+                (T::FloatAtomic, 35, 6),
                 (T::Memory, 80, 4),
                 (T::Control, 80, 2),
-                (T::Narrow, 40, 1),
+                (T::Narrow, 60, 1),
                 (T::ExactFloat, 20, 1),
             ],
             Self::Cooperative => &[
@@ -166,6 +178,10 @@ impl Profile {
                 (T::Workgroup, 35, 3),
                 (T::Atomic, 35, 3),
                 (T::Subgroup, 30, 3),
+                (T::OrdinaryFloat, 20, 1),
+                (T::Linear, 15, 2),
+                (T::Dot, 20, 2),
+                (T::FloatAtomic, 15, 3),
                 (T::Image, 15, 2),
                 (T::Address, 15, 2),
             ],
@@ -225,12 +241,14 @@ impl<'c> Plan<'c> {
         }
         weights.retain(|&(theme, percent, _)| dice.chance(percent) && config.can_have(theme));
         let only_formulas = profile == Profile::Algebra;
+        // Straight float code is quick to compile, and its rules are many.
+        let mean_size = config.mean_size * if profile == Profile::FloatOrdinary { 3 } else { 2 } / 2;
         // A vector costs several instructions to observe.
         let vectors = if only_formulas { [0, 0, 0, 5, 25] } else { [0, 0, 10, 25, 60] };
         let mut plan = Self {
             config,
             profile,
-            size: config.size.unwrap_or_else(|| config.mean_size * dice.pick(SIZES) / 100),
+            size: config.size.unwrap_or_else(|| mean_size * dice.pick(SIZES) / 100),
             shapes: Vec::new(),
             ints: vec![Scalar::I32],
             floats: Vec::new(),
@@ -256,7 +274,7 @@ impl<'c> Plan<'c> {
                 // These have too few shapes to do without a third of them.
                 let least = u32::from(matches!(
                     shape.theme,
-                    Theme::OrdinaryFloat | Theme::Cooperative | Theme::Address
+                    Theme::OrdinaryFloat | Theme::Linear | Theme::Dot | Theme::FloatAtomic | Theme::Cooperative | Theme::Address
                 ));
                 plan.shapes.push((
                     shape,
@@ -273,7 +291,7 @@ impl<'c> Plan<'c> {
         if plan.has(Theme::BoundedFloat) {
             plan.bounded_ops = shapes::bounded_ops().filter(|&prim| plan.allows(prim)).collect();
         }
-        if plan.has(Theme::OrdinaryFloat) {
+        if plan.has(Theme::OrdinaryFloat) || plan.has(Theme::Linear) {
             plan.contracts = dice.pick([100, 100, 100, 90, 50]);
         }
         plan.draw_types(dice);
@@ -323,11 +341,11 @@ impl<'c> Plan<'c> {
         } else {
             Vec::new()
         };
-        if [Theme::ExactFloat, Theme::BoundedFloat, Theme::OrdinaryFloat]
+        if [Theme::ExactFloat, Theme::BoundedFloat, Theme::OrdinaryFloat, Theme::Linear]
             .iter()
             .any(|&it| self.has(it))
         {
-            self.floats = some_of(&[Scalar::F32, Scalar::F32, Scalar::F16, Scalar::F64]);
+            self.floats = some_of(&[Scalar::F32, Scalar::F32, Scalar::F32, Scalar::F32, Scalar::F16, Scalar::F64]);
         }
         self.ints.extend(narrow);
     }

@@ -5,6 +5,7 @@
 
 use warpcheck_ir::{FloatMode, Mode, Prim, Scalar, Type, Value};
 
+use super::frame::Cached;
 use super::io::SPECIALS;
 use super::{Domain, Facts, Gen, Grid};
 
@@ -55,6 +56,21 @@ impl Gen<'_, '_> {
         let word = self.input(domain);
         let float = self.convert(Prim::Bitcast, word, Type::F32);
         self.convert(Prim::FConvert, float, Type::scalar(scalar))
+    }
+
+    /// Input `number` among the floats or vectors of type `ty` in a domain. It is loaded only once.
+    pub fn recurring_floats(&mut self, number: usize, ty: Type, domain: Domain) -> Value {
+        let (scalar, lanes) = ty.basic().unwrap_or((Scalar::F32, 1));
+        let key = Cached::Floats(number, ty, domain);
+        self.cached(key, |g| match lanes {
+            1 => g.float_input(domain, scalar),
+            _ => {
+                // Vectors share a few inputs, each in an order of its own.
+                let lane = |at: u8| g.recurring_floats((number + usize::from(at) * (number + 1)) % 7, Type::scalar(scalar), domain);
+                let parts = Vec::from_iter((0..lanes).map(lane));
+                g.b().construct(ty, &parts)
+            }
+        })
     }
 
     /// An `f32` that may be infinite or NaN. It is loaded as a float, since a bitcast need not keep those.

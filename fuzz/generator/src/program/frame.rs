@@ -3,6 +3,7 @@
 use warpcheck_ir::{Block, FuncId, Root, SecondaryMap, Tag, Type, Value};
 
 use super::facts::{Facts, Uniformity};
+use super::inputs::Domain;
 use super::io::Port;
 
 /// Memory that this invocation alone may touch now, and that holds defined values throughout.
@@ -29,7 +30,7 @@ pub(crate) struct Exits {
 }
 
 /// A value that is computed once and then reused while it is in scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cached {
     /// The invocation's number in the dispatch.
     Invocation,
@@ -37,6 +38,8 @@ pub(crate) enum Cached {
     Local,
     /// The first index of its row of a buffer.
     Row(Port),
+    /// One of several inputs of this type and domain.
+    Floats(usize, Type, Domain),
 }
 
 /// What a region changes, and gives back when it ends.

@@ -178,7 +178,7 @@ impl Gen<'_, '_> {
             .get_or_insert_with(|| self.module.add_global("digest", Type::I32, kind))
     }
 
-    fn cached(&mut self, key: Cached, make: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn cached(&mut self, key: Cached, make: impl FnOnce(&mut Self) -> Value) -> Value {
         self.frame
             .cached
             .iter()

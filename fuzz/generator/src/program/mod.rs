@@ -32,7 +32,7 @@ pub(crate) use self::inputs::Domain;
 pub(crate) use self::io::{Io, element};
 pub(crate) use self::kernel::build;
 pub(crate) use self::layouts::Laid;
-pub(crate) use self::resources::{Heap, Texture};
+pub(crate) use self::resources::{Contents, Heap, Texture};
 use crate::dice::Dice;
 use crate::guard::Guard;
 use crate::plan::{Plan, Theme};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantArray;
 use warpcheck_ir::image::{self, Image, ImageDecl, ImageUse};
 use warpcheck_ir::launch::{
     Buffer, BufferId, Descriptor, Element, Launch, Pipeline, Position, Slot,
@@ -41,6 +42,17 @@ impl Texture {
     }
 }
 
+/// What the records of a heap are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// Each is an invocation's own.
+    Records,
+    /// The same, for atomics alone.
+    Counters,
+    /// Each starts with the address of another, and none is written.
+    Links,
+}
+
 /// Records that only a device address leads to.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Heap {
@@ -50,8 +62,9 @@ pub(crate) struct Heap {
     pub all: Global,
     pub count: u32,
     pub stride: u32,
-    /// Each record starts with the address of another, and none is written.
-    pub is_linked: bool,
+    /// What divides the address of each record.
+    pub align: u32,
+    pub contents: Contents,
     /// Its place among the addresses in a buffer; `None` if the push constants hold its address.
     entry: Option<u32>,
 }
@@ -68,12 +81,12 @@ impl Gen<'_, '_> {
     /// A heap of this kind, or at times a new one of `count` records of the type that `draw` gives.
     pub fn heap(
         &mut self,
-        is_linked: bool,
+        contents: Contents,
         count: u32,
         draw: fn(&mut Self) -> Type,
     ) -> Option<Heap> {
         let known =
-            Vec::from_iter(self.io.heaps.iter().copied().filter(|it| it.is_linked == is_linked));
+            Vec::from_iter(self.io.heaps.iter().copied().filter(|it| it.contents == contents));
         let number = self.io.heaps.len() as u32;
         if number == HEAPS || !known.is_empty() && self.dice.chance(70) {
             return self.dice.among(&known);
@@ -89,13 +102,16 @@ impl Gen<'_, '_> {
         let ty = draw(self);
         let (array, facts) =
             (self.module.pool.types.array(ty, None), self.module.pool.types.facts(ty));
+        // Vulkan asks only for the alignment of the widest scalar.
+        let widest = Scalar::VARIANTS.iter().filter(|&&it| facts.holds(it)).map(|it| it.bytes()).max();
+        let align = widest.filter(|_| self.dice.chance(50)).unwrap_or(facts.align);
         let kind =
-            GlobalKind::Device(DeviceDecl { align: facts.align, coherent: self.dice.chance(20) });
+            GlobalKind::Device(DeviceDecl { align, coherent: self.dice.chance(20) });
         let [record, all] = [("record", ty), ("records", array)]
             .map(|(name, ty)| self.module.add_global(name, ty, kind));
         let stride = facts.size.next_multiple_of(facts.align);
         let heap =
-            Heap { record, all, count, stride, is_linked, entry: (!is_pushed).then_some(number) };
+            Heap { record, all, count, stride, align, contents, entry: (!is_pushed).then_some(number) };
         self.io.heaps.push(heap);
         Some(heap)
     }
@@ -140,18 +156,18 @@ impl Gen<'_, '_> {
                 .and_modify(|binding| binding.views[0].level = texture.level);
         }
         for (number, heap) in self.io.heaps.iter().enumerate() {
-            // A record before the first keeps an address from being the start of its buffer.
-            let mut bytes = vec![0; ((heap.count + 1) * heap.stride).next_multiple_of(4) as usize];
+            // No record is aligned further than it says, or is the start of its buffer.
+            let mut bytes = vec![0; (heap.align + heap.count * heap.stride).next_multiple_of(4) as usize];
             sampler.fill(
                 &self.module.pool.types,
                 self.module.globals[heap.all].ty,
                 None,
-                &mut bytes,
+                &mut bytes[heap.align as usize..],
             );
             let buffer =
                 launch.buffers.push(Buffer::new(format!("heap{number}"), Element::U32, bytes));
-            let record = |index: u32| Position { buffer, offset: (index + 1) * heap.stride };
-            for index in (0..heap.count).filter(|_| heap.is_linked) {
+            let record = |index: u32| Position { buffer, offset: heap.align + index * heap.stride };
+            for index in (0..heap.count).filter(|_| heap.contents == Contents::Links) {
                 let next = sampler.word(super::Domain::Between(0, heap.count - 1));
                 launch.buffers[buffer].addresses.insert(record(index).offset, record(next));
             }

@@ -1,23 +1,26 @@
 //! Memory behind device addresses: a record for each invocation, and lists to walk along.
 
-use warpcheck_ir::{AtomicOp, Builder, Func, Matrix, Memory, Prim, Scalar, Scope, Type, Value};
+use warpcheck_ir::device::Feature;
+use warpcheck_ir::{AtomicOp, Builder, Func, Matrix, Memory, Prim, Root, Scalar, Scope, Type, Value};
 
 use super::Shape;
 use super::atomics::{any_op, semantics};
 use crate::plan::Theme;
-use crate::program::{Cell, Gen, Heap, MAX_REPEATS, Uniformity};
+use crate::program::{Cell, Contents, Gen, Heap, MAX_REPEATS, Uniformity};
 
 pub(super) const SHAPES: &[Shape] = &[
     Shape::new("addressed-record", Theme::Address, 6, record),
     Shape::new("addressed-atomic", Theme::Address, 2, atomic),
-    Shape::new("linked-list", Theme::Address, 3, list),
+    Shape::new("linked-list", Theme::Address, 2, list),
+    Shape::new("stepped-address", Theme::Address, 1, walk),
 ];
 
 /// A struct that starts with an `i32`.
 fn record_type(g: &mut Gen<'_, '_>) -> Type {
     let mut fields = vec![Type::I32];
-    for _ in 0..g.dice.below(4) {
-        let number = Some(g.number_type())
+    for _ in 0..g.dice.within(1..=4) {
+        let lanes = if g.plan.config.avoids("vector") { 1 } else { g.dice.pick([1, 1, 2, 3, 4]) };
+        let number = g.number_type().component().map(|it| Type::vector(it, lanes))
             .filter(|ty| ty.component().is_some_and(|it| g.can_store(it)))
             .unwrap_or(Type::I32);
         let (length, [columns, rows]) =
@@ -34,44 +37,63 @@ fn record_type(g: &mut Gen<'_, '_>) -> Type {
     g.module.pool.types.structure(&fields)
 }
 
+/// `count` times `stride`, by a shift where that can be.
+fn scaled(g: &mut Gen<'_, '_>, count: Value, stride: u64) -> Value {
+    match stride.is_power_of_two() && g.dice.chance(60) {
+        true => g.with_bits(Prim::Shl, count, stride.ilog2().into()),
+        false => g.with_bits(Prim::Mul, count, stride),
+    }
+}
+
 /// The address of record `index`, counted from the start or back from the end.
 fn step(g: &mut Gen<'_, '_>, heap: Heap, first: Value, index: Value) -> Value {
-    let stride = u64::from(heap.stride);
-    let widen = g.dice.pick([Prim::UConvert, Prim::SConvert]);
-    match g.dice.below(4) {
-        0 => {
-            let wide = g.convert(widen, index, Type::I64);
-            let bytes = g.with_bits(Prim::Mul, wide, stride);
-            g.prim(Prim::Add, &[bytes, first])
-        }
-        1 => {
-            let (end, count) =
-                (g.with_bits(Prim::Add, first, stride * u64::from(heap.count)), g.word(heap.count));
-            let back = g.prim(Prim::Sub, &[index, count]);
-            let bytes = g.with_bits(Prim::Mul, back, stride);
-            let wide = g.convert(Prim::SConvert, bytes, Type::I64);
-            g.prim(Prim::Add, &[end, wide])
-        }
-        _ => {
-            let bytes = g.with_bits(Prim::Mul, index, stride);
-            let wide = g.convert(widen, bytes, Type::I64);
-            g.prim(Prim::Add, &[first, wide])
-        }
+    let (stride, last) = (u64::from(heap.stride), g.word(heap.count - 1));
+    let (count, combine) = match g.dice.below(6) {
+        0 => (g.prim(Prim::Sub, &[last, index]), Prim::Sub),
+        1 => (g.prim(Prim::Sub, &[index, last]), Prim::Add),
+        _ => (index, Prim::Add),
+    };
+    let is_negative = count != index && combine == Prim::Add;
+    let widen = if is_negative { Prim::SConvert } else { g.dice.pick([Prim::UConvert, Prim::SConvert]) };
+    let distance = if g.dice.chance(40) {
+        let wide = g.convert(widen, count, Type::I64);
+        scaled(g, wide, stride)
+    } else {
+        let bytes = scaled(g, count, stride);
+        g.convert(widen, bytes, Type::I64)
+    };
+    // Constants, which compilers move into the access, may be taken off first and added last.
+    let shifts = Vec::from_iter((0..g.dice.pick([0, 0, 1, 1, 2])).map(|_| {
+        g.dice.pick([4, 16, 1, stride, 4096, 0x1_0000, 8_u64.wrapping_neg(), 1 << 24, 1 << 31])
+    }));
+    let start = if count == index { 0 } else { stride * u64::from(heap.count - 1) };
+    let start = shifts.iter().fold(start, |start, &it| start.wrapping_sub(it));
+    let mut terms = [if start == 0 { first } else { g.with_bits(Prim::Add, first, start) }, distance];
+    if combine == Prim::Add && g.dice.chance(25) {
+        terms.reverse();
     }
+    let address = g.prim(combine, &terms);
+    let address = shifts.into_iter().fold(address, |address, it| g.with_bits(Prim::Add, address, it));
+    if g.dice.chance(12) {
+        let spare = u64::from(heap.align - 1);
+        let beyond = g.with_bits(Prim::Add, address, spare);
+        return g.with_bits(Prim::And, beyond, !spare);
+    }
+    address
 }
 
 /// Record `index` of `heap`.
 fn cell(g: &mut Gen<'_, '_>, heap: Heap, index: Value) -> Option<Cell> {
     let (first, ty) = (g.address_of(heap)?, g.module.globals[heap.record].ty);
-    let (root, path) = match g.dice.chance(35) {
+    let (root, path) = match g.dice.chance(25) {
         true => (heap.all, vec![first, index]),
         false => (heap.record, vec![step(g, heap, first, index)]),
     };
-    Some(Cell { root: root.into(), path, ty, writable: !heap.is_linked })
+    Some(Cell { root: root.into(), path, ty, writable: heap.contents != Contents::Links })
 }
 
 fn own_cell(g: &mut Gen<'_, '_>) -> Option<Cell> {
-    let (heap, id) = (g.heap(false, g.plan.invocations(), record_type)?, g.invocation());
+    let (heap, id) = (g.heap(Contents::Records, g.plan.invocations(), record_type)?, g.invocation());
     cell(g, heap, id)
 }
 
@@ -92,24 +114,64 @@ fn record(g: &mut Gen<'_, '_>) -> Option<()> {
     Some(())
 }
 
+/// The invocation's own `i32`, `i64` or `f32` for atomics, by its `field`.
+fn counter(g: &mut Gen<'_, '_>, field: usize) -> Option<(Root, Vec<Value>)> {
+    let heap = g.heap(Contents::Counters, g.plan.invocations(), |g| {
+        let last = if g.plan.config.avoids("f32") { Type::I32 } else { Type::F32 };
+        g.module.pool.types.structure(&[Type::I32, Type::I64, last])
+    })?;
+    let id = g.invocation();
+    let Cell { root, mut path, .. } = cell(g, heap, id)?;
+    path.push(g.word(field as u32));
+    Some((root, path))
+}
+
+/// An `f32` behind an address, for this invocation's atomics alone.
+pub(super) fn own_float(g: &mut Gen<'_, '_>) -> Option<(Root, Vec<Value>)> {
+    counter(g, 2)
+}
+
+/// Sums a field of the records that a loop steps through.
+fn walk(g: &mut Gen<'_, '_>) -> Option<()> {
+    (g.can_nest() && g.frame.context.repeats * 4 <= MAX_REPEATS).then_some(())?;
+    let heap = linked(g)?;
+    let (first, backwards, rounds) = (g.address_of(heap)?, g.dice.chance(40), g.index(5));
+    let start = g.index(heap.count - 4);
+    let start = if backwards { g.with_bits(Prim::Add, start, 4) } else { start };
+    let (start, stride) = (step(g, heap, first, start), i64::from(heap.stride));
+    let stride = g.bits(Type::I64, if backwards { -stride } else { stride } as u64);
+    let (payload, zero) = (g.word(1), g.part_types(g.module.globals[heap.record].ty)[1]);
+    let carried = [start, g.b().zero(zero)];
+    let sum = g.b().times(rounds, &carried, |b, _, carried| {
+        let value = b.load(heap.record, &[carried[0], payload]);
+        vec![b.add(carried[0], stride), b.add(carried[1], value)]
+    })[1];
+    g.offer(sum);
+    Some(())
+}
+
 fn atomic(g: &mut Gen<'_, '_>) -> Option<()> {
-    let op = any_op(g, Type::I32)
-        .filter(|&op| op != AtomicOp::Store && !g.plan.config.avoids("atomic"))?;
-    let Cell { root, mut path, .. } = own_cell(g)?;
-    path.push(g.word(0));
-    let operands = Vec::from_iter((0..op.operands()).map(|_| g.operand(Type::I32)));
+    let is_wide = g.plan.supports(Feature::ShaderBufferInt64Atomics) && g.dice.chance(40);
+    let ty = if is_wide { Type::I64 } else { Type::I32 };
+    let op = any_op(g, ty).filter(|&op| op != AtomicOp::Store && !g.plan.config.avoids("atomic"))?;
+    let (root, path) = counter(g, usize::from(is_wide))?;
+    let operands = Vec::from_iter((0..op.operands()).map(|_| g.operand(ty)));
     let semantics = semantics(g, op, Scope::Device, Memory::Buffers);
     let old = g.b().atomic(op, semantics, root, &path, &operands)?;
     g.offer(old);
     Some(())
 }
 
-/// Follows the addresses that records hold: in a loop, through a call, and by one of two ways.
-fn list(g: &mut Gen<'_, '_>) -> Option<()> {
-    let heap = g.heap(true, 24, |g| {
+fn linked(g: &mut Gen<'_, '_>) -> Option<Heap> {
+    g.heap(Contents::Links, 24, |g| {
         let payload = Type::vector(Scalar::I32, g.lanes());
         g.module.pool.types.structure(&[Type::I64, payload])
-    })?;
+    })
+}
+
+/// Follows the addresses that records hold: in a loop, through a call, and by one of two ways.
+fn list(g: &mut Gen<'_, '_>) -> Option<()> {
+    let heap = linked(g)?;
     let (first, start, [next, payload]) =
         (g.address_of(heap)?, g.index(heap.count), [0, 1].map(|it| g.word(it)));
     let mut at = step(g, heap, first, start);

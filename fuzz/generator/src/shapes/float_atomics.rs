@@ -1,17 +1,17 @@
 //! Atomics on floats. A sum may round, so what they give goes straight to the output.
 
 use strum::VariantArray;
-use warpcheck_ir::{AtomicOp, Memory, Prim, Scalar, Scope, Space, Type, Value};
+use warpcheck_ir::{AtomicOp, Memory, Prim, Root, Scalar, Scope, Space, Type, Value};
 
-use super::Shape;
+use super::{Shape, addresses, ordinary};
 use super::atomics::semantics;
 use super::workgroups::{barrier, can_synchronise};
 use crate::plan::Theme;
 use crate::program::{Gen, Uniformity};
 
 pub(super) const SHAPES: &[Shape] = &[
-    Shape::new("float-atomic", Theme::Atomic, 3, in_buffer),
-    Shape::new("workgroup-float-atomic", Theme::Atomic, 2, in_workgroup),
+    Shape::new("float-atomic", Theme::FloatAtomic, 7, in_buffer),
+    Shape::new("workgroup-float-atomic", Theme::FloatAtomic, 3, in_workgroup),
 ];
 
 /// Contended cells for each op.
@@ -33,49 +33,80 @@ fn draw(
             && has(scalar.feature())
             && !avoided
     };
-    let op = g.dice.among(&Vec::from_iter(AtomicOp::VARIANTS.iter().copied().filter(usable)))?;
+    // Real code has mostly sums.
+    let ops = AtomicOp::VARIANTS.iter().copied().chain([AtomicOp::FAdd]).filter(usable);
+    let op = g.dice.among(&Vec::from_iter(ops))?;
     g.reserve_output(scalar).then_some((scalar, op))
 }
 
-/// A number from the input, its negation, or a constant.
+/// A constant, a number from the input, or a short formula.
 fn operand(g: &mut Gen<'_, '_>, scalar: Scalar) -> Value {
-    if g.dice.chance(g.plan.constants / 2) {
-        let number = g.dice.pick([1.0, -1.0, 0.5, 2.0, -2.5]);
-        return g.b().operand(number, Some(Type::scalar(scalar)));
+    let ty = Type::scalar(scalar);
+    if g.dice.chance(25) {
+        let number = g.dice.pick([1.0, -1.0, 0.0, 0.5, 2.0, -2.5]);
+        return g.b().operand(number, Some(ty));
     }
-    let value = g.fresh_float(scalar);
-    if g.dice.chance(15) { g.prim(Prim::FNeg, &[value]) } else { value }
+    let formula = g.dice.chance(70).then(|| ordinary::produce(g, ty)).flatten();
+    formula.unwrap_or_else(|| g.fresh_float(scalar))
 }
 
-/// Any op on a cell of the invocation's own, or arithmetic on one that others do the same to.
-fn in_buffer(g: &mut Gen<'_, '_>) -> Option<()> {
-    let (scalar, op) = draw(g, Space::Storage, |_| true)?;
-    let (ty, owned) = (Type::scalar(scalar), g.plan.invocations());
+/// The cell of `op` in a buffer: the invocation's own, or one that is `shared`.
+fn place(g: &mut Gen<'_, '_>, scalar: Scalar, op: AtomicOp, shared: bool) -> Option<(Root, Vec<Value>)> {
+    if !shared && scalar == Scalar::F32 && g.plan.has(Theme::Address) {
+        return addresses::own_float(g);
+    }
     let name = match scalar {
         Scalar::F16 => "halves",
         Scalar::F32 => "floats",
         _ => "doubles",
     };
-    let cells = g.named_array(name, ty, owned + 3 * CELLS)?;
-    let shared = op.is_float() && g.dice.chance(50);
-    let index = if shared {
-        let cell = if g.dice.chance(50) {
-            g.uniform_word(Uniformity::Subgroup)
-        } else {
-            g.operand(Type::I32)
-        };
-        let cell = g.at_most(cell, (CELLS - 1).into());
-        g.with_bits(Prim::Add, cell, (owned + (op as u32 - AtomicOp::FAdd as u32) * CELLS).into())
-    } else {
-        g.invocation()
+    let cells = g.named_array(name, Type::scalar(scalar), g.plan.invocations() + 3 * CELLS)?;
+    if !shared {
+        return Some((cells.into(), vec![g.invocation()]));
+    }
+    let first = g.plan.invocations() + (op as u32 - AtomicOp::FAdd as u32) * CELLS;
+    let cell = match g.dice.below(3) {
+        0 => return Some((cells.into(), vec![g.word(first)])),
+        1 => g.uniform_word(Uniformity::Subgroup),
+        _ => g.operand(Type::I32),
     };
-    for _ in 0..g.dice.pick([1, 1, 2]) {
-        let operands = Vec::from_iter((0..op.operands()).map(|_| operand(g, scalar)));
+    let cell = g.at_most(cell, (CELLS - 1).into());
+    Some((cells.into(), vec![g.with_bits(Prim::Add, cell, first.into())]))
+}
+
+/// Any ops on a cell of the invocation's own, or arithmetic on one that others do the same to.
+fn in_buffer(g: &mut Gen<'_, '_>) -> Option<()> {
+    let test = if g.dice.chance(70) { AtomicOp::is_float } else { |_| true };
+    let (scalar, mut op) = draw(g, Space::Storage, test)?;
+    let shared = op.is_float() && g.dice.chance(35);
+    let ((root, path), mut last) = (place(g, scalar, op, shared)?, None);
+    for _ in 0..g.dice.within(1..=3) {
+        let again = last.filter(|_| g.dice.chance(30));
+        let operands = Vec::from_iter((0..op.operands()).map(|_| again.unwrap_or_else(|| operand(g, scalar))));
         let semantics = semantics(g, op, Scope::Device, Memory::Buffers);
-        let old = g.b().atomic(op, semantics, cells, &[index], &operands);
-        old.filter(|_| !shared && g.dice.chance(75)).into_iter().for_each(|old| g.output(old));
+        last = g.b().atomic(op, semantics, root, &path, &operands).filter(|_| !shared);
+        if let Some(old) = last {
+            observe(g, old, operands.first().copied());
+        }
+        if !shared && g.dice.chance(40) {
+            op = draw(g, Space::Storage, test).filter(|it| it.0 == scalar).map_or(op, |it| it.1);
+        }
     }
     Some(())
+}
+
+/// Most often stores the `old` value of a cell, or what it makes with the `operand` or with others.
+fn observe(g: &mut Gen<'_, '_>, old: Value, operand: Option<Value>) {
+    match (g.dice.below(6), operand) {
+        (0, _) => {}
+        (1, _) => ordinary::consume(g, old, (-150.0, 150.0)),
+        (2 | 3, Some(operand)) => {
+            let prim = g.dice.pick([Prim::FAdd, Prim::FAdd, Prim::FSub, Prim::FMin, Prim::FMax]);
+            let new = if g.plan.allows(prim) { ordinary::op(g, prim, &[old, operand]) } else { old };
+            g.output(new);
+        }
+        _ => g.output(old),
+    }
 }
 
 fn in_workgroup(g: &mut Gen<'_, '_>) -> Option<()> {

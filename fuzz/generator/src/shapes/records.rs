@@ -107,3 +107,19 @@ pub(super) fn bound_matrix(g: &mut Gen<'_, '_>, matrix: Matrix) -> Option<Value>
     }
     Some(g.load(&cell))
 }
+
+/// At times, stores `matrix` whole in this invocation's record of a new buffer.
+pub(super) fn keep_matrix(g: &mut Gen<'_, '_>, matrix: Value) -> Option<()> {
+    let (ty, id) = (g.ty(matrix), g.invocation());
+    (g.io.named("products").is_none() && g.dice.chance(60)).then_some(())?;
+    let field = g.laid_matrix(Space::Storage, ty.as_matrix())?;
+    let record = g.laid_struct(Space::Storage, &[field], false);
+    let all = g.laid_array(Space::Storage, record, None);
+    let global = g.bind("products", all.ty, Access::ReadWrite, g.plan.invocations())?;
+    let mut cell = element_of(g, global, id, true)?;
+    while cell.ty != ty {
+        cell = g.step_into(&cell, Some(ty))?;
+    }
+    g.b().store(cell.root, &cell.path, matrix);
+    Some(())
+}

@@ -18,6 +18,8 @@ pub(super) struct Addressed {
     is_scalar: bool,
     /// The stride of the array, if it is a scalar or vector in one.
     stride: Option<u32>,
+    /// Its index there is an `i32` and no constant.
+    steps_back: bool,
 }
 
 impl Addressed {
@@ -49,6 +51,7 @@ impl Addressed {
             coherent: decl.coherent,
             align,
             is_scalar: ty.as_scalar().is_some(),
+            steps_back: path.last().is_some_and(|&it| func.ty(it) == Type::I32 && func.as_const(it).is_none()),
             stride: stride.filter(|_| ty.basic().is_some()),
         }
     }
@@ -81,7 +84,14 @@ impl Code<'_, '_> {
             let stepping = self.w.declare_ty(Spv::TypePointer, &[CLASS as u32, stored]);
             self.w.decorate(stepping, Decoration::ArrayStride, &[stride]);
             let first = self.op(Spv::Bitcast, stepping, &[pointer]);
-            self.op(Spv::PtrAccessChain, stepping, &[first, last])
+            if !place.steps_back {
+                return self.op(Spv::PtrAccessChain, stepping, &[first, last]);
+            }
+            // The others go one step too far and come back, which takes the first element a negative step.
+            let (one, int) = (self.w.word(1), self.w.signed_ty(Type::I32, false));
+            let second = self.op(Spv::PtrAccessChain, stepping, &[first, one]);
+            let rest = self.op(Spv::ISub, int, &[last, one]);
+            self.op(Spv::PtrAccessChain, stepping, &[second, rest])
         } else if chains == Chains::Split && place.is_scalar {
             let integer = self.w.signed_ty(Type::I64, false);
             let address = self.op(Spv::ConvertPtrToU, integer, &[pointer]);

@@ -1,12 +1,13 @@
 //! Images and texel buffers. Floats and all that is sampled may be inexact, and go straight to the output.
 
 mod declare;
+mod filters;
 
 use warpcheck_ir::image::{Dim, ImageOp, Numeric, Texel, TexelOffset};
 use warpcheck_ir::{AtomicOp, Memory, Prim, Scalar, Scope, Type, Value};
 
 use self::declare::{Purpose, texture};
-use super::Shape;
+use super::{Shape, ordinary};
 use super::atomics::{COMMUTING, any_op, semantics, signed};
 use crate::plan::Theme;
 use crate::program::{Domain, Gen, Texture};
@@ -15,6 +16,7 @@ pub(super) const SHAPES: &[Shape] = &[
     Shape::new("own-texel", Theme::Image, 6, own_texel),
     Shape::new("contended-texel", Theme::Image, 1, contended),
     Shape::new("texel-fetch", Theme::Image, 3, fetch),
+    Shape::new("neighbourhood", Theme::Image, 3, filters::neighbourhood),
     Shape::new("sampling", Theme::Image, 5, sample),
     Shape::new("image-query", Theme::Image, 1, query),
 ];
@@ -38,18 +40,23 @@ fn fitted(g: &Gen<'_, '_>, texture: Texture, op: AtomicOp) -> AtomicOp {
 /// Does `op`, and sees to what it gives.
 fn apply(g: &mut Gen<'_, '_>, texture: Texture, op: ImageOp, offset: TexelOffset, args: &[Value]) {
     args.iter().for_each(|&arg| g.frame.used[arg] = true);
-    let Some(value) = g.b().image(op, texture.global, offset, args) else { return };
-    if g.scalar(value) == Scalar::I32 && !matches!(op, ImageOp::Sample | ImageOp::Gather(_)) {
+    let value = g.b().image(op, texture.global, offset, args);
+    value.into_iter().for_each(|value| observe(g, texture, op, value));
+}
+
+fn observe(g: &mut Gen<'_, '_>, texture: Texture, op: ImageOp, value: Value) {
+    let is_float = g.scalar(value) == Scalar::F32;
+    if !is_float && !matches!(op, ImageOp::Sample | ImageOp::Gather(_)) {
         g.offer_formula(value);
-    } else if g.ty(value).lanes() == 4 && g.dice.chance(40) {
+    } else if is_float && g.ty(value).lanes() == 4 && g.dice.chance(35) {
+        filters::blend(g, texture, &[value]);
+    } else if g.ty(value).lanes() == 4 && g.dice.chance(60) {
         let channel = g.dice.below(4);
-        let mut part = g.b().extract(value, channel);
-        if g.scalar(part) == Scalar::F32 && g.dice.chance(40) {
-            let (prim, other) =
-                (g.dice.pick([Prim::FMul, Prim::FAdd, Prim::FMax]), real(g, -2.0, 2.0));
-            part = g.b().prim(prim, &[part, other]);
+        let part = g.b().extract(value, channel);
+        match is_float && g.dice.chance(50) {
+            true => ordinary::consume(g, part, filters::channel_range(texture)),
+            false => g.output(part),
         }
-        g.output(part);
     } else {
         g.output(value);
     }
@@ -113,7 +120,10 @@ fn own_texel(g: &mut Gen<'_, '_>) -> Option<()> {
         let Some(()) = admits(g, texture, op) else { continue };
         let mut args = vec![position];
         match op {
-            ImageOp::Write => args.push(texel(g, texture)),
+            ImageOp::Write => {
+let whole = g.dice.chance(60).then(|| filters::whole_texel(g, texture, position));
+args.push(whole.flatten().unwrap_or_else(|| texel(g, texture)));
+}
             ImageOp::Atomic(op, _) => args.extend((0..op.operands()).map(|_| g.storable(scalar))),
             _ => {}
         }
@@ -136,7 +146,7 @@ fn contended(g: &mut Gen<'_, '_>) -> Option<()> {
 
 fn offset(g: &mut Gen<'_, '_>, texture: Texture, op: ImageOp) -> TexelOffset {
     let mut offset = TexelOffset::default();
-    if g.dice.chance(30) {
+    if g.dice.chance(40) {
         offset.0[..texture.declared.offset_axes(op)]
             .fill_with(|| g.dice.pick([1, -1, 0, 2, -3, 7, -8]));
     }
@@ -180,15 +190,17 @@ fn real(g: &mut Gen<'_, '_>, low: f32, high: f32) -> Value {
 fn sample(g: &mut Gen<'_, '_>) -> Option<()> {
     let texture = texture(g, Purpose::Sampled)?;
     let op =
-        if g.dice.chance(30) { ImageOp::Gather(g.dice.below(4) as u8) } else { ImageOp::Sample };
+        if g.dice.chance(35) { ImageOp::Gather(g.dice.below(4) as u8) } else { ImageOp::Sample };
     admits(g, texture, op)?;
     let (dim, (low, high)) = (texture.image.dim, g.dice.pick([(0.0, 1.0), (-1.5, 2.5)]));
+    let computed = g.dice.chance(60).then(|| filters::point(g, texture)).flatten();
+    let mut args = vec![computed.unwrap_or_else(|| {
     let mut parts = match dim.is_cube() {
         true => Vec::from([(); 3].map(|()| real(g, -1.0, 1.0))),
         false => Vec::from_iter((0..dim.axes()).map(|_| real(g, low, high))),
     };
     parts.extend(dim.is_arrayed().then(|| real(g, -1.0, 4.0)));
-    let mut args = vec![vector(g, &parts)];
+    vector(g, &parts)})];
     if op == ImageOp::Sample {
         let fixed = g.dice.pick([0.0, 0.0, 1.0, 0.25, 2.0]);
         args.push(if g.dice.chance(50) {

@@ -1,164 +1,220 @@
 //! Small trees on few inputs, with no guard between their ops, as the rules of float algebra match them.
 //!
-//! An op is applied only where the range of its operand already lies in its domain. Terms recur often, since many
-//! rules need one value twice.
+//! A rule is about one family of ops, and most need constants, one value twice, or two operands of one form.
+//! So a tree keeps to a family and a habit. Its inputs are then given the widest ranges that it can take.
 
-use warpcheck_ir::{Prim, Type};
+use warpcheck_ir::{Prim as P, Scalar, Type, Value};
 
 use super::real::{self, Range, Real};
+use super::terms::{Term, VARIABLES};
 use crate::program::{Domain, Gen};
 
-const POSITIVE: Range = (0.01, 256.0);
-const MODEST: Range = (-20.0, 20.0);
-
-/// An op, its domain, and a function that is monotonic there and spans its results.
-type Unary = (Prim, Range, fn(f64) -> f64);
-
-const UNARY: &[Unary] = &[
-    (Prim::FNeg, MODEST, |x| -x),
-    (Prim::FNeg, MODEST, |x| -x),
-    (Prim::Sqrt, POSITIVE, f64::sqrt),
-    (Prim::InverseSqrt, POSITIVE, |x| x.sqrt().recip()),
-    (Prim::Exp, (-3.0, 3.0), f64::exp),
-    (Prim::Exp2, (-4.0, 4.0), f64::exp2),
-    (Prim::Log, POSITIVE, f64::ln),
-    (Prim::Log2, POSITIVE, f64::log2),
-    (Prim::Floor, MODEST, f64::floor),
-    (Prim::Ceil, MODEST, f64::ceil),
-    (Prim::Trunc, MODEST, f64::trunc),
-    (Prim::RoundEven, MODEST, f64::round_ties_even),
-    (Prim::Atan, MODEST, f64::atan),
-    (Prim::Tanh, (-4.0, 4.0), f64::tanh),
+#[rustfmt::skip]
+const FAMILIES: [&[P]; 9] = [
+    &[P::FAdd, P::FSub, P::FMul, P::FDiv, P::FNeg],
+    &[P::FAdd, P::FSub, P::FMul, P::FMul, P::FNeg, P::Fma, P::Mix],
+    &[P::FNeg, P::FAbs, P::FAbs, P::FSign, P::FMul, P::FDiv, P::FSub, P::Select],
+    &[P::Sqrt, P::Sqrt, P::InverseSqrt, P::FMul, P::FMul, P::FDiv, P::Pow, P::FAbs],
+    &[P::Exp2, P::Exp2, P::Log2, P::Log2, P::Exp, P::Log, P::Pow, P::FMul, P::FMul, P::FAdd],
+    &[P::FMin, P::FMax, P::FMin, P::FMax, P::FClamp, P::Select, P::FNeg, P::FAdd],
+    &[P::Select, P::Select, P::Step, P::FClamp, P::FNeg, P::FAbs, P::FMul, P::FAdd, P::FSub],
+    &[P::Floor, P::Ceil, P::Trunc, P::RoundEven, P::Fract, P::FMod, P::FRem, P::FSub, P::FSub, P::FAdd, P::FNeg],
+    &[P::Sin, P::Cos, P::Sin, P::Cos, P::Tan, P::Atan, P::Asin, P::Acos, P::FNeg, P::FNeg, P::FAbs, P::FMul, P::FDiv],
 ];
 
-/// Ops whose results lie between -1 and 1.
-const BOUNDED: [(Prim, Range); 4] = [
-    (Prim::Sin, (-3.0, 3.0)),
-    (Prim::Cos, (-3.0, 3.0)),
-    (Prim::Fract, MODEST),
-    (Prim::FSign, MODEST),
+/// Ops that no family has.
+const OTHERS: [P; 9] = [
+    P::NMin, P::NMax, P::NClamp, P::SmoothStep, P::Round, P::Atan2, P::Tanh, P::Radians, P::Degrees,
 ];
 
-fn is_in(real: Real, (low, high): Range) -> bool {
-    low <= real.low && real.high <= high
+/// The ranges of inputs, with those first that show the most mistakes.
+const RANGES: [(f32, f32); 4] = [(-2.0, 2.0), (-2.0, -0.5), (0.5, 2.0), (-0.875, 0.875)];
+
+/// What most often stands beside the operand from which an op goes on.
+#[derive(Clone, Copy)]
+enum Habit {
+    Constants,
+    /// A part of that operand.
+    Repeats,
+    /// Something of its form.
+    Twins,
+    Variables,
 }
 
 struct Trees {
     ty: Type,
-    /// The inputs, and then the terms of the current tree.
-    terms: Vec<Real>,
+    family: &'static [P],
+    habit: Habit,
 }
 
 impl Trees {
-    fn apply(&self, g: &mut Gen<'_, '_>, prim: Prim, args: &[Real], ends: &[f64]) -> Option<Real> {
-        let fits = prim.signature().check(&vec![self.ty; args.len()], self.ty).is_ok();
-        let range =
-            ends.iter().fold((f64::MAX, f64::MIN), |(low, high), &it| (low.min(it), high.max(it)));
-        let values = Vec::from_iter(args.iter().map(|it| it.value));
-        let real =
-            (fits && g.plan.allows(prim)).then(|| Real::new(real::op(g, prim, &values), range))?;
-        // A negation can be moved into the formula that it stands on.
-        Some(Real { bulk: if prim == Prim::FNeg { args[0].bulk } else { real.bulk }, ..real })
+    fn new(g: &mut Gen<'_, '_>, ty: Type) -> Self {
+        Self { ty, family: g.dice.pick(FAMILIES), habit: Self::habit(g) }
     }
 
-    fn operand(&mut self, g: &mut Gen<'_, '_>, depth: u32) -> Real {
-        match g.dice.below(10) {
-            0..=2 => real::constant(g, self.ty, MODEST),
-            3..=5 => g.dice.among(&self.terms).expect("there are inputs"),
-            _ => self.tree(g, depth),
+    fn habit(g: &mut Gen<'_, '_>) -> Habit {
+        use Habit as H;
+        g.dice.pick([H::Constants, H::Constants, H::Repeats, H::Repeats, H::Twins, H::Variables])
+    }
+
+    fn prim(&self, g: &mut Gen<'_, '_>) -> Option<P> {
+        let family = match g.dice.below(32) {
+            0 => &OTHERS,
+            1..=4 => g.dice.pick(FAMILIES),
+            _ => self.family,
+        };
+        let fits = |prim: P| {
+            let operands = vec![self.ty; prim.signature().params.len()];
+            prim == P::Select || prim.signature().check(&operands, self.ty).is_ok()
+        };
+        g.dice.among(family).filter(|&prim| g.plan.allows(prim) && fits(prim))
+    }
+
+    /// `term` with another last operand, or at times another op.
+    fn twin(&self, g: &mut Gen<'_, '_>, term: &Term) -> Term {
+        match term {
+            Term::Op(prim, operands) => {
+                let takes = |it: &P| it.signature().params.len() == operands.len() && *it != P::Select;
+                if let Some(other) = self.prim(g).filter(takes).filter(|_| g.dice.chance(40)) {
+                    return Term::Op(other, operands.clone());
+                }
+                let mut operands = operands.clone();
+                let at = if g.dice.chance(70) { operands.len() - 1 } else { 0 };
+                operands[at] = self.twin(g, &operands[at]);
+                Term::Op(*prim, operands)
+            }
+            Term::Number(_) => Term::Number(real::some_number(g)),
+            Term::Variable(at) => Term::Variable((at + 1) % VARIABLES),
+            Term::Choice(..) => Term::Variable(1),
         }
     }
 
-    fn tree(&mut self, g: &mut Gen<'_, '_>, depth: u32) -> Real {
-        let Some(below) = depth.checked_sub(1) else { return self.terms[g.dice.pick([0, 0, 1])] };
-        let first = self.tree(g, below);
-        let made = (0..3).find_map(|_| self.node(g, first, below)).unwrap_or(first);
-        self.terms.push(made);
-        made
-    }
-
-    fn node(&mut self, g: &mut Gen<'_, '_>, a: Real, depth: u32) -> Option<Real> {
-        match g.dice.below(20) {
-            0..=5 => {
-                let (prim, _, f) = g.dice.among(UNARY).filter(|it| is_in(a, it.1))?;
-                self.apply(g, prim, &[a], &[f(a.low), f(a.high)])
-            }
-            6 => {
-                let (prim, _) = g.dice.among(&BOUNDED).filter(|it| is_in(a, it.1))?;
-                self.apply(g, prim, &[a], &[-1.0, 1.0])
-            }
-            7 => g.plan.allows(Prim::FAbs).then(|| real::abs(g, a)),
-            8 => {
-                let range = g.dice.pick([(0.0, 1.0), (0.0, 1.0), (-1.0, 1.0)]);
-                Some(real::clamp(g, a, range))
-            }
-            9 => {
-                let power = g.dice.pick([2.0, 0.5, -1.0, 3.0, 1.0, -0.5, 4.0, 1.5]);
-                let exponent = real::number(g, self.ty, power);
-                is_in(a, (0.25, 4.0)).then_some(())?;
-                self.apply(g, Prim::Pow, &[a, exponent], &[a.low.powf(power), a.high.powf(power)])
-            }
-            _ => {
-                let mut pair = [a, if g.dice.chance(15) { a } else { self.operand(g, depth) }];
-                g.dice.shuffle(&mut pair);
-                self.binary(g, pair)
+    fn beside(&self, g: &mut Gen<'_, '_>, term: &Term) -> Term {
+        let parts = term.parts();
+        match if g.dice.chance(75) { self.habit } else { Self::habit(g) } {
+            Habit::Constants => Term::Number(real::some_number(g)),
+            Habit::Twins if parts.len() <= 4 => self.twin(g, term),
+            Habit::Variables => Term::Variable(g.dice.pick([1, 1, 2])),
+            Habit::Repeats | Habit::Twins => {
+                let is_near = parts.len() > 1 && g.dice.chance(50);
+                if is_near { parts[1] } else { g.dice.among(&parts).unwrap_or(term) }.clone()
             }
         }
     }
 
-    fn binary(&mut self, g: &mut Gen<'_, '_>, [a, b]: [Real; 2]) -> Option<Real> {
-        use Prim as P;
-        let prim = g.dice.pick([
-            P::FAdd,
-            P::FAdd,
-            P::FSub,
-            P::FSub,
-            P::FMul,
-            P::FMul,
-            P::FMul,
-            P::FDiv,
-            P::FDiv,
-            P::FMin,
-            P::FMax,
-            P::Select,
-        ]);
-        g.plan.allows(prim).then_some(())?;
-        match prim {
-            P::FDiv => {
-                let is_safe = (is_in(b, (0.125, 20.0)) || is_in(b, (-20.0, -0.125)))
-                    && a.bulk <= real::limit(g, a);
-                let value = is_safe.then(|| real::op(g, prim, &[a.value, b.value]))?;
-                Some(real::product(a, Real::new(value, (b.high.recip(), b.low.recip())), value))
-            }
-            // The arms are often what is compared, as in a minimum or an absolute value.
-            P::Select => {
-                let test = g.float_comparison_op()?;
-                let condition = g.b().prim(test, &[a.value, b.value]);
-                let mut arms = [a, if g.dice.chance(50) { b } else { self.operand(g, 1) }];
-                g.dice.shuffle(&mut arms);
-                Some(
-                    arms[0]
-                        .or(arms[1], g.b().prim(prim, &[condition, arms[0].value, arms[1].value])),
-                )
-            }
-            _ => Some(real::combine(g, prim, a, b)),
+    /// An op on `term`.
+    fn grown(&self, g: &mut Gen<'_, '_>, term: &Term) -> Option<Term> {
+        let prim = self.prim(g)?;
+        let count = prim.signature().params.len();
+        let mut operands = vec![term.clone()];
+        if matches!(prim, P::FClamp | P::NClamp) && g.dice.chance(50) {
+            operands.extend([g.dice.pick([0.0, 0.0, -1.0]), 1.0].map(Term::Number));
+            return Some(Term::Op(prim, operands));
         }
+        if prim == P::FDiv && g.dice.chance(25) {
+            return Some(Term::Op(prim, vec![Term::Number(1.0), term.clone()]));
+        }
+        let wanted = if prim == P::Select { 2 } else { count };
+        operands.extend((1..wanted).map(|_| self.beside(g, term)));
+        // Where the order means nothing, most compilers put a constant last.
+        let commutes = matches!(prim, P::FAdd | P::FMul | P::FMin | P::FMax | P::Select);
+        let stays = commutes && matches!(operands[1], Term::Number(_));
+        if wanted > 1 && g.dice.chance(if stays { 15 } else { 45 }) {
+            operands.swap(0, g.dice.within(1..=wanted as u32 - 1) as usize);
+        }
+        if prim != P::Select {
+            return Some(Term::Op(prim, operands));
+        }
+        // The arms are often what is compared, as in a minimum or an absolute value.
+        let mut arms = [0, 1].map(|at| match g.dice.chance(60) {
+            true => operands[at].clone(),
+            false => self.beside(g, term),
+        });
+        g.dice.shuffle(&mut arms);
+        let common = g.dice.pick([P::FOLt, P::FOGt, P::FOLe, P::FOGe]);
+        let test = if g.dice.chance(50) && g.plan.allows(common) { common } else { g.float_comparison_op()? };
+        Some(Term::Choice(test, [operands, arms.into()].concat()))
+    }
+
+    /// The first choice among [`RANGES`] under which `term` can be computed, and its range then.
+    fn ranges(&self, term: &Term, given: Option<Real>) -> Option<([usize; VARIABLES], Range)> {
+        let limit = if self.ty.component() == Some(Scalar::F16) { 200.0 } else { 20_000.0 };
+        let (parts, all) = (term.parts(), RANGES.len());
+        let choices = (0..all.pow(3)).map(|it| [it / all / all, it / all % all, it % all]);
+        let is_free = |at| parts.contains(&&Term::Variable(at)) && (at > 0 || given.is_none());
+        let free = [0, 1, 2].map(is_free);
+        choices.filter(|choice| (0..VARIABLES).all(|at| free[at] || choice[at] == 0)).find_map(|choice| {
+            let mut ranges = choice.map(|it| (RANGES[it].0.into(), RANGES[it].1.into()));
+            ranges[0] = given.map_or(ranges[0], |it| (it.low, it.high));
+            Some((choice, term.range(&ranges, limit)?))
+        })
+    }
+
+    /// A tree of about `depth` ops above its first variable, which may be `given`.
+    fn tree(&self, g: &mut Gen<'_, '_>, depth: u32, given: Option<Real>) -> Option<Real> {
+        let mut term = Term::Variable(0);
+        let (mut choice, mut range) = self.ranges(&term, given)?;
+        for _ in 0..depth {
+            let attempt = |_| {
+                let grown = self.grown(g, &term)?;
+                Some((self.ranges(&grown, given)?, grown))
+            };
+            let Some(found) = (0..4).find_map(attempt) else { break };
+            ((choice, range), term) = found;
+        }
+        let mut made = Vec::from_iter(given.map(|it| (&Term::Variable(0), it.value)));
+        Some(Real::new(self.emit(g, &term, choice, &mut made), range))
+    }
+
+    fn emit<'t>(
+        &self,
+        g: &mut Gen<'_, '_>,
+        term: &'t Term,
+        choice: [usize; VARIABLES],
+        made: &mut Vec<(&'t Term, Value)>,
+    ) -> Value {
+        if let Some(&(_, value)) = made.iter().find(|it| it.0 == term) {
+            return value;
+        }
+        let args = Vec::from_iter(term.operands().iter().map(|it| self.emit(g, it, choice, made)));
+        let value = match *term {
+            Term::Variable(at) => {
+                let (low, high) = RANGES[choice[at]];
+                g.recurring_floats(at, self.ty, Domain::Real(low, high, self.ty.component().unwrap_or(Scalar::F32)))
+            }
+            Term::Number(number) => real::number(g, self.ty, number).value,
+            Term::Op(prim, _) => real::op(g, prim, &args),
+            Term::Choice(test, _) => {
+                let condition = g.b().prim(test, &args[..2]);
+                g.b().prim(P::Select, &[condition, args[2], args[3]])
+            }
+        };
+        made.push((term, value));
+        value
     }
 }
 
+/// A float or a vector of them from up to two ops on inputs, for another shape to use.
+pub(in crate::shapes) fn produce(g: &mut Gen<'_, '_>, ty: Type) -> Option<Value> {
+    let depth = g.dice.pick([1, 1, 2]);
+    Trees::new(g, ty).tree(g, depth, None).map(|it| it.value)
+}
+
+/// Stores up to two ops on `value`, which another shape made and which lies in `range`.
+pub(in crate::shapes) fn consume(g: &mut Gen<'_, '_>, value: Value, range: Range) {
+    let (given, depth) = (Real::new(value, range), g.dice.pick([1, 1, 2]));
+    let result = Trees::new(g, g.ty(value)).tree(g, depth, Some(given));
+    real::output(g, result.unwrap_or(given));
+}
+
 pub(super) fn shape(g: &mut Gen<'_, '_>) -> Option<()> {
-    let scalar = real::draw_type(g)?.component()?;
-    let input = |_| {
-        let (low, high) =
-            g.dice.pick([(0.5, 2.0), (0.5, 2.0), (-2.0, 2.0), (-2.0, 2.0), (-2.0, -0.5)]);
-        Real::new(g.float_input(Domain::Real(low, high, scalar), scalar), (low.into(), high.into()))
-    };
-    let mut trees = Trees { ty: Type::scalar(scalar), terms: (0..2).map(input).collect() };
+    let drawn = real::draw_type(g)?;
+    // A vector costs several instructions to observe.
+    let ty = if g.dice.chance(20) { drawn } else { Type::scalar(drawn.component()?) };
     for _ in 0..g.dice.within(3..=8) {
-        let depth = g.dice.pick([2, 2, 3]);
-        let result = trees.tree(g, depth);
+        let depth = g.dice.pick([2, 3, 3, 4]);
+        let result = Trees::new(g, ty).tree(g, depth, None)?;
         real::output(g, result);
-        trees.terms.truncate(2);
     }
     Some(())
 }

@@ -8,16 +8,20 @@ mod formula;
 mod geometry;
 mod identities;
 mod real;
+mod terms;
 mod transforms;
 
+pub(super) use self::identities::{consume, produce};
+pub(super) use self::real::{op, small_constant};
+pub(super) use self::transforms::consume as transform;
 use super::Shape;
 use crate::plan::Theme;
 
 pub(super) const SHAPES: &[Shape] = &[
-    Shape::new("float-formula", Theme::OrdinaryFloat, 12, formula::shape),
-    Shape::new("float-identity", Theme::OrdinaryFloat, 8, identities::shape),
-    Shape::new("float-transform", Theme::OrdinaryFloat, 4, transforms::shape),
-    Shape::new("float-geometry", Theme::OrdinaryFloat, 4, geometry::shape),
+    Shape::new("float-formula", Theme::OrdinaryFloat, 6, formula::shape),
+    Shape::new("float-identity", Theme::OrdinaryFloat, 32, identities::shape),
+    Shape::new("float-transform", Theme::Linear, 10, transforms::shape),
+    Shape::new("float-geometry", Theme::Linear, 2, geometry::shape),
     Shape::new("float-accumulation", Theme::OrdinaryFloat, 4, flow::accumulation),
     Shape::new("float-branch", Theme::OrdinaryFloat, 3, flow::branch),
     Shape::new("float-lookup", Theme::OrdinaryFloat, 2, flow::lookup),

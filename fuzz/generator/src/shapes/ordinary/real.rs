@@ -1,6 +1,6 @@
 //! Floats with a known range, and the arithmetic that keeps them far from overflow in any order.
 
-use warpcheck_ir::{Flag, Prim, Scalar, Type, Value};
+use warpcheck_ir::{Const, Flag, Prim, Scalar, Type, Value};
 
 use crate::program::{Domain, Gen};
 
@@ -49,7 +49,7 @@ pub(super) fn draw_type(g: &mut Gen<'_, '_>) -> Option<Type> {
 }
 
 /// Applies `prim`, which most often may be rearranged.
-pub(super) fn op(g: &mut Gen<'_, '_>, prim: Prim, args: &[Value]) -> Value {
+pub(in crate::shapes) fn op(g: &mut Gen<'_, '_>, prim: Prim, args: &[Value]) -> Value {
     let value = g.b().prim(prim, args);
     if prim.is_contractible() && g.dice.chance(g.plan.contracts) {
         g.b().flag(Flag::Contract);
@@ -59,6 +59,30 @@ pub(super) fn op(g: &mut Gen<'_, '_>, prim: Prim, args: &[Value]) -> Value {
 
 pub(super) fn number(g: &mut Gen<'_, '_>, ty: Type, number: f64) -> Real {
     Real::new(g.b().operand(number, Some(ty)), (number, number))
+}
+
+pub(super) fn some_number(g: &mut Gen<'_, '_>) -> f64 {
+    g.dice.pick(CONSTANTS)
+}
+
+/// A constant of any float type, whose components are few and round. A matrix is at times diagonal.
+pub(in crate::shapes) fn small_constant(g: &mut Gen<'_, '_>, ty: Type) -> Value {
+    fn build(g: &mut Gen<'_, '_>, ty: Type, only: Option<usize>) -> Const {
+        if let Some(scalar) = ty.as_scalar() {
+            let number = g.dice.pick([1.0, 0.0, 1.0, 0.0, -1.0, 2.0, 0.5, -1.5]);
+            return g.module.pool.scalar(scalar, scalar.encode(number));
+        }
+        let is_diagonal = ty.as_matrix().is_some() && g.dice.chance(35);
+        let parts = g.part_types(ty);
+        let part = |(at, part)| match only.is_some_and(|it| it != at) {
+            true => g.module.pool.zero(part),
+            false => build(g, part, is_diagonal.then_some(at)),
+        };
+        let parts = parts.into_iter().enumerate().map(part).collect();
+        g.module.pool.composite(ty, parts)
+    }
+    let constant = build(g, ty, None);
+    g.b().constant(constant)
 }
 
 /// A constant in `range`.

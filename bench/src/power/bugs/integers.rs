@@ -1,13 +1,9 @@
-//! Planted bugs with narrow triggers. Each is a rewrite that a compiler might make, with a condition
-//! left out, or one that goes wrong only beyond some size.
+//! Bugs in integer arithmetic, control flow and composites.
 
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op, StorageClass};
 
-use super::view::Node;
-
-/// A name, and the wrong instruction for one that triggers the bug.
-pub type Bug = (&'static str, fn(Node<'_>) -> Option<Instruction>);
+use super::{Bug, CHAINS, Node, dropped, when};
 
 const COMPARISONS: &[Op] = &[
     Op::IEqual,
@@ -21,21 +17,12 @@ const COMPARISONS: &[Op] = &[
     Op::SGreaterThan,
     Op::SGreaterThanEqual,
 ];
-const CHAINS: &[Op] = &[Op::AccessChain, Op::InBoundsAccessChain];
-
-fn when(condition: bool) -> Option<()> {
-    condition.then_some(())
-}
 
 /// For `outer(inner(x, c), c)`, an instruction that gives `x`.
 fn cancelled(node: Node<'_>, outer: &[Op], inner: Op) -> Option<Instruction> {
     let first = node.is(outer)?.arg(0)?.is(&[inner])?;
     when(first.constant(1)? == node.constant(1)?)?;
     node.with_value(first.raw(0)?)
-}
-
-fn dropped() -> Instruction {
-    Instruction::new(Op::Nop, None, None, Vec::new())
 }
 
 /// The length of the array in a variable that `pointer` indexes by something other than a constant.
