@@ -91,7 +91,9 @@ pub fn report(vyre: Option<&Path>) -> Result<()> {
         "Million instructions a second",
         "Time for ten times the invocations",
     ]);
-    for name in ["lcg", "divergent", "barriers", "float", "bounded", "ordinary", "product", "images"] {
+    for name in
+        ["lcg", "divergent", "barriers", "float", "bounded", "ordinary", "product", "images"]
+    {
         let (small, execution) = from_ir(name, INVOCATIONS)?;
         let (large, _) = from_ir(name, 10 * INVOCATIONS)?;
         let rate = execution.stats().instructions as f64 / small / 1e3;

@@ -42,7 +42,8 @@ impl Sample {
     fn new(checker: &Checker, bytes: &[u8]) -> Result<Self> {
         let drawn = checker.case(bytes).ok().context("the generator failed")?;
         let words = emit(verify(&drawn.case().module)?, &drawn.style, drawn.route.device())?;
-        let mut module = dr::load_words(words.words()).ok().context("rspirv cannot read a module")?;
+        let mut module =
+            dr::load_words(words.words()).ok().context("rspirv cannot read a module")?;
         let instructions = module.all_inst_iter().count();
         view::add_zeros(&mut module);
         Ok(Self { case: drawn.case().clone(), module, instructions })
@@ -126,7 +127,8 @@ pub fn report(avoid: &[String]) -> Result<()> {
     for (area, bugs) in AREAS {
         let mut hits = Vec::from_iter(hits.drain(..bugs.len()));
         hits.sort_by_key(|it| it.mean().unwrap_or(u64::MAX));
-        let (early, median) = (hits.iter().filter(|it| it.is_early()).count(), &hits[hits.len() / 2]);
+        let (early, median) =
+            (hits.iter().filter(|it| it.is_early()).count(), &hits[hits.len() / 2]);
         println!("| {area} | {} | {early} | {} |", bugs.len(), shown(median.mean()));
     }
     Ok(())

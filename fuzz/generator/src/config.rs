@@ -85,7 +85,7 @@ impl Profile {
         (Self::FloatExact, 4),
         (Self::FloatBounded, 2),
         (Self::FloatOrdinary, 24),
-(Self::Matrix, 7),
+        (Self::Matrix, 7),
         (Self::Workgroup, 5),
         (Self::Atomic, 8),
         (Self::Subgroup, 8),

@@ -242,7 +242,8 @@ impl<'c> Plan<'c> {
         weights.retain(|&(theme, percent, _)| dice.chance(percent) && config.can_have(theme));
         let only_formulas = profile == Profile::Algebra;
         // Straight float code is quick to compile, and its rules are many.
-        let mean_size = config.mean_size * if profile == Profile::FloatOrdinary { 3 } else { 2 } / 2;
+        let mean_size =
+            config.mean_size * if profile == Profile::FloatOrdinary { 3 } else { 2 } / 2;
         // A vector costs several instructions to observe.
         let vectors = if only_formulas { [0, 0, 0, 5, 25] } else { [0, 0, 10, 25, 60] };
         let mut plan = Self {
@@ -274,7 +275,12 @@ impl<'c> Plan<'c> {
                 // These have too few shapes to do without a third of them.
                 let least = u32::from(matches!(
                     shape.theme,
-                    Theme::OrdinaryFloat | Theme::Linear | Theme::Dot | Theme::FloatAtomic | Theme::Cooperative | Theme::Address
+                    Theme::OrdinaryFloat
+                        | Theme::Linear
+                        | Theme::Dot
+                        | Theme::FloatAtomic
+                        | Theme::Cooperative
+                        | Theme::Address
                 ));
                 plan.shapes.push((
                     shape,
@@ -345,7 +351,14 @@ impl<'c> Plan<'c> {
             .iter()
             .any(|&it| self.has(it))
         {
-            self.floats = some_of(&[Scalar::F32, Scalar::F32, Scalar::F32, Scalar::F32, Scalar::F16, Scalar::F64]);
+            self.floats = some_of(&[
+                Scalar::F32,
+                Scalar::F32,
+                Scalar::F32,
+                Scalar::F32,
+                Scalar::F16,
+                Scalar::F64,
+            ]);
         }
         self.ints.extend(narrow);
     }

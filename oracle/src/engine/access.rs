@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::lanes::Mask;
 use super::memory::{Address, Spot};
-use super::races::Touch;
+use super::races::{Target, Touch};
 use super::{Machine, Ran};
 use crate::code::{Access, Backing, Home, Leaf, Reg, RegionId, Span, Window};
 use crate::mark::{Cause, Datum, Mark};
@@ -191,35 +191,103 @@ impl Machine<'_> {
             (std::mem::take(&mut self.targets), Mask::empty(self.batch.chunks));
         targets.clear();
         let offsets = self.registers.row(offsets);
-        for lane in lanes.lanes() {
-            let offset = offsets[lane] as usize + distance as usize;
-            if offset + size <= window.len as usize && offset & (size - 1) == 0 {
-                targets
-                    .push((lane, window.start as usize + offset + self.batch.slot(lane) * stride));
-            } else {
-                rest.insert(lane);
+        let (start, end) = (window.start as usize, (window.len as usize + 1).saturating_sub(size));
+        let fits = |offset: u32| {
+            let offset = offset as usize + distance as usize;
+            offset < end && offset & (size - 1) == 0
+        };
+        for (slot, group) in self.batch.workgroups.iter().enumerate() {
+            let (base, own) = (start + distance as usize + slot * stride, &offsets[group.clone()]);
+            let target = |(lane, &offset): (usize, &u32)| (lane, base + offset as usize);
+            // No offset is larger than all of them or-ed, so most often that one check is enough.
+            let all_fit = || {
+                fits(own.iter().fold(0, |all, it| all | it)) && fits(0)
+                    || own.iter().all(|&it| fits(it))
+            };
+            if lanes.all_in(group) && all_fit() {
+                targets.extend(group.clone().zip(own).map(target));
+                continue;
+            }
+            for lane in lanes.lanes_in(group) {
+                match fits(offsets[lane]) {
+                    true => targets.push(target((lane, &offsets[lane]))),
+                    false => rest.insert(lane),
+                }
             }
         }
         self.touch_all(&targets, size, (region, window), touch)?;
         if touch.writes() {
-            for &(lane, at) in &targets {
-                let datum = self.sealed(leaf.scalar, self.registers.get(leaf, lane));
-                self.deposit(lane, Spot { backing, at, size }, datum);
-            }
-        } else if let (Backing::Buffer(buffer), 32) = (backing, leaf.scalar.bits())
-            && self.world.buffers[buffer].marks.is_empty()
-        {
-            let (store, row) = (&self.world.buffers[buffer], self.registers.row_mut(leaf.low));
-            targets.iter().for_each(|&(lane, at)| row[lane] = store.bits(at, 4) as u32);
-            self.registers.set_marks(leaf.low, lanes, Mark::EXACT);
+            self.deposit_all(&targets, backing, leaf, lanes);
         } else {
-            for &(lane, at) in &targets {
-                let mut datum = self.fetch(Spot { backing, at, size });
-                datum.bits &= leaf.scalar.mask();
-                self.registers.set(leaf, lane, datum);
-            }
+            self.fetch_all(&targets, backing, leaf, &lanes.without(&rest));
         }
         self.targets = targets;
         Ok(rest)
+    }
+
+    /// Stores `leaf` at `targets`, which are among `lanes`.
+    fn deposit_all(&mut self, targets: &[Target], backing: Backing, leaf: Leaf, lanes: &Mask) {
+        let size = leaf.scalar.bytes() as usize;
+        let is_watched = self.world.trace.is_some() && backing != Backing::Workgroup;
+        let is_sealed = self.strict && leaf.scalar.is_float();
+        let is_word =
+            leaf.scalar.bits() == 32 && targets.iter().fold(0, |all, it| all | it.1) % 4 == 0;
+        if !is_word
+            || is_watched
+            || is_sealed
+            || !self.forks.journals.is_empty()
+            || !self.registers.marked(leaf, lanes).is_empty()
+        {
+            for &(lane, at) in targets {
+                let datum = self.sealed(leaf.scalar, self.registers.get(leaf, lane));
+                self.deposit(lane, Spot { backing, at, size }, datum);
+            }
+            return;
+        }
+        let (row, store) = (
+            self.registers.row(leaf.low),
+            match backing {
+                Backing::Buffer(buffer) => &mut self.world.buffers[buffer],
+                Backing::Push => &mut self.push,
+                Backing::Workgroup => &mut self.workgroup,
+            },
+        );
+        let (words, marks) = (store.bytes.as_chunks_mut().0, store.marks.as_chunks_mut().0);
+        let mut changes = 0;
+        for &(lane, at) in targets {
+            let new = row[lane].to_le_bytes();
+            changes += u64::from(std::mem::replace(&mut words[at / 4], new) != new);
+            marks.get_mut(at / 4).into_iter().for_each(|marks| *marks = [Mark::EXACT; 4]);
+        }
+        if backing != Backing::Workgroup {
+            targets.iter().for_each(|&(_, at)| store.stored.insert(at, 4));
+        }
+        self.changes += changes;
+    }
+
+    /// Loads `leaf` from `targets`, which are those of `lanes`.
+    fn fetch_all(&mut self, targets: &[Target], backing: Backing, leaf: Leaf, lanes: &Mask) {
+        let (size, mut marked) = (leaf.scalar.bytes() as usize, false);
+        let store = match backing {
+            Backing::Buffer(buffer) => &self.world.buffers[buffer],
+            Backing::Push => &self.push,
+            Backing::Workgroup => &self.workgroup,
+        };
+        if leaf.scalar.bits() == 32 {
+            let row = self.registers.row_mut(leaf.low);
+            for &(lane, at) in targets {
+                row[lane] = store.bits(at, 4) as u32;
+                marked |=
+                    store.marks.get(at..at + 4).is_some_and(|marks| *marks != [Mark::EXACT; 4]);
+            }
+            if !marked {
+                return self.registers.set_marks(leaf.low, lanes, Mark::EXACT);
+            }
+        }
+        for &(lane, at) in targets {
+            let mut datum = self.fetch(Spot { backing, at, size });
+            datum.bits &= leaf.scalar.mask();
+            self.registers.set(leaf, lane, datum);
+        }
     }
 }

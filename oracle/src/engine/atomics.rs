@@ -140,8 +140,7 @@ impl Machine<'_> {
         });
         let (last, time) = std::mem::replace(&mut location.last, (who, now));
 
-        if last.group() != who.group() || self.clocks.published(self.batch.lane(last), class, time)
-        {
+        if last.group() != who.group() || self.clocks.published(&self.batch, last, class, time) {
             location.episodes[1] = Episode::new(who.0, contention);
         }
         for (episode, party) in location.episodes.iter_mut().zip([who.group(), who.0]) {

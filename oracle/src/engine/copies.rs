@@ -34,6 +34,13 @@ pub(super) struct Copies {
     holds: FxHashMap<(Backing, usize), Hold>,
 }
 
+impl Copies {
+    /// Whether none is under way.
+    pub fn is_idle(&self) -> bool {
+        self.holds.is_empty()
+    }
+}
+
 impl Machine<'_> {
     fn granules(&self, spot: Spot) -> impl Iterator<Item = (Backing, usize)> + use<> {
         (spot.at..spot.at + spot.size)
@@ -43,7 +50,7 @@ impl Machine<'_> {
 
     #[inline]
     pub(super) fn require_no_copy_at(&self, lane: usize, spot: Spot, writes: bool) -> Ran {
-        if self.copies.holds.is_empty() {
+        if self.copies.is_idle() {
             return Ok(());
         }
         let mut holds = self.granules(spot).filter_map(|granule| self.copies.holds.get(&granule));

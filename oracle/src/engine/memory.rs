@@ -283,6 +283,15 @@ impl Machine<'_> {
             None | Some([Mark::EXACT] | [Mark::EXACT, Mark::EXACT, Mark::EXACT, Mark::EXACT]) => {
                 Mark::EXACT
             }
+            // A float with bounds, as it was stored.
+            Some(&[mark, b, c, d])
+                if [b, c, d] == [mark; 3]
+                    && mark
+                        .index()
+                        .is_some_and(|it| self.world.table.tag(it).scalar.bytes() == 4) =>
+            {
+                mark
+            }
             Some(marks) => self.join(marks.iter().copied(), spot.size),
         };
         Datum { bits: store.bits(spot.at, spot.size), mark }

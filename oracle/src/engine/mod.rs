@@ -42,7 +42,7 @@ pub(crate) use self::memory::Store;
 use self::observe::Seen;
 pub(crate) use self::observe::Writers;
 use self::ordering::Clocks;
-use self::races::Shadow;
+use self::races::{Shadow, Target};
 use self::registers::Registers;
 use crate::choices::Choices;
 use crate::code::{Code, Reg};
@@ -120,7 +120,7 @@ struct Machine<'a> {
     /// How many stores have changed shared memory.
     changes: u64,
     /// Room for the lanes of one access, each with its position in memory.
-    targets: Vec<(usize, usize)>,
+    targets: Vec<Target>,
     schedule: Schedule<'a>,
     convergence: Convergence,
     watch: Watch,

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpcheck_ir::Scope;
 
-use super::lanes::{CHUNK, Mask, Who};
+use super::lanes::{Batch, CHUNK, Mask, Who};
 use super::races::Event;
 use super::{Machine, Ran};
 use crate::code::{Class, Classes, Ordering};
@@ -120,6 +120,8 @@ struct Acquire {
 #[derive(Default)]
 pub(super) struct Clocks {
     pub now: u32,
+    /// Whether each lane has a clock of its own. Until a workgroup parts at a fence, its lanes share one.
+    is_split: bool,
     /// Empty until the batch's first fence.
     lanes: Vec<LaneClock>,
     /// Empty too under the GLSL450 memory model.
@@ -132,13 +134,49 @@ pub(super) struct Clocks {
 
 impl Clocks {
     pub fn start_batch(&mut self) {
+        self.is_split = false;
         self.lanes.clear();
         self.acquired.clear();
     }
 
-    /// Whether a barrier has published to its workgroup what `lane` did at `time`.
-    pub fn published(&self, lane: usize, class: Class, time: u32) -> bool {
-        self.lanes.get(lane).is_some_and(|clock| time < clock.to_workgroup[slot(class, false)])
+    /// Which clock `who` has.
+    #[inline]
+    fn of(&self, batch: &Batch, who: Who) -> usize {
+        if self.is_split { batch.lane(who) } else { (who.group() - batch.first) as usize }
+    }
+
+    fn count(&self, batch: &Batch) -> usize {
+        if self.is_split { batch.chunks * CHUNK } else { batch.workgroups.len() }
+    }
+
+    /// The clocks that `lanes` have and no others.
+    fn owned_by(&mut self, batch: &Batch, lanes: &Mask) -> Mask {
+        fn spread<T: Copy + Default>(shared: &mut Vec<T>, batch: &Batch) {
+            let own = |lane| shared.get(batch.slot(lane)).copied().unwrap_or_default();
+            if !shared.is_empty() {
+                *shared = (0..batch.chunks * CHUNK).map(own).collect();
+            }
+        }
+        let mut whole = Mask::empty(batch.chunks);
+        for (slot, group) in batch.workgroups.iter().enumerate() {
+            if self.is_split {
+                break;
+            } else if lanes.all_in(group) {
+                whole.insert(slot);
+            } else if lanes.any_in(group) {
+                self.is_split = true;
+                spread(&mut self.lanes, batch);
+                spread(&mut self.acquired, batch);
+            }
+        }
+        if self.is_split { *lanes } else { whole }
+    }
+
+    /// Whether a barrier has published to its workgroup what `who` did at `time`.
+    pub fn published(&self, batch: &Batch, who: Who, class: Class, time: u32) -> bool {
+        self.lanes
+            .get(self.of(batch, who))
+            .is_some_and(|clock| time < clock.to_workgroup[slot(class, false)])
     }
 
     /// Whether `group` passed a barrier after `from` and no later than `to`.
@@ -152,14 +190,15 @@ impl Machine<'_> {
     pub(super) fn fence(&mut self, ordering: Ordering, lanes: &Mask) {
         let clocks = &mut self.clocks;
         clocks.now += 1;
-        clocks.lanes.resize(self.batch.chunks * CHUNK, LaneClock::default());
-        for lane in lanes.lanes() {
+        let owned = clocks.owned_by(&self.batch, lanes);
+        clocks.lanes.resize(clocks.count(&self.batch), LaneClock::default());
+        for lane in owned.lanes() {
             let reach = &mut clocks.lanes[lane].released[..ordering.scope as usize];
             reach.iter_mut().for_each(|times| advance(times, ordering.released(), clocks.now));
         }
         if self.code.vulkan_memory_model {
             clocks.acquired.resize(clocks.lanes.len(), Acquired::default());
-            for lane in lanes.lanes() {
+            for lane in owned.lanes() {
                 clocks.acquired[lane].fenced = clocks.now;
                 clocks.acquired[lane].acquire(ordering, clocks.now);
             }
@@ -175,7 +214,7 @@ impl Machine<'_> {
 
     /// `lanes`, which are whole workgroups, have passed a barrier.
     pub(super) fn publish_to_workgroup(&mut self, lanes: &Mask) {
-        for lane in lanes.lanes() {
+        for lane in self.clocks.owned_by(&self.batch, lanes).lanes() {
             let clock = &mut self.clocks.lanes[lane];
             (clock.to_subgroup, clock.to_workgroup) = (clock.released[0], clock.released[1]);
             if let Some(acquired) = self.clocks.acquired.get_mut(lane) {
@@ -197,7 +236,8 @@ impl Machine<'_> {
     /// `lanes` have passed a subgroup barrier. It orders nothing if other lanes may be the ones to meet.
     pub(super) fn publish_to_subgroup(&mut self, lanes: &Mask) {
         if self.promises.lanes || !self.strict {
-            for lane in lanes.without(&self.convergence.loose).lanes() {
+            let sure = lanes.without(&self.convergence.loose);
+            for lane in self.clocks.owned_by(&self.batch, &sure).lanes() {
                 let clock = &mut self.clocks.lanes[lane];
                 clock.to_subgroup = clock.released[0];
                 if let Some(acquired) = self.clocks.acquired.get_mut(lane) {
@@ -235,6 +275,21 @@ impl Machine<'_> {
         gap.is_some_and(|gap| self.barriers_bridge((earlier, other), gap, who))
     }
 
+    /// [`Self::barrier_orders`] for `who` and any other invocation of its workgroup, if that is the same for all.
+    pub(super) fn barrier_orders_all(
+        &self,
+        earlier: &Event,
+        event: &Event,
+        who: Who,
+    ) -> Option<bool> {
+        let reaches = [earlier, event].map(|it| it.touch.reach(self.code.vulkan_memory_model));
+        let is_narrow = |reach: &Option<Scope>| reach.is_some_and(|it| it < Scope::Workgroup);
+        (!self.clocks.is_split && !reaches.iter().any(is_narrow)).then_some(())?;
+        let Some(gap) = self.gap((earlier, who), event, who) else { return Some(false) };
+        let [near, far] = self.carried((earlier, who), gap, who);
+        (far || !near).then_some(far)
+    }
+
     /// Whether barriers carry an earlier access over `gap` to `who`.
     #[inline]
     pub(super) fn barriers_bridge(
@@ -243,26 +298,37 @@ impl Machine<'_> {
         gap: Gap,
         who: Who,
     ) -> bool {
-        if other.group() != who.group() {
-            return false;
+        other.group() == who.group() && {
+            let [near, far] = self.carried((earlier, other), gap, who);
+            far || near && self.batch.same_subgroup(other, who)
         }
-        let Some(clock) = self.clocks.lanes.get(self.batch.lane(other)) else { return false };
+    }
+
+    /// The same within one workgroup: if the two share a subgroup, and whether or not they do.
+    #[inline]
+    fn carried(&self, (earlier, other): (&Event, Who), gap: Gap, who: Who) -> [bool; 2] {
+        let Some(clock) = self.clocks.lanes.get(self.clocks.of(&self.batch, other)) else {
+            return [false; 2];
+        };
         let [from, to] = [gap.unavailable, gap.invisible].map(|it| slot(earlier.class, it));
-        let acquired = self.clocks.acquired.get(self.batch.lane(who));
+        let acquired = self.clocks.acquired.get(self.clocks.of(&self.batch, who));
         let carries = |published: &Times, level: usize| {
             earlier.time < published[from]
                 && acquired.is_none_or(|it| earlier.time < it.after_barrier[level][to])
         };
-        carries(&clock.to_workgroup, 1)
-            || self.batch.same_subgroup(other, who) && carries(&clock.to_subgroup, 0)
+        [carries(&clock.to_subgroup, 0), carries(&clock.to_workgroup, 1)]
     }
 
     /// Logs that `lane` read a value that `release` wrote or continued.
     pub(super) fn acquire(&mut self, lane: usize, ordering: Ordering, release: usize) {
         let time = (ordering.acquire != Classes::default()).then_some(self.clocks.now);
         if self.code.vulkan_memory_model {
-            self.clocks.acquired.resize(self.batch.chunks * CHUNK, Acquired::default());
-            self.clocks.acquired[lane].acquire(ordering, self.clocks.now);
+            let (clocks, mut alone) = (&mut self.clocks, Mask::empty(self.batch.chunks));
+            alone.insert(lane);
+            for own in clocks.owned_by(&self.batch, &alone).lanes() {
+                clocks.acquired.resize(clocks.count(&self.batch), Acquired::default());
+                clocks.acquired[own].acquire(ordering, clocks.now);
+            }
         }
         let acquires = self.clocks.acquires.entry(self.batch.who(lane)).or_default();
         if acquires
@@ -280,7 +346,8 @@ impl Machine<'_> {
         ordering: Ordering,
         previous: Option<usize>,
     ) -> Option<usize> {
-        let fenced = self.clocks.lanes.get(lane).zip((ordering.scope as usize).checked_sub(1));
+        let own = self.clocks.of(&self.batch, self.batch.who(lane));
+        let fenced = self.clocks.lanes.get(own).zip((ordering.scope as usize).checked_sub(1));
         let mut times = fenced.map_or(Times::default(), |(clock, level)| clock.released[level]);
         advance(&mut times, ordering.released(), self.clocks.now);
         if times == Times::default() {
@@ -294,7 +361,9 @@ impl Machine<'_> {
 
     /// Whether `who` has acquired since an earlier access, as far as `gap` needs it to.
     fn has_acquired(&self, (earlier, other): (Event, Who), gap: Gap, who: Who) -> bool {
-        let Some(acquired) = self.clocks.acquired.get(self.batch.lane(who)) else { return true };
+        let Some(acquired) = self.clocks.acquired.get(self.clocks.of(&self.batch, who)) else {
+            return true;
+        };
         let mut levels =
             acquired.last.iter().zip([Scope::Subgroup, Scope::Workgroup, Scope::Device]);
         levels.any(|(times, scope)| {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpcheck_ir::{EntityRef, Scope};
 
-use super::lanes::Who;
+use super::lanes::{MAX_LANES, Who};
 use super::memory::Spot;
 use super::ordering::Gap;
 use super::{Machine, Ran};
@@ -85,6 +85,21 @@ pub(super) struct Event {
 type Stamp = u64;
 
 type Planes = [Vec<[Stamp; 2]>; 4];
+
+/// A lane, and the position of its access.
+pub(super) type Target = (usize, usize);
+
+/// The latest events that barriers do and do not order before an access, for a whole workgroup. Lanes that run in step
+/// ask about the same ones.
+#[derive(Clone, Copy)]
+struct Answers {
+    ordered: u64,
+    unordered: u64,
+}
+
+impl Answers {
+    const NONE: Self = Self { ordered: u64::MAX, unordered: u64::MAX };
+}
 
 #[derive(Default)]
 pub(super) struct Shadow {
@@ -173,7 +188,7 @@ impl Machine<'_> {
     /// Like [`Self::touch`], for each of several lanes and the position at which it accesses `size` bytes.
     pub(super) fn touch_all(
         &mut self,
-        targets: &[(usize, usize)],
+        targets: &[Target],
         size: usize,
         (region, window): (RegionId, &Window),
         touch: Touch,
@@ -205,7 +220,19 @@ impl Machine<'_> {
         let conflicts =
             |&plane: &usize| !planes[plane].is_empty() && (plane % 2 == 1 || touch.writes());
         let conflicting: SmallVec<[usize; 4]> = (0..planes.len()).filter(conflicts).collect();
-        for &(lane, at) in targets {
+        let is_plain = size == 1 << shift
+            && own < 2
+            && planes[2..].iter().all(Vec::is_empty)
+            && !self.shadow.may_alias
+            && self.copies.is_idle();
+        let mut rest = targets;
+        while let Some(&(lane, at)) = rest.first() {
+            let done =
+                if is_plain { self.touch_ordered(&mut planes, rest, (&event, stamp)) } else { 0 };
+            rest = &rest[done.max(1)..];
+            if done > 0 {
+                continue;
+            }
             let (spot, who) = (Spot { backing, at, size }, self.batch.who(lane));
             self.require_no_copy_at(lane, spot, touch.writes())?;
             // The granules of one scalar mostly have one history.
@@ -232,6 +259,93 @@ impl Machine<'_> {
         }
         self.shadow.planes[index] = Some(planes);
         Ok(())
+    }
+
+    /// How far an `earlier` access is from being ordered before `event`, as [`Self::hardest`] counts it; `None` if
+    /// that takes a closer look.
+    #[inline(always)]
+    fn distance(
+        &self,
+        earlier: Stamp,
+        event: &Event,
+        who: Who,
+        answers: &mut Answers,
+    ) -> Option<u8> {
+        // An access from another workgroup leaves bits below those of its event, and so finds no answer.
+        let key = (earlier ^ u64::from(who.0)) / MAX_LANES as u64;
+        if key == answers.ordered || earlier == 0 || Who(earlier as u32) == who {
+            return Some(0);
+        } else if key == answers.unordered {
+            return Some(2 - u8::from(self.batch.same_subgroup(Who(earlier as u32), who)));
+        }
+        self.first_distance(earlier, event, who, answers)
+    }
+
+    #[inline(never)]
+    fn first_distance(
+        &self,
+        earlier: Stamp,
+        event: &Event,
+        who: Who,
+        answers: &mut Answers,
+    ) -> Option<u8> {
+        let (earlier_event, other) = self.shadow.unpack(earlier);
+        if other.group() != who.group() {
+            return Some(3);
+        }
+        let key = (earlier ^ u64::from(who.0)) / MAX_LANES as u64;
+        if self.barrier_orders_all(earlier_event, event, who)? {
+            answers.ordered = key;
+            return Some(0);
+        }
+        answers.unordered = key;
+        Some(2 - u8::from(self.batch.same_subgroup(other, who)))
+    }
+
+    /// Records plain accesses of one granule each by one workgroup, for as long as its barriers explain all
+    /// that came before. Gives how many that were.
+    fn touch_ordered(
+        &self,
+        [reads, writes, ..]: &mut Planes,
+        targets: &[Target],
+        (event, stamp): (&Event, Stamp),
+    ) -> usize {
+        let (shift, first) = (self.code.granule.trailing_zeros(), targets[0].0);
+        let (group, base) =
+            (self.batch.workgroups[self.batch.slot(first)].clone(), self.batch.who(first));
+        let (reads, writes) = (&mut reads[..], &mut writes[..]);
+        let [mut of_write, mut of_first, mut of_second] = [Answers::NONE; 3];
+        for (done, &(lane, at)) in targets.iter().enumerate() {
+            let (who, granule) = (Who(base.0 + (lane - first) as u32), at >> shift);
+            // A plain write leaves no second stamp.
+            let written = writes.get(granule).map_or(0, |pair| pair[0]);
+            if lane >= group.end || self.distance(written, event, who, &mut of_write) != Some(0) {
+                return done;
+            }
+            let (own, pair) =
+                (stamp | u64::from(who.0), reads.get(granule).copied().unwrap_or_default());
+            let (Some(first), Some(second)) = (
+                self.distance(pair[0], event, who, &mut of_first),
+                self.distance(pair[1], event, who, &mut of_second),
+            ) else {
+                return done;
+            };
+            if !event.touch.writes() {
+                let is_alone = pair[0] == 0 || Who(pair[0] as u32) == who;
+                let kept = match (first, second) {
+                    (0, 0) if !is_alone => 0,
+                    _ if first >= second && !is_alone => pair[0],
+                    _ => pair[1],
+                };
+                reads[granule] = [own, kept];
+            } else if first | second == 0 {
+                reads.get_mut(granule).into_iter().for_each(|pair| *pair = [0; 2]);
+                writes[granule][0] = own;
+            } else {
+                return done;
+            }
+        }
+        targets.len()
     }
 
     /// Gives plane `own` and every other one in use the same length, of at least `granules`.

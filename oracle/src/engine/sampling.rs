@@ -139,8 +139,15 @@ fn taps(at: f64, filter: Filter) -> Taps {
     }
 }
 
+/// No `weight` is negative.
 fn blend(sum: Colour, term: Colour, weight: f64) -> Colour {
-    std::array::from_fn(|at| sum[at].corners(term[at], |sum, term| sum + weight * term))
+    std::array::from_fn(|at| Num {
+        value: sum[at].value + weight * term[at].value,
+        low: sum[at].low + weight * term[at].low,
+        high: sum[at].high + weight * term[at].high,
+        loose: sum[at].loose || term[at].loose,
+        lost: sum[at].lost.or(term[at].lost),
+    })
 }
 
 /// What covers both, with the value of the first.

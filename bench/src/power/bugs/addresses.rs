@@ -24,7 +24,9 @@ fn from(load: Node<'_>, ops: &[Op]) -> Option<Instruction> {
 
 pub const BUGS: &[Bug] = &[
     ("an address less an offset", |n| from(n, &[Op::ISub])),
-    ("an address plus a constant", |n| address(n)?.is(&[Op::IAdd])?.fixed(1).and_then(|_| n.zeroed())),
+    ("an address plus a constant", |n| {
+        address(n)?.is(&[Op::IAdd])?.fixed(1).and_then(|_| n.zeroed())
+    }),
     ("two constant offsets", |n| {
         let sum = address(n)?.is(&[Op::IAdd])?;
         sum.fixed(1).and(sum.arg(0)?.is(&[Op::IAdd])?.fixed(1)).and_then(|_| n.zeroed())
@@ -49,7 +51,8 @@ pub const BUGS: &[Bug] = &[
         when(n.raw(1)?.width()? == 8).map(|()| dropped())
     }),
     ("a copy between two addresses", |n| {
-        is_physical(n.is(&[Op::Store])?.raw(0)?).and(is_physical(n.arg(1)?.is(&[Op::Load])?.raw(0)?))?;
+        is_physical(n.is(&[Op::Store])?.raw(0)?)
+            .and(is_physical(n.arg(1)?.is(&[Op::Load])?.raw(0)?))?;
         Some(dropped())
     }),
     ("a wide atomic at an address", |n| {

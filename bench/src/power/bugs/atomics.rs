@@ -12,7 +12,9 @@ fn is_in<'m>(node: Node<'m>, ops: &[Op], class: StorageClass) -> Option<Node<'m>
 }
 
 pub const BUGS: &[Bug] = &[
-    ("a sum with a negative constant", |n| when(n.is(ADD)?.float(3)? < 0.0).and_then(|()| n.zeroed())),
+    ("a sum with a negative constant", |n| {
+        when(n.is(ADD)?.float(3)? < 0.0).and_then(|()| n.zeroed())
+    }),
     ("a sum with zero", |n| when(n.is(ADD)?.float(3)? == 0.0).and_then(|()| n.zeroed())),
     ("a sum with a product", |n| pair(n, ADD, 3, &[Op::FMul])),
     ("a sum with a choice", |n| pair(n, ADD, 3, &[Op::Select])),
@@ -28,7 +30,9 @@ pub const BUGS: &[Bug] = &[
         when(n.is(&[Op::FAdd])?.arg(0)?.is(ADD)?.arg(3)? == n.arg(1)?)?;
         n.with_value(n.raw(0)?)
     }),
-    ("an old value as the next operand", |n| pair(n, ADD, 3, &[Op::AtomicFAddEXT, Op::AtomicExchange])),
+    ("an old value as the next operand", |n| {
+        pair(n, ADD, 3, &[Op::AtomicFAddEXT, Op::AtomicExchange])
+    }),
     ("an extreme in workgroup memory, with a constant", |n| {
         is_in(n, EXTREMES, StorageClass::Workgroup)?.fixed(3).and_then(|_| n.zeroed())
     }),

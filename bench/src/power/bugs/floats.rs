@@ -73,9 +73,7 @@ pub const BUGS: &[Bug] = &[
         when(n.is_glsl(Glsl::FClamp)?.float(3)? == 0.0 && n.float(4)? == 1.0)?;
         n.arg(2)?.is(&[Op::FNegate]).and_then(|_| n.zeroed())
     }),
-    ("a product with a step", |n| {
-        n.with_value(n.is(&[Op::FMul])?.arg(1)?.is_glsl(Glsl::Step)?)
-    }),
+    ("a product with a step", |n| n.with_value(n.is(&[Op::FMul])?.arg(1)?.is_glsl(Glsl::Step)?)),
     ("a remainder of a negation", |n| pair(n, &[Op::FMod, Op::FRem], 0, &[Op::FNegate])),
     ("the length of a scaled vector", |n| {
         n.is_glsl(Glsl::Length)?.arg(2)?.is(&[Op::VectorTimesScalar]).and_then(|_| n.zeroed())

@@ -49,7 +49,12 @@ pub const BUGS: &[Bug] = &[
         n.with_value(n.raw(0)?)
     }),
     ("a size as a float", |n| {
-        pair(n, &[Op::ConvertSToF, Op::ConvertUToF], 0, &[Op::ImageQuerySizeLod, Op::ImageQuerySize])
+        pair(
+            n,
+            &[Op::ConvertSToF, Op::ConvertUToF],
+            0,
+            &[Op::ImageQuerySizeLod, Op::ImageQuerySize],
+        )
     }),
     ("a level that a loop counts", |n| pair(n, FETCH, 3, &[Op::Phi])),
 ];

@@ -36,6 +36,10 @@ pub const BUGS: &[Bug] = &[
     }),
     ("a transposed transpose", |n| pair(n, TRANSPOSE, 0, TRANSPOSE)),
     ("a transpose that is stored in a buffer", |n| {
-        n.is(&[Op::Store])?.raw(0)?.is(super::CHAINS).and(n.arg(1)?.is(TRANSPOSE)).map(|_| dropped())
+        n.is(&[Op::Store])?
+            .raw(0)?
+            .is(super::CHAINS)
+            .and(n.arg(1)?.is(TRANSPOSE))
+            .map(|_| dropped())
     }),
 ];

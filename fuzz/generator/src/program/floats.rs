@@ -66,7 +66,13 @@ impl Gen<'_, '_> {
             1 => g.float_input(domain, scalar),
             _ => {
                 // Vectors share a few inputs, each in an order of its own.
-                let lane = |at: u8| g.recurring_floats((number + usize::from(at) * (number + 1)) % 7, Type::scalar(scalar), domain);
+                let lane = |at: u8| {
+                    g.recurring_floats(
+                        (number + usize::from(at) * (number + 1)) % 7,
+                        Type::scalar(scalar),
+                        domain,
+                    )
+                };
                 let parts = Vec::from_iter((0..lanes).map(lane));
                 g.b().construct(ty, &parts)
             }

@@ -103,15 +103,22 @@ impl Gen<'_, '_> {
         let (array, facts) =
             (self.module.pool.types.array(ty, None), self.module.pool.types.facts(ty));
         // Vulkan asks only for the alignment of the widest scalar.
-        let widest = Scalar::VARIANTS.iter().filter(|&&it| facts.holds(it)).map(|it| it.bytes()).max();
+        let widest =
+            Scalar::VARIANTS.iter().filter(|&&it| facts.holds(it)).map(|it| it.bytes()).max();
         let align = widest.filter(|_| self.dice.chance(50)).unwrap_or(facts.align);
-        let kind =
-            GlobalKind::Device(DeviceDecl { align, coherent: self.dice.chance(20) });
+        let kind = GlobalKind::Device(DeviceDecl { align, coherent: self.dice.chance(20) });
         let [record, all] = [("record", ty), ("records", array)]
             .map(|(name, ty)| self.module.add_global(name, ty, kind));
         let stride = facts.size.next_multiple_of(facts.align);
-        let heap =
-            Heap { record, all, count, stride, align, contents, entry: (!is_pushed).then_some(number) };
+        let heap = Heap {
+            record,
+            all,
+            count,
+            stride,
+            align,
+            contents,
+            entry: (!is_pushed).then_some(number),
+        };
         self.io.heaps.push(heap);
         Some(heap)
     }
@@ -157,7 +164,8 @@ impl Gen<'_, '_> {
         }
         for (number, heap) in self.io.heaps.iter().enumerate() {
             // No record is aligned further than it says, or is the start of its buffer.
-            let mut bytes = vec![0; (heap.align + heap.count * heap.stride).next_multiple_of(4) as usize];
+            let mut bytes =
+                vec![0; (heap.align + heap.count * heap.stride).next_multiple_of(4) as usize];
             sampler.fill(
                 &self.module.pool.types,
                 self.module.globals[heap.all].ty,

@@ -1,7 +1,9 @@
 //! Memory behind device addresses: a record for each invocation, and lists to walk along.
 
 use warpcheck_ir::device::Feature;
-use warpcheck_ir::{AtomicOp, Builder, Func, Matrix, Memory, Prim, Root, Scalar, Scope, Type, Value};
+use warpcheck_ir::{
+    AtomicOp, Builder, Func, Matrix, Memory, Prim, Root, Scalar, Scope, Type, Value,
+};
 
 use super::Shape;
 use super::atomics::{any_op, semantics};
@@ -20,7 +22,10 @@ fn record_type(g: &mut Gen<'_, '_>) -> Type {
     let mut fields = vec![Type::I32];
     for _ in 0..g.dice.within(1..=4) {
         let lanes = if g.plan.config.avoids("vector") { 1 } else { g.dice.pick([1, 1, 2, 3, 4]) };
-        let number = g.number_type().component().map(|it| Type::vector(it, lanes))
+        let number = g
+            .number_type()
+            .component()
+            .map(|it| Type::vector(it, lanes))
             .filter(|ty| ty.component().is_some_and(|it| g.can_store(it)))
             .unwrap_or(Type::I32);
         let (length, [columns, rows]) =
@@ -54,7 +59,8 @@ fn step(g: &mut Gen<'_, '_>, heap: Heap, first: Value, index: Value) -> Value {
         _ => (index, Prim::Add),
     };
     let is_negative = count != index && combine == Prim::Add;
-    let widen = if is_negative { Prim::SConvert } else { g.dice.pick([Prim::UConvert, Prim::SConvert]) };
+    let widen =
+        if is_negative { Prim::SConvert } else { g.dice.pick([Prim::UConvert, Prim::SConvert]) };
     let distance = if g.dice.chance(40) {
         let wide = g.convert(widen, count, Type::I64);
         scaled(g, wide, stride)
@@ -68,12 +74,14 @@ fn step(g: &mut Gen<'_, '_>, heap: Heap, first: Value, index: Value) -> Value {
     }));
     let start = if count == index { 0 } else { stride * u64::from(heap.count - 1) };
     let start = shifts.iter().fold(start, |start, &it| start.wrapping_sub(it));
-    let mut terms = [if start == 0 { first } else { g.with_bits(Prim::Add, first, start) }, distance];
+    let mut terms =
+        [if start == 0 { first } else { g.with_bits(Prim::Add, first, start) }, distance];
     if combine == Prim::Add && g.dice.chance(25) {
         terms.reverse();
     }
     let address = g.prim(combine, &terms);
-    let address = shifts.into_iter().fold(address, |address, it| g.with_bits(Prim::Add, address, it));
+    let address =
+        shifts.into_iter().fold(address, |address, it| g.with_bits(Prim::Add, address, it));
     if g.dice.chance(12) {
         let spare = u64::from(heap.align - 1);
         let beyond = g.with_bits(Prim::Add, address, spare);
@@ -93,7 +101,8 @@ fn cell(g: &mut Gen<'_, '_>, heap: Heap, index: Value) -> Option<Cell> {
 }
 
 fn own_cell(g: &mut Gen<'_, '_>) -> Option<Cell> {
-    let (heap, id) = (g.heap(Contents::Records, g.plan.invocations(), record_type)?, g.invocation());
+    let (heap, id) =
+        (g.heap(Contents::Records, g.plan.invocations(), record_type)?, g.invocation());
     cell(g, heap, id)
 }
 
@@ -153,7 +162,8 @@ fn walk(g: &mut Gen<'_, '_>) -> Option<()> {
 fn atomic(g: &mut Gen<'_, '_>) -> Option<()> {
     let is_wide = g.plan.supports(Feature::ShaderBufferInt64Atomics) && g.dice.chance(40);
     let ty = if is_wide { Type::I64 } else { Type::I32 };
-    let op = any_op(g, ty).filter(|&op| op != AtomicOp::Store && !g.plan.config.avoids("atomic"))?;
+    let op =
+        any_op(g, ty).filter(|&op| op != AtomicOp::Store && !g.plan.config.avoids("atomic"))?;
     let (root, path) = counter(g, usize::from(is_wide))?;
     let operands = Vec::from_iter((0..op.operands()).map(|_| g.operand(ty)));
     let semantics = semantics(g, op, Scope::Device, Memory::Buffers);

@@ -14,13 +14,16 @@ const PATTERNS: [u64; 8] =
 const MASKS: [u64; 4] = [0x0f0f_0f0f, 0x0f0f_0f0f, 0x7f7f_7f7f, 0x00ff_00ff];
 
 fn can_use(g: &Gen<'_, '_>, scalar: Scalar) -> bool {
-    scalar.feature().is_none_or(|it| g.plan.supports(it)) && !g.plan.config.avoids(&scalar.to_string())
+    scalar.feature().is_none_or(|it| g.plan.supports(it))
+        && !g.plan.config.avoids(&scalar.to_string())
 }
 
 /// A dot product on packed words, or on vectors.
 fn draw_op(g: &mut Gen<'_, '_>, is_packed: bool) -> Option<Prim> {
     let fits = |prim: &Prim| {
-        prim.is_integer_dot() && prim.signature().subject().is_none() == is_packed && g.plan.allows(*prim)
+        prim.is_integer_dot()
+            && prim.signature().subject().is_none() == is_packed
+            && g.plan.allows(*prim)
     };
     let all = Vec::from_iter(Prim::ALL.iter().copied().filter(fits));
     g.dice.among(&all)
@@ -52,12 +55,16 @@ fn vector(g: &mut Gen<'_, '_>, ty: Type) -> Value {
             g.convert(Prim::Bitcast, word, ty)
         }
         0..=3 if scalar != Scalar::I8 && can_use(g, Scalar::I8) => {
-            let (bytes, widen) = (vector(g, ty.with_component(Scalar::I8)), g.dice.pick([Prim::SConvert, Prim::UConvert]));
+            let (bytes, widen) = (
+                vector(g, ty.with_component(Scalar::I8)),
+                g.dice.pick([Prim::SConvert, Prim::UConvert]),
+            );
             g.convert(widen, bytes, ty)
         }
         4 | 5 => {
             let [a, b] = [g.varying(ty), g.operand(ty)];
-            let picks = Vec::from_iter((0..lanes).map(|_| g.dice.below(2 * u32::from(lanes)) as u8));
+            let picks =
+                Vec::from_iter((0..lanes).map(|_| g.dice.below(2 * u32::from(lanes)) as u8));
             g.b().shuffle(a, b, &picks)
         }
         _ => g.operand(ty),
@@ -68,7 +75,9 @@ fn vector(g: &mut Gen<'_, '_>, ty: Type) -> Value {
 fn accumulate(g: &mut Gen<'_, '_>, prim: Prim, factors: [Value; 2], sum: Option<Value>) -> Value {
     if prim.signature().params.len() == 3 {
         let edge = g.dice.pick([0, 0, 0x7fff_ff00, 0x8000_0100, 0xffff_ff00]);
-        let sum = sum.unwrap_or_else(|| if g.dice.chance(50) { g.bits(Type::I32, edge) } else { g.operand(Type::I32) });
+        let sum = sum.unwrap_or_else(|| {
+            if g.dice.chance(50) { g.bits(Type::I32, edge) } else { g.operand(Type::I32) }
+        });
         return g.prim(prim, &[factors[0], factors[1], sum]);
     }
     let product = g.prim(prim, &factors);
@@ -99,7 +108,8 @@ fn dot(g: &mut Gen<'_, '_>) -> Option<()> {
         value = Some(accumulate(g, prim, factors, value));
     }
     let mut value = value?;
-    if is_packed && g.can_nest() && g.frame.context.repeats * 4 <= MAX_REPEATS && g.dice.chance(15) {
+    if is_packed && g.can_nest() && g.frame.context.repeats * 4 <= MAX_REPEATS && g.dice.chance(15)
+    {
         let (prim, rounds) = (draw_op(g, true)?, g.input(Domain::Between(0, 4)));
         value = g.b().times(rounds, &[value], |b, round, sum| {
             let args = [b.add(factors[0], round), factors[1], sum[0]];
@@ -107,11 +117,16 @@ fn dot(g: &mut Gen<'_, '_>) -> Option<()> {
             vec![if prim.signature().params.len() == 3 { product } else { b.add(sum[0], product) }]
         })[0];
     } else if g.dice.chance(35) {
-        let (prim, other) = (g.dice.pick([Prim::Add, Prim::Add, Prim::Sub, Prim::Mul]), g.operand(g.ty(value)));
+        let (prim, other) =
+            (g.dice.pick([Prim::Add, Prim::Add, Prim::Sub, Prim::Mul]), g.operand(g.ty(value)));
         value = g.prim(prim, &[value, other]);
     }
     let convert = g.dice.pick([Prim::SToF, Prim::SToF, Prim::UToF]);
-    if g.dice.chance(20) && can_use(g, Scalar::F32) && g.plan.allows(convert) && g.reserve_output(Scalar::F32) {
+    if g.dice.chance(20)
+        && can_use(g, Scalar::F32)
+        && g.plan.allows(convert)
+        && g.reserve_output(Scalar::F32)
+    {
         let float = g.convert(convert, value, Type::F32);
         ordinary::consume(g, float, (-10_000.0, 10_000.0));
     }

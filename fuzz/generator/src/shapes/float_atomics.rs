@@ -3,9 +3,9 @@
 use strum::VariantArray;
 use warpcheck_ir::{AtomicOp, Memory, Prim, Root, Scalar, Scope, Space, Type, Value};
 
-use super::{Shape, addresses, ordinary};
 use super::atomics::semantics;
 use super::workgroups::{barrier, can_synchronise};
+use super::{Shape, addresses, ordinary};
 use crate::plan::Theme;
 use crate::program::{Gen, Uniformity};
 
@@ -51,7 +51,12 @@ fn operand(g: &mut Gen<'_, '_>, scalar: Scalar) -> Value {
 }
 
 /// The cell of `op` in a buffer: the invocation's own, or one that is `shared`.
-fn place(g: &mut Gen<'_, '_>, scalar: Scalar, op: AtomicOp, shared: bool) -> Option<(Root, Vec<Value>)> {
+fn place(
+    g: &mut Gen<'_, '_>,
+    scalar: Scalar,
+    op: AtomicOp,
+    shared: bool,
+) -> Option<(Root, Vec<Value>)> {
     if !shared && scalar == Scalar::F32 && g.plan.has(Theme::Address) {
         return addresses::own_float(g);
     }
@@ -82,7 +87,8 @@ fn in_buffer(g: &mut Gen<'_, '_>) -> Option<()> {
     let ((root, path), mut last) = (place(g, scalar, op, shared)?, None);
     for _ in 0..g.dice.within(1..=3) {
         let again = last.filter(|_| g.dice.chance(30));
-        let operands = Vec::from_iter((0..op.operands()).map(|_| again.unwrap_or_else(|| operand(g, scalar))));
+        let operands =
+            Vec::from_iter((0..op.operands()).map(|_| again.unwrap_or_else(|| operand(g, scalar))));
         let semantics = semantics(g, op, Scope::Device, Memory::Buffers);
         last = g.b().atomic(op, semantics, root, &path, &operands).filter(|_| !shared);
         if let Some(old) = last {
@@ -102,7 +108,8 @@ fn observe(g: &mut Gen<'_, '_>, old: Value, operand: Option<Value>) {
         (1, _) => ordinary::consume(g, old, (-150.0, 150.0)),
         (2 | 3, Some(operand)) => {
             let prim = g.dice.pick([Prim::FAdd, Prim::FAdd, Prim::FSub, Prim::FMin, Prim::FMax]);
-            let new = if g.plan.allows(prim) { ordinary::op(g, prim, &[old, operand]) } else { old };
+            let new =
+                if g.plan.allows(prim) { ordinary::op(g, prim, &[old, operand]) } else { old };
             g.output(new);
         }
         _ => g.output(old),

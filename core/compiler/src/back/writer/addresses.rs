@@ -51,7 +51,9 @@ impl Addressed {
             coherent: decl.coherent,
             align,
             is_scalar: ty.as_scalar().is_some(),
-            steps_back: path.last().is_some_and(|&it| func.ty(it) == Type::I32 && func.as_const(it).is_none()),
+            steps_back: path
+                .last()
+                .is_some_and(|&it| func.ty(it) == Type::I32 && func.as_const(it).is_none()),
             stride: stride.filter(|_| ty.basic().is_some()),
         }
     }

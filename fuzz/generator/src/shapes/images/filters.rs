@@ -49,12 +49,22 @@ pub(super) fn neighbourhood(g: &mut Gen<'_, '_>) -> Option<()> {
     let (has_levels, deepest) = (texture.image.dim != Dim::Buffer, g.dice.below(texture.levels()));
     let extent = sides(texture, deepest);
     let fetch = |g: &mut Gen<'_, '_>, args: [Value; 2]| {
-        g.b().image(ImageOp::Fetch, texture.global, TexelOffset::default(), &args[..1 + usize::from(has_levels)])
+        g.b().image(
+            ImageOp::Fetch,
+            texture.global,
+            TexelOffset::default(),
+            &args[..1 + usize::from(has_levels)],
+        )
     };
     // A centre in the lower half has room above it, so that some neighbours need no guard.
-    let centre = Vec::from_iter(extent.iter().map(|side| g.input(Domain::Between(0, (side - 1) / 2))));
+    let centre =
+        Vec::from_iter(extent.iter().map(|side| g.input(Domain::Between(0, (side - 1) / 2))));
     let (centre, level) = (vector(g, &centre), g.word(deepest));
-    if deepest > 0 && g.can_nest() && g.frame.context.repeats * 4 <= MAX_REPEATS && g.dice.chance(50) {
+    if deepest > 0
+        && g.can_nest()
+        && g.frame.context.repeats * 4 <= MAX_REPEATS
+        && g.dice.chance(50)
+    {
         let ty = texture.declared.texel.ty();
         let add = if texture.declared.texel == Texel::Float { Prim::FAdd } else { Prim::Add };
         let body = g.region(&[Type::I32, ty], |g, params| {
@@ -139,7 +149,8 @@ pub(super) fn point(g: &mut Gen<'_, '_>, texture: Texture) -> Option<Value> {
             admits(g, texture, ImageOp::Sample)?;
             let lanes = Vec::from_iter((0..dim.axes()).map(|_| real(g, 0.0, 1.0)));
             let args = [vector(g, &lanes), g.b().zero(Type::F32)];
-            let texel = g.b().image(ImageOp::Sample, texture.global, TexelOffset::default(), &args)?;
+            let texel =
+                g.b().image(ImageOp::Sample, texture.global, TexelOffset::default(), &args)?;
             Some(match dim.axes() {
                 1 => g.b().extract(texel, 0),
                 axes => g.b().shuffle(texel, texel, &[0, 1, 2][..axes.into()]),
@@ -160,9 +171,11 @@ pub(super) fn whole_texel(g: &mut Gen<'_, '_>, texture: Texture, position: Value
         1 if is_signed => ordinary::produce(g, ty),
         _ => {
             admits(g, texture, ImageOp::Read)?;
-            let old = g.b().image(ImageOp::Read, texture.global, TexelOffset::default(), &[position])?;
+            let old =
+                g.b().image(ImageOp::Read, texture.global, TexelOffset::default(), &[position])?;
             // Channels of one width can trade places.
-            let is_even = texture.image.format.widths().len() == 4 && !texture.image.format.is_packed();
+            let is_even =
+                texture.image.format.widths().len() == 4 && !texture.image.format.is_packed();
             match g.dice.below(3) {
                 0 if is_even => Some(g.b().shuffle(old, old, &[2, 1, 0, 3])),
                 1 if is_float => {
@@ -180,7 +193,9 @@ fn copied(g: &mut Gen<'_, '_>, target: Texture) -> Option<Value> {
     let source = texture(g, Purpose::Sampled)?;
     let (from, to) = (source.image.format, target.image.format);
     let fits = from == to
-        || from.texel() == to.texel() && !to.is_packed() && (to.texel() == Texel::Float || to.widths()[0] == 32);
+        || from.texel() == to.texel()
+            && !to.is_packed()
+            && (to.texel() == Texel::Float || to.widths()[0] == 32);
     admits(g, source, ImageOp::Fetch).filter(|()| fits)?;
     let position = Vec::from_iter(sides(source, 0).iter().map(|&side| g.index(side)));
     let args = [vector(g, &position), g.word(0)];

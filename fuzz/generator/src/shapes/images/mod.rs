@@ -7,8 +7,8 @@ use warpcheck_ir::image::{Dim, ImageOp, Numeric, Texel, TexelOffset};
 use warpcheck_ir::{AtomicOp, Memory, Prim, Scalar, Scope, Type, Value};
 
 use self::declare::{Purpose, texture};
-use super::{Shape, ordinary};
 use super::atomics::{COMMUTING, any_op, semantics, signed};
+use super::{Shape, ordinary};
 use crate::plan::Theme;
 use crate::program::{Domain, Gen, Texture};
 
@@ -121,9 +121,9 @@ fn own_texel(g: &mut Gen<'_, '_>) -> Option<()> {
         let mut args = vec![position];
         match op {
             ImageOp::Write => {
-let whole = g.dice.chance(60).then(|| filters::whole_texel(g, texture, position));
-args.push(whole.flatten().unwrap_or_else(|| texel(g, texture)));
-}
+                let whole = g.dice.chance(60).then(|| filters::whole_texel(g, texture, position));
+                args.push(whole.flatten().unwrap_or_else(|| texel(g, texture)));
+            }
             ImageOp::Atomic(op, _) => args.extend((0..op.operands()).map(|_| g.storable(scalar))),
             _ => {}
         }
@@ -195,12 +195,13 @@ fn sample(g: &mut Gen<'_, '_>) -> Option<()> {
     let (dim, (low, high)) = (texture.image.dim, g.dice.pick([(0.0, 1.0), (-1.5, 2.5)]));
     let computed = g.dice.chance(60).then(|| filters::point(g, texture)).flatten();
     let mut args = vec![computed.unwrap_or_else(|| {
-    let mut parts = match dim.is_cube() {
-        true => Vec::from([(); 3].map(|()| real(g, -1.0, 1.0))),
-        false => Vec::from_iter((0..dim.axes()).map(|_| real(g, low, high))),
-    };
-    parts.extend(dim.is_arrayed().then(|| real(g, -1.0, 4.0)));
-    vector(g, &parts)})];
+        let mut parts = match dim.is_cube() {
+            true => Vec::from([(); 3].map(|()| real(g, -1.0, 1.0))),
+            false => Vec::from_iter((0..dim.axes()).map(|_| real(g, low, high))),
+        };
+        parts.extend(dim.is_arrayed().then(|| real(g, -1.0, 4.0)));
+        vector(g, &parts)
+    })];
     if op == ImageOp::Sample {
         let fixed = g.dice.pick([0.0, 0.0, 1.0, 0.25, 2.0]);
         args.push(if g.dice.chance(50) {

@@ -24,7 +24,15 @@ const FAMILIES: [&[P]; 9] = [
 
 /// Ops that no family has.
 const OTHERS: [P; 9] = [
-    P::NMin, P::NMax, P::NClamp, P::SmoothStep, P::Round, P::Atan2, P::Tanh, P::Radians, P::Degrees,
+    P::NMin,
+    P::NMax,
+    P::NClamp,
+    P::SmoothStep,
+    P::Round,
+    P::Atan2,
+    P::Tanh,
+    P::Radians,
+    P::Degrees,
 ];
 
 /// The ranges of inputs, with those first that show the most mistakes.
@@ -74,7 +82,8 @@ impl Trees {
     fn twin(&self, g: &mut Gen<'_, '_>, term: &Term) -> Term {
         match term {
             Term::Op(prim, operands) => {
-                let takes = |it: &P| it.signature().params.len() == operands.len() && *it != P::Select;
+                let takes =
+                    |it: &P| it.signature().params.len() == operands.len() && *it != P::Select;
                 if let Some(other) = self.prim(g).filter(takes).filter(|_| g.dice.chance(40)) {
                     return Term::Op(other, operands.clone());
                 }
@@ -132,7 +141,11 @@ impl Trees {
         });
         g.dice.shuffle(&mut arms);
         let common = g.dice.pick([P::FOLt, P::FOGt, P::FOLe, P::FOGe]);
-        let test = if g.dice.chance(50) && g.plan.allows(common) { common } else { g.float_comparison_op()? };
+        let test = if g.dice.chance(50) && g.plan.allows(common) {
+            common
+        } else {
+            g.float_comparison_op()?
+        };
         Some(Term::Choice(test, [operands, arms.into()].concat()))
     }
 
@@ -143,11 +156,13 @@ impl Trees {
         let choices = (0..all.pow(3)).map(|it| [it / all / all, it / all % all, it % all]);
         let is_free = |at| parts.contains(&&Term::Variable(at)) && (at > 0 || given.is_none());
         let free = [0, 1, 2].map(is_free);
-        choices.filter(|choice| (0..VARIABLES).all(|at| free[at] || choice[at] == 0)).find_map(|choice| {
-            let mut ranges = choice.map(|it| (RANGES[it].0.into(), RANGES[it].1.into()));
-            ranges[0] = given.map_or(ranges[0], |it| (it.low, it.high));
-            Some((choice, term.range(&ranges, limit)?))
-        })
+        choices.filter(|choice| (0..VARIABLES).all(|at| free[at] || choice[at] == 0)).find_map(
+            |choice| {
+                let mut ranges = choice.map(|it| (RANGES[it].0.into(), RANGES[it].1.into()));
+                ranges[0] = given.map_or(ranges[0], |it| (it.low, it.high));
+                Some((choice, term.range(&ranges, limit)?))
+            },
+        )
     }
 
     /// A tree of about `depth` ops above its first variable, which may be `given`.
@@ -180,7 +195,11 @@ impl Trees {
         let value = match *term {
             Term::Variable(at) => {
                 let (low, high) = RANGES[choice[at]];
-                g.recurring_floats(at, self.ty, Domain::Real(low, high, self.ty.component().unwrap_or(Scalar::F32)))
+                g.recurring_floats(
+                    at,
+                    self.ty,
+                    Domain::Real(low, high, self.ty.component().unwrap_or(Scalar::F32)),
+                )
             }
             Term::Number(number) => real::number(g, self.ty, number).value,
             Term::Op(prim, _) => real::op(g, prim, &args),

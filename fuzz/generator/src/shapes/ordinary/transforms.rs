@@ -42,16 +42,22 @@ impl Linear {
         }
         let first = g.dice.below(4) as usize;
         let input = |g: &mut Gen<'_, '_>, number: usize, ty| {
-            g.recurring_floats(number % 4, ty, match self.is_coarse {
-                true => Domain::OnGrid(Grid { magnitude: 1, fraction: 0 }),
-                false => Domain::Real(-2.0, 2.0, self.scalar),
-            })
+            g.recurring_floats(
+                number % 4,
+                ty,
+                match self.is_coarse {
+                    true => Domain::OnGrid(Grid { magnitude: 1, fraction: 0 }),
+                    false => Domain::Real(-2.0, 2.0, self.scalar),
+                },
+            )
         };
         let Some(matrix) = ty.as_matrix() else { return input(g, first, ty) };
         let is_bound = !self.is_coarse && self.scalar != Scalar::F16 && g.dice.chance(50);
         is_bound.then(|| bound_matrix(g, matrix)).flatten().unwrap_or_else(|| {
             let columns = 0..matrix.columns.into();
-            let columns = Vec::from_iter(columns.map(|it: usize| input(g, first + it, self.vector(matrix.rows))));
+            let columns = Vec::from_iter(
+                columns.map(|it: usize| input(g, first + it, self.vector(matrix.rows))),
+            );
             g.b().construct(ty, &columns)
         })
     }
@@ -94,7 +100,8 @@ impl Linear {
 
     fn part_of(&mut self, g: &mut Gen<'_, '_>, whole: Type, depth: u32) -> Option<Value> {
         (whole.as_matrix().is_none() || !g.plan.config.avoids("matrix")).then_some(())?;
-        let (index, whole) = (g.dice.below(g.part_types(whole).len() as u32), self.term(g, whole, depth));
+        let (index, whole) =
+            (g.dice.below(g.part_types(whole).len() as u32), self.term(g, whole, depth));
         Some(g.b().extract(whole, index))
     }
 
@@ -102,18 +109,22 @@ impl Linear {
     fn carried(&mut self, g: &mut Gen<'_, '_>, prim: P, ty: Type, size: u8) -> Option<Value> {
         let has_room = g.can_nest() && g.frame.context.repeats * 2 <= MAX_REPEATS;
         let is_avoided = ["matrix", "input-loop"].iter().any(|it| g.plan.config.avoids(it));
-        (has_room && !is_avoided && self.scalar != Scalar::F16 && g.plan.allows(prim)).then_some(())?;
+        (has_room && !is_avoided && self.scalar != Scalar::F16 && g.plan.allows(prim))
+            .then_some(())?;
         let (start, factor) = (self.term(g, ty, 0), self.term(g, self.matrix(size, size), 0));
         let rounds = g.input(Domain::Between(0, 2));
-        Some(g.b().times(rounds, &[start], |b, _, carried| {
-            let next = b.prim(prim, &[carried[0], factor]);
-            b.flag(Flag::Contract);
-            vec![next]
-        })[0])
+        Some(
+            g.b().times(rounds, &[start], |b, _, carried| {
+                let next = b.prim(prim, &[carried[0], factor]);
+                b.flag(Flag::Contract);
+                vec![next]
+            })[0],
+        )
     }
 
     fn new_matrix(&mut self, g: &mut Gen<'_, '_>, shape: Matrix, depth: u32) -> Option<Value> {
-        let (Matrix { columns, rows, .. }, own, inner) = (shape, Type::matrix(shape), self.lanes(g));
+        let (Matrix { columns, rows, .. }, own, inner) =
+            (shape, Type::matrix(shape), self.lanes(g));
         match g.dice.below(16) {
             0..=4 => self.apply(g, P::Transpose, &[self.matrix(rows, columns)], depth),
             5..=9 => {
@@ -121,7 +132,9 @@ impl Linear {
                 self.apply(g, P::MatMat, &factors, depth)
             }
             10 | 11 => self.apply(g, P::MatScale, &[own, self.vector(1)], depth),
-            12 | 13 => self.apply(g, P::Outer, &[self.vector(rows), self.vector(columns)], depth.min(1)),
+            12 | 13 => {
+                self.apply(g, P::Outer, &[self.vector(rows), self.vector(columns)], depth.min(1))
+            }
             14 => self.replaced(g, own, depth),
             _ => self.carried(g, P::MatMat, own, columns),
         }
@@ -130,8 +143,12 @@ impl Linear {
     fn new_vector(&mut self, g: &mut Gen<'_, '_>, lanes: u8, depth: u32) -> Option<Value> {
         let (own, other) = (self.vector(lanes), self.lanes(g));
         match g.dice.below(32) {
-            0..=7 => self.apply(g, P::MatVec, &[self.matrix(other, lanes), self.vector(other)], depth),
-            8..=11 => self.apply(g, P::VecMat, &[self.vector(other), self.matrix(lanes, other)], depth),
+            0..=7 => {
+                self.apply(g, P::MatVec, &[self.matrix(other, lanes), self.vector(other)], depth)
+            }
+            8..=11 => {
+                self.apply(g, P::VecMat, &[self.vector(other), self.matrix(lanes, other)], depth)
+            }
             12..=15 => self.apply(g, P::Scale, &[own, self.vector(1)], depth),
             16..=18 => self.part_of(g, self.matrix(other, lanes), depth),
             19..=23 => {
@@ -144,7 +161,8 @@ impl Linear {
             27 if !self.is_coarse => self.apply(g, P::Normalize, &[own], depth.min(1)),
             28 | 29 => {
                 let sources = [(); 2].map(|()| self.term(g, self.vector(other), depth));
-                let picks = Vec::from_iter((0..lanes).map(|_| g.dice.below(2 * u32::from(other)) as u8));
+                let picks =
+                    Vec::from_iter((0..lanes).map(|_| g.dice.below(2 * u32::from(other)) as u8));
                 Some(g.b().shuffle(sources[0], sources[1], &picks))
             }
             30 => self.replaced(g, own, depth),
@@ -156,7 +174,9 @@ impl Linear {
         let size = self.lanes(g);
         let vector = self.vector(size);
         match g.dice.below(10) {
-            0..=2 if self.is_coarse => self.apply(g, P::Determinant, &[self.matrix(size, size)], depth.min(1)),
+            0..=2 if self.is_coarse => {
+                self.apply(g, P::Determinant, &[self.matrix(size, size)], depth.min(1))
+            }
             0 | 1 => self.apply(g, P::Length, &[vector], depth),
             2 => self.apply(g, P::Distance, &[vector, vector], depth),
             3..=7 => self.apply(g, P::Dot, &[vector, vector], depth),
@@ -177,8 +197,15 @@ fn output(g: &mut Gen<'_, '_>, value: Value) {
 pub(in crate::shapes) fn consume(g: &mut Gen<'_, '_>, vectors: &[Value]) {
     let (given, lanes) = (vectors[vectors.len() - 1], g.ty(vectors[0]).lanes());
     let known = vectors[..vectors.len() - 1].to_vec();
-    let mut linear = Linear { scalar: g.scalar(given), size: lanes, is_coarse: false, known, given: Some(given) };
-    let result = if g.dice.chance(30) { linear.new_scalar(g, 0) } else { linear.new_vector(g, lanes, 0) };
+    let mut linear = Linear {
+        scalar: g.scalar(given),
+        size: lanes,
+        is_coarse: false,
+        known,
+        given: Some(given),
+    };
+    let result =
+        if g.dice.chance(30) { linear.new_scalar(g, 0) } else { linear.new_vector(g, lanes, 0) };
     result.into_iter().chain(linear.given).for_each(|it| output(g, it));
 }
 
