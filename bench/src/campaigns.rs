@@ -1,16 +1,17 @@
-//! The rates of campaigns, and where their time goes. Findings are not reduced.
+//! The rates of campaigns, and where their time goes.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 use warpcheck_compiler::back::emit;
 use warpcheck_generator::entropy;
-use warpcheck_gpu_runner::{Outcome, Selector, Worker, WorkerConfig};
+use warpcheck_gpu_runner::{Selector, Worker, WorkerConfig};
 use warpcheck_harness::campaign::{self, Settings};
 use warpcheck_harness::property::pipeline::Checker;
-use warpcheck_harness::{RunLimits, Target};
+use warpcheck_harness::{KnownBugs, RunLimits, Target};
 use warpcheck_ir::spirv::SpirvCase;
 use warpcheck_ir::verify;
 use warpcheck_reports::Summary;
@@ -72,41 +73,56 @@ fn modules(driver: &str, cases: u64, avoid: &[String]) -> Result<Vec<SpirvCase>>
     Ok((0..cases).into_par_iter().filter_map(module).collect())
 }
 
-/// The seconds in which `jobs` new workers compile and dispatch `modules`, and how many finish.
-fn bare_loop(selector: &Selector, modules: &[SpirvCase], jobs: usize) -> Result<(f64, usize)> {
+/// How many of `modules` `jobs` new workers compile and dispatch a second, in at most `time`.
+fn bare_loop(
+    selector: &Selector,
+    modules: &[SpirvCase],
+    jobs: usize,
+    time: Duration,
+) -> Result<f64> {
     let (next, start) = (AtomicUsize::new(0), Instant::now());
     let job = || -> Result<usize> {
-        let (mut worker, mut finished) = (Worker::start(&WorkerConfig::new(selector.clone()))?, 0);
-        while let Some(case) = modules.get(next.fetch_add(1, Ordering::Relaxed)) {
-            finished += usize::from(matches!(worker.run(case)?.outcome, Outcome::Finished(_)));
+        let (mut worker, mut done) = (Worker::start(&WorkerConfig::new(selector.clone()))?, 0);
+        while start.elapsed() < time {
+            // Drivers' caches are off, so a module may come again.
+            worker.run(&modules[next.fetch_add(1, Ordering::Relaxed) % modules.len()])?;
+            done += usize::from(start.elapsed() < time);
         }
-        Ok(finished)
+        Ok(done)
     };
-    let finished = std::thread::scope(|scope| {
+    let done = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(job)).collect();
         let counts =
             threads.into_iter().map(|it| it.join().map_err(|_| anyhow!("a job panicked"))?);
         counts.sum::<Result<usize>>()
     })?;
-    Ok((start.elapsed().as_secs_f64(), finished))
+    Ok(done as f64 / time.as_secs_f64())
 }
 
-/// Prints a campaign on all cores beside a loop that only gives the same modules to the driver.
-pub fn overhead(driver: &str, cases: u64, avoid: &[String]) -> Result<()> {
+/// Prints a default campaign of this `time`, and one with the `known` bugs, each beside a loop that only gives the
+/// first `cases` of its modules to the driver.
+pub fn overhead(driver: &str, cases: u64, time: Duration, known: &Path) -> Result<()> {
     let jobs = std::thread::available_parallelism()?.get();
     let selector = driver.strip_prefix("vulkan:").map_or(Ok(Selector::Default), str::parse)?;
-    let modules = modules(driver, cases, avoid)?;
-    let (seconds, finished) = bare_loop(&selector, &modules, jobs)?;
-    let bare = modules.len() as f64 / seconds;
-    table(&["", "Programs a second", "Share", "Failures"]);
-    println!("| Compiling and dispatching | {bare:.1} | | {} |", modules.len() - finished);
-    let names = avoid.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
-    let summary = run(driver, cases, |it| (it.jobs, it.avoid) = (jobs, names))?;
-    let whole = summary.cases as f64 / summary.wall_seconds;
-    let failed: u64 = summary.findings.iter().map(|finding| finding.count).sum();
-    let size = summary.instructions / summary.checked.max(1);
-    println!("| The campaign | {whole:.1} | {:.0}% | {failed} |", 100.0 * whole / bare);
-    println!("\n{}, {jobs} jobs, {size} instructions", summary.targets[0].version);
-    println!("{:.1?}", summary.cpu_seconds);
+    table(&[
+        "Known bugs",
+        "Checked a second",
+        "The bare loop",
+        "Share",
+        "The driver's share of the CPU",
+    ]);
+    for (name, known) in [("None", KnownBugs::default()), ("Listed", KnownBugs::read(known)?)] {
+        let folder = tempfile::tempdir()?;
+        let mut settings = Settings::new(vec![open(driver)?], folder.path());
+        (settings.seed, settings.jobs, settings.known) = (Some(SEED), jobs, known);
+        // What triage does after the search has no part in its rate.
+        (settings.time, settings.reduce_time) = (Some(time), Some(Duration::ZERO));
+        let summary = campaign::run(&settings, &mut |_| {})?;
+        let modules = modules(driver, cases, &summary.targets[0].avoided)?;
+        let (bare, cpu) = (bare_loop(&selector, &modules, jobs, time)?, summary.cpu_seconds);
+        let whole = summary.checked as f64 / time.as_secs_f64();
+        let shares = [whole / bare, cpu.target / (cpu.total() - cpu.reduce)].map(|it| 100.0 * it);
+        println!("| {name} | {whole:.1} | {bare:.1} | {:.0}% | {:.0}% |", shares[0], shares[1]);
+    }
     Ok(())
 }

@@ -79,7 +79,7 @@ fn traits(module: &Spirv) -> Traits {
     traits
 }
 
-/// Compares the `.spv` files in `folder` with this many default programs.
+/// Compares the `.spv` and `.pairs` files in `folder` with this many default programs.
 pub fn report(folder: &Path, programs: u64) -> Result<()> {
     let mut checker = Checker::new(Target::open(&"oracle".parse()?, &RunLimits::default())?);
     checker.source.config.invocations = 64;
@@ -94,8 +94,16 @@ pub fn report(folder: &Path, programs: u64) -> Result<()> {
     });
     let mut real = BTreeMap::<_, u32>::new();
     for entry in std::fs::read_dir(folder).with_context(|| folder.display().to_string())? {
-        let Ok(module) = Spirv::from_bytes(&std::fs::read(entry?.path())?) else { continue };
-        traits(&module).into_iter().for_each(|it| *real.entry(it).or_default() += 1);
+        let path = entry?.path();
+        let held = match path.extension().is_some_and(|it| it == "pairs") {
+            true => {
+                std::fs::read_to_string(path)?.lines().map(|it| (Kind::Pair, it.into())).collect()
+            }
+            false => {
+                Spirv::from_bytes(&std::fs::read(path)?).map(|it| traits(&it)).unwrap_or_default()
+            }
+        };
+        held.into_iter().for_each(|it| *real.entry(it).or_default() += 1);
     }
     table(&["Kind", "In the shaders", "Not generated", "Those, with the shaders that have them"]);
     for kind in [Kind::Opcode, Kind::Decoration, Kind::Mask, Kind::Pair] {

@@ -10,6 +10,7 @@ mod passes;
 mod power;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -24,7 +25,7 @@ enum Section {
     Passes,
     /// Campaigns on the driver and on `self`, with one job and with two
     Campaigns,
-    /// A campaign beside a loop that only compiles and dispatches
+    /// Campaigns beside a loop that only compiles and dispatches
     Overhead,
     /// Which passes of spirv-opt change generated programs
     Activity,
@@ -48,10 +49,16 @@ struct Args {
     /// Programs in each measurement
     #[arg(long, default_value_t = 2000)]
     cases: u64,
+    /// How long each campaign of `overhead` runs
+    #[arg(long, default_value = "1m", value_parser = humantime::parse_duration)]
+    time: Duration,
+    /// The known bugs of its second campaign
+    #[arg(long, default_value = "corpus/findings/known.toml")]
+    known: PathBuf,
     /// The program that `bench/vyre` builds
     #[arg(long)]
     vyre: Option<PathBuf>,
-    /// A folder of SPIR-V files
+    /// A folder of SPIR-V files, and of `.pairs` files with a line `Outer(Inner)` for each pair of ops
     #[arg(long, default_value = ".")]
     shaders: PathBuf,
     /// Ops, shapes and profiles for programs to do without
@@ -68,7 +75,9 @@ fn main() -> Result<()> {
             Section::Floats => floats::report(args.cases),
             Section::Passes => passes::report(),
             Section::Campaigns => campaigns::report(&args.driver, args.cases),
-            Section::Overhead => campaigns::overhead(&args.driver, args.cases, &args.avoid),
+            Section::Overhead => {
+                campaigns::overhead(&args.driver, args.cases, args.time, &args.known)
+            }
             Section::Activity => activity::report(),
             Section::Power => power::report(&args.avoid),
             Section::Feedback => power::feedback::report(),

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 pub type Variables = BTreeMap<String, String>;
 
 /// How their names start: Mesa's common code and its drivers, NVIDIA's driver, and MoltenVK.
-const FAMILIES: &str = "MESA_ NIR_ GALLIUM_ GALLIVM_ LP_ LVP_ RADV_ ACO_ AMD_ INTEL_ ANV_ NVK_ NAK_ \
+const FAMILIES: &str = "MESA_ NIR_ GALLIUM_ GALLIVM_ LP_ LVP_ RADV_ ACO_ AMD_ AMDGPU_ INTEL_ ANV_ NVK_ NAK_ \
                         NOUVEAU_ TU_ IR3_ FD_ PANVK_ PAN_ BIFROST_ V3D_ V3DV_ HK_ AGX_ ASAHI_ PVR_ \
                         __GL_ __NV_ MVK_";
 /// Other programs share some of those prefixes.

@@ -167,6 +167,9 @@ pub struct Finding {
     pub shape: BTreeSet<String>,
     /// The same for our IR, by the names that a known-bugs file uses.
     pub ops: BTreeSet<String>,
+    /// The opcodes with which its loops count and which it needs, since it passes if they are written another way.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub counting: BTreeSet<String>,
     /// The first values that differ.
     pub differences: Vec<Difference>,
     /// The reproducer in its most readable form.
@@ -206,6 +209,20 @@ impl Finding {
     /// The most entries in [`Finding::later_cases`].
     pub const MOST_CASES: usize = 1000;
 
+    /// Its shape without the ops that only lead to memory or to an image, unless it has no others.
+    fn core(&self) -> impl Iterator<Item = &String> {
+        const WAYS: [&str; 5] = [
+            "OpImage",
+            "OpSampledImage",
+            "OpImageTexelPointer",
+            "OpConvertUToPtr",
+            "OpPtrAccessChain",
+        ];
+        let is_way = |op: &String| WAYS.contains(&op.as_str());
+        let is_all = self.shape.iter().all(|op| is_way(op) || op == "OpLoopMerge");
+        self.shape.iter().filter(move |op| is_all || !is_way(op))
+    }
+
     /// Whether both have one cause, as far as blame, message and shape tell.
     ///
     /// Messages decide where there are any. Wrong values have one cause if the same stage is to
@@ -225,8 +242,9 @@ impl Finding {
         let within = |small: &Self, large: &Self| {
             let is_pass = small.ours || small.blame.starts_with("--");
             let tells =
-                |op: &String| is_pass || !["OpLoopMerge", "OpFunctionCall"].contains(&op.as_str());
-            small.shape.iter().any(tells) && small.shape.is_subset(&large.shape)
+                |op: &&String| is_pass || !["OpLoopMerge", "OpFunctionCall"].contains(&op.as_str());
+            let is_in_large = |op: &String| large.shape.contains(op) || large.counting.contains(op);
+            small.core().any(|op| tells(&op)) && small.core().all(is_in_large)
         };
         self.blame == other.blame
             && (self.shape == other.shape || within(self, other) || within(other, self))

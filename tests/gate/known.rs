@@ -78,6 +78,9 @@ fn a_new_miscompile_of_loops_does_not_hide_behind_an_old_one() {
     assert!(list.contains("shape = [\"OpLoopMerge\"]") && !list.contains("\"for\""), "{list}");
     let known = format!("{LOOPS} --known first/known.toml");
     folder.run(0, &format!("fuzz --target {} {known} --out same", in_loops(old)));
+    // Other programs have other loops, which count with the same op.
+    let others = known.replace("--seed 1", "--seed 2");
+    folder.run(0, &format!("fuzz --target {} {others} --out others", in_loops(old)));
     let worse = in_loops(&format!("{old};s/OpSLessThan /OpSLessThanEqual /"));
     folder.run(1, &format!("fuzz --target {worse} {known} --stop-after 1 --out worse"));
 }

@@ -257,3 +257,14 @@ fn retain<K: cranelift_entity::EntityRef, V>(
     }
     renamed
 }
+
+impl Module {
+    /// Lets all of its float arithmetic be rearranged.
+    pub fn allow_contraction(&mut self) {
+        for data in self.funcs.values_mut().flat_map(|func| func.insts.values_mut()) {
+            if matches!(data.op, Op::Prim(prim) if prim.is_contractible()) {
+                data.flags = data.flags.with(crate::Flag::Contract);
+            }
+        }
+    }
+}

@@ -535,6 +535,15 @@ impl Types {
         }
     }
 
+    /// The run-time array that `ty` is, or that it ends in.
+    pub fn open_end(&self, ty: Type) -> Option<Array> {
+        match self.get(ty) {
+            TypeData::Array(array) => array.length.is_none().then_some(array),
+            TypeData::Struct(members) => self.open_end(members.last()?.ty),
+            _ => None,
+        }
+    }
+
     /// The type of part `index` of `ty`. Only a struct needs the index, and only there is it checked.
     pub fn part(&self, ty: Type, index: Option<u64>) -> Option<Type> {
         match self.get(ty) {

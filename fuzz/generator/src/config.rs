@@ -154,6 +154,8 @@ pub struct Config {
     pub pass_shapes: u32,
     /// The least number of invocations, each with inputs of its own.
     pub invocations: u32,
+    /// If that is fewer, the least number for the profiles of inexact floats, which cost the oracle most.
+    pub inexact_invocations: Option<u32>,
     /// Names of ops, scalar types, shapes, profiles and [`TRAITS`] to leave out. An op that addressing
     /// and guards need, such as `add`, can still occur there.
     pub avoid: BTreeSet<String>,
@@ -172,6 +174,7 @@ impl Config {
             mean_size: MEAN_SIZE,
             pass_shapes: 35,
             invocations: 1024,
+            inexact_invocations: None,
             avoid: BTreeSet::new(),
         }
     }

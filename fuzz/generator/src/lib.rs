@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use arbitrary::Unstructured;
 use rand_core::{RngCore, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use warpcheck_ir::{Case, Flag, Func, Op};
+use warpcheck_ir::Case;
 
 pub use self::config::{Config, Profile, TRAITS};
 use self::dice::Dice;
@@ -67,17 +67,9 @@ pub fn generate(entropy: &mut Unstructured<'_>, config: &Config) -> Generated {
         }
     };
     if config.avoids("no-contraction") {
-        generated.case.module.funcs.values_mut().for_each(allow_contraction);
+        generated.case.module.allow_contraction();
     }
     generated
-}
-
-fn allow_contraction(func: &mut Func) {
-    for inst in Vec::from_iter(func.all_insts()) {
-        if matches!(func[inst].op, Op::Prim(prim) if prim.is_contractible()) {
-            func[inst].flags = func[inst].flags.with(Flag::Contract);
-        }
-    }
 }
 
 /// Makes case `index` of a campaign. That differs from [`generate`] only if the profile is set to

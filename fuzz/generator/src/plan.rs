@@ -397,7 +397,17 @@ impl<'c> Plan<'c> {
     }
 
     fn draw_grid(&mut self, dice: &mut Dice<'_, '_>) {
-        let device = &self.config.device;
+        let (device, all) = (&self.config.device, self.config.invocations);
+        let is_inexact = matches!(
+            self.profile,
+            Profile::FloatOrdinary
+                | Profile::Matrix
+                | Profile::Image
+                | Profile::Float
+                | Profile::FloatBounded
+        );
+        let least =
+            self.config.inexact_invocations.filter(|_| is_inexact).map_or(all, |it| it.min(all));
         self.workgroup_size = if self.config.avoids("workgroup-size") {
             [64, 1, 1]
         } else if self.has(Theme::Subgroup) {
@@ -419,10 +429,10 @@ impl<'c> Plan<'c> {
                 [1, 16, 2],
             ]);
             // Few invocations still make two workgroups.
-            let fits = 2 * size.iter().product::<u32>() <= self.config.invocations.max(64);
+            let fits = 2 * size.iter().product::<u32>() <= least.max(64);
             if fits { size } else { [size[0].div_ceil(4), size[1], size[2]] }
         };
-        let needed = self.config.invocations.max(1).div_ceil(self.workgroup_invocations());
+        let needed = least.max(1).div_ceil(self.workgroup_invocations());
         let [y, z] = if needed < 8 {
             [1, 1]
         } else {

@@ -60,17 +60,20 @@ fn replay(dir: &Path, target: &Target) -> Verdict {
     replay_on(&Record::read(dir).unwrap(), dir, target, &mut Context::default()).unwrap()
 }
 
-/// The first program of `profile` that `target` gets wrong, as IR and as SPIR-V.
-fn failing(target: &Target, profile: Profile) -> [(Route, Artifact); 2] {
+/// The programs of `profile` that `target` gets wrong, each as IR and as SPIR-V.
+fn all_failing(target: &Target, profile: Profile) -> impl Iterator<Item = [(Route, Artifact); 2]> {
     let mut checker = Checker::new(target.clone());
     (checker.source.config.profile, checker.source.config.size) = (Some(profile), Some(120));
-    let found = (0..200).find_map(|index| {
+    (0..200).filter_map(move |index| {
         let drawn = checker.case(&entropy(1, index)).ok()?;
         let trial = judge(&drawn.route, drawn.program.clone(), &mut Context::default()).unwrap();
         matches!(trial.verdict, Verdict::Failed(_))
             .then(|| [(drawn.route, drawn.program), on(target, trial.artifacts[1].clone())])
-    });
-    found.expect("the planted bug shows")
+    })
+}
+
+fn failing(target: &Target, profile: Profile) -> [(Route, Artifact); 2] {
+    all_failing(target, profile).next().expect("the planted bug shows")
 }
 
 fn on(target: &Target, program: Artifact) -> (Route, Artifact) {
@@ -136,7 +139,7 @@ fn a_graph_reduces_although_its_failure_needs_a_latch_that_nothing_reaches() {
 #[test]
 fn five_bugs_make_five_groups_and_are_not_reduced_again() {
     let (summary, _folder) = fuzz(&planted::target(&SWAPS[..5]), 200, |settings| settings.jobs = 2);
-    assert!((5..=7).contains(&summary.findings.len()), "{:#?}", summary.findings);
+    assert_eq!(summary.findings.len(), 5, "{:#?}", summary.findings);
     for (op, _) in &SWAPS[..5] {
         assert!(
             summary.findings.iter().any(|it| it.shape.contains(&format!("Op{op:?}"))),
@@ -144,6 +147,27 @@ fn five_bugs_make_five_groups_and_are_not_reduced_again() {
         );
     }
     assert!(summary.findings.iter().any(|finding| finding.count > 3));
+}
+
+#[test]
+fn a_bug_is_one_group_in_a_loop_s_own_test_and_behind_any_kind_of_pointer() {
+    let bugs = [
+        (Op::SGreaterThanEqual, Op::SGreaterThan, Profile::Control),
+        (Op::AtomicUMin, Op::AtomicUMax, Profile::Image),
+    ];
+    for (right, wrong, profile) in bugs {
+        let target = planted::target(&[(right, wrong)]);
+        let reduced = |profile, fits: &dyn Fn(&Finding) -> bool| {
+            let all = all_failing(&target, profile).map(|[program, _]| reduce(program, 1).0);
+            all.into_iter().find(fits).expect("some case has that form")
+        };
+        let plain = reduced(Profile::Atomic, &|it| it.shape == [format!("Op{right:?}")].into());
+        let other = reduced(profile, &|it| it.shape != plain.shape);
+        assert!(plain.same_cause(&other), "{other:#?}");
+        let mut unrelated = plain;
+        unrelated.shape = ["OpIAdd".to_owned()].into();
+        assert!(!unrelated.same_cause(&other));
+    }
 }
 
 #[test]

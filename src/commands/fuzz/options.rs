@@ -91,7 +91,7 @@ pub struct Options {
     /// About how many IR instructions each program has [default: mixed]
     #[arg(long, value_name = "N")]
     size: Option<NonZeroU32>,
-    /// The least invocations of each program, each with inputs of its own [default: 1024; for self, 64]
+    /// The least invocations of each program, each with inputs of its own [default: 1024; 256 for inexact floats and vulkan-compile; 64 for self]
     #[arg(long, value_name = "N")]
     invocations: Option<NonZeroU32>,
     /// Ops, scalar types, shapes, profiles and styles for programs to do without

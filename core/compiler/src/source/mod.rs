@@ -12,9 +12,7 @@ mod syntax;
 mod text;
 
 use warpcheck_ir::launch::Launch;
-use warpcheck_ir::{
-    Access, Array, BufferDecl, Flag, GlobalData, Mode, Module, Op, TypeData, Verified,
-};
+use warpcheck_ir::{Access, BufferDecl, Flag, GlobalData, Mode, Module, Op, Verified};
 
 pub use self::syntax::{Habit, Syntax};
 
@@ -78,26 +76,10 @@ pub fn can_launch(module: &Module, launch: &Launch, dialect: Dialect) -> bool {
     let types = &module.pool.types;
     let is_whole = |global: &GlobalData, buffer: BufferDecl, length: u32| {
         let facts = types.facts(global.ty);
-        let last = types
-            .part_count(global.ty)
-            .and_then(|it| types.part(global.ty, Some(u64::from(it) - 1)));
-        match [Some(global.ty), last]
-            .into_iter()
-            .flatten()
-            .map(|ty| types.get(ty))
-            .find(|it| matches!(it, TypeData::Array(Array { length: None, .. })))
-        {
-            Some(TypeData::Array(array)) => {
-                length > facts.size && (length - facts.size) % array.stride < 4
-            }
-            _ => {
-                length
-                    >= facts.size.next_multiple_of(if buffer.access == Access::Uniform {
-                        16
-                    } else {
-                        facts.align
-                    })
-            }
+        let align = if buffer.access == Access::Uniform { 16 } else { facts.align };
+        match types.open_end(global.ty) {
+            Some(array) => length > facts.size && (length - facts.size) % array.stride < 4,
+            None => length >= facts.size.next_multiple_of(align),
         }
     };
     let used = module
@@ -135,9 +117,5 @@ pub fn loosen(module: &mut Module) {
     for entry in &mut module.entry_points {
         entry.modes.retain(|mode| !matches!(mode, Mode::Float(..)));
     }
-    for data in module.funcs.values_mut().flat_map(|func| func.insts.values_mut()) {
-        if matches!(data.op, Op::Prim(prim) if prim.is_contractible()) {
-            data.flags = data.flags.with(Flag::Contract);
-        }
-    }
+    module.allow_contraction();
 }

@@ -7,9 +7,7 @@ use warpcheck_ir::launch::{
     Buffer, BufferId, Descriptor, Element, Groups, Launch, Position, Requirement, Step,
     SubgroupSize,
 };
-use warpcheck_ir::{
-    Access, Case, FuncId, Global, Module, Op, Prim, Scalar, Space, Type, TypeData, Value,
-};
+use warpcheck_ir::{Access, Case, FuncId, Global, Module, Op, Prim, Scalar, Space, Type, Value};
 
 use super::inputs::Sampler;
 use super::io::{Backing, Port, SPECIALS, element};
@@ -181,15 +179,8 @@ impl Gen<'_, '_> {
                     continue;
                 }
             };
-            let last = types
-                .part_count(data.ty)
-                .and_then(|count| types.part(data.ty, Some(u64::from(count) - 1)));
-            let stride =
-                [Some(data.ty), last].into_iter().flatten().find_map(|ty| match types.get(ty) {
-                    TypeData::Array(array) if array.length.is_none() => Some(array.stride),
-                    _ => None,
-                });
-            let size = types.facts(data.ty).size + elements * stride.unwrap_or(0);
+            let size = types.facts(data.ty).size
+                + elements * types.open_end(data.ty).map_or(0, |it| it.stride);
             let mut bytes = vec![0; size as usize];
             sampler.fill(types, data.ty, None, &mut bytes);
             bytes.resize(

@@ -146,7 +146,9 @@ fn subjects(
     for (place, target) in settings.targets.iter().enumerate() {
         let (mut source, deadline) = (Source::new(target.clone()), Deadline::default());
         (source.config.profile, source.config.size) = (settings.profile, settings.size);
-        source.config.invocations = settings.invocations.unwrap_or(source.config.invocations);
+        if let Some(least) = settings.invocations {
+            (source.config.invocations, source.config.inexact_invocations) = (least, None);
+        }
         let named = settings.avoid.iter().map(ToString::to_string);
         let avoided = Vec::from_iter(BTreeSet::from_iter(known.avoided(target).chain(named)));
         source.config.avoid.extend(known.avoided(target));

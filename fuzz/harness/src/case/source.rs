@@ -20,6 +20,9 @@ use crate::route::{Artifact, Choice, Form, Language, Lowering, Route, Target, va
 /// The first bytes decide the style, the passes and a tool's flags, and the rest the program.
 const HEADER: usize = 48;
 
+/// The fewest invocations that leave room for workgroups of every size.
+const FEW_INVOCATIONS: u32 = 256;
+
 /// How programs are made for one target.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -82,6 +85,11 @@ impl Source {
             // Here compiling is cheap and inputs are dear, so more programs get fewer inputs each.
             (config.mean_size, config.invocations, config.pass_shapes) = (80, 64, 70);
             passes = Pipeline::random(0);
+        } else if target.only_compiles() {
+            config.invocations = FEW_INVOCATIONS;
+        } else if !target.is_oracle() {
+            // A wrong formula is wrong for nearly every input.
+            config.inexact_invocations = Some(FEW_INVOCATIONS);
         }
         match target.language().map(Language::dialect) {
             Some(Some(dialect)) => {

@@ -16,7 +16,7 @@ const ADMISSIONS: [&str; 6] =
     ["unsupported", "not supported", "not yet", "unimplemented", "not implemented", "extension"];
 
 /// What a compiler may object to in code that never runs. Only WGSL says exactly when it must not.
-const DEAD_FAULTS: [&str; 4] = ["by zero", "out of bound", "out of range", "uninitialized"];
+const DEAD_FAULTS: [&str; 4] = ["by zero", "out of bound", "index out of range", "uninitialized"];
 
 /// Whether a compiler is within its rights to refuse a valid text in `form` with these words.
 pub(super) fn is_excused(said: &str, form: Form) -> bool {
@@ -40,9 +40,7 @@ fn maker(case: &SpirvCase) -> Option<u32> {
 
 impl Peers<'_> {
     fn ways(&self) -> impl Iterator<Item = &'static [Step]> + use<> {
-        let language =
-            if let Form::Text(language) = self.text.form() { Some(language) } else { None };
-        language.into_iter().flat_map(front_ends::installed).map(|it| &it.1[..])
+        self.text.form().language().into_iter().flat_map(front_ends::installed).map(|it| &it.1[..])
     }
 
     fn compiled(&self, steps: &[Step], cx: &mut Context) -> Result<Option<Artifact>> {
@@ -99,5 +97,17 @@ impl Peers<'_> {
             }
         }
         Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Form, Language, is_excused};
+
+    #[test]
+    fn a_bad_index_may_stand_in_dead_code_but_a_bad_swizzle_may_not() {
+        let excuses = |said| is_excused(said, Form::Text(Language::Glsl));
+        assert!(excuses("ERROR: in.glsl:9: '[' :  array index out of range '5'"));
+        assert!(!excuses("ERROR: in.glsl:9: 'xyz' : vector swizzle selection out of range"));
     }
 }

@@ -33,14 +33,30 @@ pub(crate) fn refusal(printed: &str) -> String {
     if causes.is_empty() { printed.into() } else { causes.join(" ") }
 }
 
+/// Whether `piece` starts as `i16`, `uint64_t` or `f16vec2` do.
+fn is_type(piece: &str) -> bool {
+    let kinds =
+        ["i", "u", "f", "int", "uint", "float"].iter().filter_map(|it| piece.strip_prefix(it));
+    let mut rests =
+        kinds.flat_map(|rest| ["8", "16", "32", "64"].map(|it| rest.strip_prefix(it))).flatten();
+    rests.any(|rest| !rest.starts_with(|it: char| it.is_ascii_digit()))
+}
+
 /// The same without what varies from program to program.
 pub(crate) fn of_refusal(printed: &str) -> String {
     let is_name =
         |word: &str| word.len() > 1 && word.starts_with(['\'', '"']) && word.ends_with(['\'', '"']);
     let text = refusal(printed);
     // Our text numbers its names, as in `v12` and `src_3`.
-    let words = text.split(' ').filter(|word| !is_name(word)).map(|word| {
-        if is_place(word) { word.into() } else { word.replace(|it: char| it.is_ascii_digit(), "") }
+    let unnumbered = |piece: &str| match is_type(piece) {
+        true => piece.to_owned(),
+        false => piece.replace(|it: char| it.is_ascii_digit(), ""),
+    };
+    let words = text.split(' ').filter(|word| !is_name(word)).map(|word| match is_place(word) {
+        true => word.into(),
+        false => {
+            word.split_inclusive(|it: char| !it.is_ascii_alphanumeric()).map(unnumbered).collect()
+        }
     });
     normalise(&words.collect::<Vec<String>>().join(" "))
 }
@@ -93,6 +109,11 @@ mod tests {
         for text in [framed(7, "first_9"), framed(130, "first_12"), plain(3, "first_1")] {
             assert_eq!(of_refusal(&text), "error: bad call of first_(");
         }
+    }
+
+    #[test]
+    fn widths_tell_refusals_apart() {
+        assert_eq!(of_refusal("v16 is no vec3<i16>, or uint64_t"), "v is no vec<i16>, or uint64_t");
     }
 
     #[test]

@@ -145,7 +145,7 @@ impl Bug {
         let needs_pass = self.blame.as_ref().is_some_and(|it| it.starts_with("--"));
         let needs_op = shape::tells(self.shape.iter().chain(&self.ops));
         let has_trigger = || match exhibit {
-            Some(it) => it.admits(symptom) && it.is_needed_by(shown, &self.shape, needs_pass),
+            Some(it) => it.admits(symptom) && it.is_needed_by(dossier, &self.shape, needs_pass),
             None => needs_pass || needs_op,
         };
         has_shape

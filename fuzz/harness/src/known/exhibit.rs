@@ -12,6 +12,7 @@ use crate::folder::Record;
 use crate::judge::crash::Crash;
 use crate::judge::{Failure, Symptom};
 use crate::reduce::Shown;
+use crate::triage::Dossier;
 use crate::triage::shape::{self, Mark};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,13 +74,17 @@ impl Exhibit {
     }
 
     /// Whether the reduced case `shown` needs the ops of `shape` in the form that this one does. Where those
-    /// are only control flow and no pass `is_blamed`, it must also compute nothing that this one does not.
-    pub fn is_needed_by(&self, shown: &Shown, shape: &BTreeSet<String>, is_blamed: bool) -> bool {
-        let modules = shown.spirv().into_iter().flat_map(|case| case.shaders.values());
+    /// are only control flow and no pass `is_blamed`, it must also compute nothing that this one does not,
+    /// or fail for the same ops with which its loops count.
+    pub fn is_needed_by(&self, case: &Dossier, shape: &BTreeSet<String>, is_blamed: bool) -> bool {
+        let counts_alike =
+            !case.finding.counting.is_empty() && case.finding.counting == self.finding.counting;
+        let modules = case.shown.spirv().into_iter().flat_map(|case| case.shaders.values());
         let theirs: BTreeSet<Mark> = modules.flat_map(shape::marks).collect();
         let shape = if shape.is_empty() { &self.finding.shape } else { shape };
         let mut needed = self.marks.iter().filter(|mark| shape.contains(&mark.opcode));
-        let tells = is_blamed || shape::tells(shape) || needed.clone().any(Mark::is_hint);
+        let tells =
+            is_blamed || counts_alike || shape::tells(shape) || needed.clone().any(Mark::is_hint);
         let is_aside = |mark: &Mark| mark.only_moves() && shape.contains("OpLoopMerge");
         self.finding.reduced
             && needed.all(|mark| theirs.contains(mark))

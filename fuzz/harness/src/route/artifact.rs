@@ -53,6 +53,11 @@ pub enum Form {
 }
 
 impl Form {
+    /// Its language, if it is text.
+    pub fn language(self) -> Option<Language> {
+        if let Self::Text(language) = self { Some(language) } else { None }
+    }
+
     /// The extension of its files.
     pub fn extension(self) -> &'static str {
         match self {

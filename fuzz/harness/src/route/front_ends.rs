@@ -25,7 +25,17 @@ pub(crate) struct FrontEnd {
     /// Where it comes from.
     home: &'static str,
     /// The features, types and ops of its language that it does not have, as names to avoid.
-    lacks: &'static str,
+    lacks: &'static [&'static str],
+    quirk: Option<Quirk>,
+}
+
+/// What sets one compiler apart from the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Quirk {
+    /// It has WGSL's subgroup functions, but refuses the line that enables them.
+    NoSubgroupDirective,
+    /// It may be built without its SPIR-V back end. These stages then stand for it.
+    MayNeed(&'static [&'static str]),
 }
 
 const GLSLANG: &[&str] = &["glslangValidator", "glslang"];
@@ -41,63 +51,72 @@ static ALL: [FrontEnd; 9] = [
         programs: &["naga"],
         arguments: "--spirv-version 1.3 {in.wgsl} {out.spv}",
         home: "`cargo install naga-cli`",
-        lacks: "elect",
+        lacks: &["elect"],
+        quirk: Some(Quirk::NoSubgroupDirective),
     },
     FrontEnd {
         name: "tint",
         programs: &["tint"],
         arguments: "{in.wgsl} --format spirv -o {out.spv}",
         home: TINT_HOME,
-        lacks: "",
+        lacks: &[],
+        quirk: Some(Quirk::MayNeed(&["tint:wgsl", "naga"])),
     },
     FrontEnd {
         name: "tint:wgsl",
         programs: &["tint"],
         arguments: "{in.wgsl} --ir-roundtrip true --format wgsl -o {out.wgsl}",
         home: TINT_HOME,
-        lacks: "",
+        lacks: &[],
+        quirk: None,
     },
     FrontEnd {
         name: "glslang",
         programs: GLSLANG,
         arguments: "--quiet --target-env vulkan1.1 -S comp {in.glsl} -o {out.spv}",
         home: GLSLANG_HOME,
-        lacks: "",
+        lacks: &[],
+        quirk: None,
     },
     FrontEnd {
         name: "glslang:hlsl",
         programs: GLSLANG,
         arguments: "--quiet --target-env vulkan1.1 -D -Od -S comp -e main {in.hlsl} -o {out.spv}",
         home: GLSLANG_HOME,
-        lacks: "i16 i64 f16",
+        lacks: &["i16", "i64", "f16"],
+        quirk: None,
     },
     FrontEnd {
         name: "dxc",
         programs: &["dxc"],
         arguments: "-spirv -fspv-target-env=vulkan1.1 -enable-16bit-types -T cs_6_6 -E main {in.hlsl} -Fo {out.spv}",
         home: "https://github.com/microsoft/DirectXShaderCompiler/releases",
-        lacks: "",
+        lacks: &[],
+        quirk: None,
     },
     FrontEnd {
         name: "slang",
         programs: &["slangc"],
         arguments: "{in.slang} -target spirv -O0 -entry main -stage compute -o {out.spv}",
         home: SLANG_HOME,
-        lacks: "",
+        lacks: &[],
+        quirk: None,
     },
     FrontEnd {
         name: "slang:hlsl",
         programs: &["slangc"],
         arguments: "{in.hlsl} -target spirv -O0 -entry main -stage compute -o {out.spv}",
         home: SLANG_HOME,
-        lacks: "",
+        lacks: &[],
+        quirk: None,
     },
     FrontEnd {
         name: "slang:glsl",
         programs: &["slangc"],
         arguments: "-allow-glsl {in.glsl} -target spirv -O0 -entry main -stage compute -o {out.spv}",
         home: SLANG_HOME,
-        lacks: "",
+        lacks: &[],
+        quirk: None,
     },
 ];
 
@@ -115,14 +134,16 @@ impl FrontEnd {
     /// What it does not have of its language, as names to avoid. Unless it is the `first` stage, its text is
     /// not ours to [`suit`](Self::suit).
     pub fn lacks(&self, is_first: bool) -> impl Iterator<Item = &'static str> + use<> {
-        self.lacks
-            .split_whitespace()
-            .chain((self.name == "naga" && !is_first).then_some("subgroup"))
+        let lacks_subgroups = self.quirk == Some(Quirk::NoSubgroupDirective) && !is_first;
+        self.lacks.iter().copied().chain(lacks_subgroups.then_some("subgroup"))
     }
 
-    /// Our `text`, as it takes it. naga has WGSL's subgroup functions, but refuses the line that enables them.
+    /// Our `text`, as it takes it.
     pub fn suit(&self, text: String) -> String {
-        if self.name == "naga" { text.replacen("enable subgroups;\n", "", 1) } else { text }
+        match self.quirk {
+            Some(Quirk::NoSubgroupDirective) => text.replacen("enable subgroups;\n", "", 1),
+            _ => text,
+        }
     }
 
     /// Its command, whether or not it is installed.
@@ -134,12 +155,15 @@ impl FrontEnd {
         )
     }
 
-    fn reads(&self) -> Form {
+    pub(super) fn reads(&self) -> Form {
         Template(vec![self.arguments.into()]).forms(Way::In)[0]
     }
 
-    /// Its stages, from this `position` in a chain on. A tint that is built without its SPIR-V back end writes
-    /// WGSL from its own IR, and naga compiles that.
+    pub(super) fn writes(&self) -> Form {
+        Template(vec![self.arguments.into()]).writes()
+    }
+
+    /// Its stages, from this `position` in a chain on.
     pub(super) fn open(&self, position: usize) -> Result<Vec<Step>> {
         let template = self.template();
         let identity = Identity::of(&template).map_err(|_| {
@@ -149,9 +173,10 @@ impl FrontEnd {
                 programs[0]
             ))
         })?;
-        if self.name == "tint" && !tint_writes_spirv() {
-            let stages =
-                (position..).zip(["tint:wgsl", "naga"].into_iter().filter_map(Self::named));
+        if let Some(Quirk::MayNeed(others)) = self.quirk
+            && !offers_spirv(&template.0[0])
+        {
+            let stages = (position..).zip(others.iter().copied().filter_map(Self::named));
             return Ok(stages.map(|(at, it)| it.open(at)).collect::<Result<Vec<_>>>()?.concat());
         }
         warpcheck_process::adopt_orphans();
@@ -166,8 +191,9 @@ pub fn lacked_by_any(dialect: Dialect) -> impl Iterator<Item = &'static str> {
         .flat_map(|it| it.lacks(false))
 }
 
-fn tint_writes_spirv() -> bool {
-    let mut command = Command::new("tint");
+/// Whether the help of `program` has SPIR-V among its formats.
+fn offers_spirv(program: &str) -> bool {
+    let mut command = Command::new(program);
     command.arg("--help");
     let ran = Scratch::new()
         .and_then(|it| warpcheck_process::run(command, &it, Limits::default(), &Cancel::default()));
@@ -184,9 +210,8 @@ pub(crate) fn installed(language: Language) -> &'static [(&'static str, Vec<Step
     static WAYS: [Ways; Language::VARIANTS.len()] =
         [const { OnceLock::new() }; Language::VARIANTS.len()];
     WAYS[language as usize].get_or_init(|| {
-        let fits = |it: &&FrontEnd| {
-            it.reads() == Form::Text(language) && it.arguments.contains("{out.spv}")
-        };
+        let fits =
+            |it: &&FrontEnd| it.reads() == Form::Text(language) && it.writes() == Form::Spirv;
         ALL.iter().filter(fits).filter_map(|it| Some((it.name, it.open(0).ok()?))).collect()
     })
 }

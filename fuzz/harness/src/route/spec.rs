@@ -81,7 +81,7 @@ impl ToolSpec {
         match self {
             Self::SpirvOpt(_) => vec![Form::Spirv],
             Self::Command(_, template) => template.forms(Way::In),
-            Self::Named(it) => it.template().forms(Way::In),
+            Self::Named(it) => vec![it.reads()],
         }
     }
 
@@ -89,7 +89,7 @@ impl ToolSpec {
         match self {
             Self::SpirvOpt(_) => Form::Spirv,
             Self::Command(_, template) => template.writes(),
-            Self::Named(it) => it.template().writes(),
+            Self::Named(it) => it.writes(),
         }
     }
 }

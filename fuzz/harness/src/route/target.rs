@@ -228,8 +228,7 @@ impl Target {
 
     /// The text that its first tool reads.
     pub fn language(&self) -> Option<Language> {
-        let mut forms = self.stages.compilers.first()?.reads().into_iter();
-        forms.find_map(|form| if let Form::Text(language) = form { Some(language) } else { None })
+        self.stages.compilers.first()?.reads().into_iter().find_map(Form::language)
     }
 
     /// If it runs cases on a GPU, keeps that to so many `workers`, and says so.

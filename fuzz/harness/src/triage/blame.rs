@@ -44,23 +44,31 @@ pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
     })
 }
 
-/// Whether a tool is blamed for the wrong result of another's text, and no other front end among the `heard` gets that
-/// text right.
-pub(super) fn is_unsettled(shown: &Shown, heard: &[Witness]) -> bool {
-    let Some(language) = text_of(shown) else { return false };
-    let is_front_end = |it: &&Witness| {
-        installed(language).iter().any(|way| it.target.starts_with(&format!("{} (", way.0)))
-    };
-    matches!((shown.failure.stage, shown.failure.kind()), (Stage::Tool(1..), Kind::WrongResult))
-        && heard.iter().filter(is_front_end).all(|it| it.verdict != reports::Verdict::Agrees)
+/// Whether a tool is blamed for the wrong result of another's text, and none of the other `front_ends` gets that text
+/// right.
+pub(super) fn is_unsettled(shown: &Shown, front_ends: &[Witness]) -> bool {
+    text_of(shown).is_some()
+        && matches!(
+            (shown.failure.stage, shown.failure.kind()),
+            (Stage::Tool(1..), Kind::WrongResult)
+        )
+        && front_ends.iter().all(|it| it.verdict != reports::Verdict::Agrees)
 }
 
 /// The language of the text that the faulty tool read.
 pub(super) fn text_of(shown: &Shown) -> Option<Language> {
-    match (shown.failure.stage, shown.given().0.last()?.form()) {
-        (Stage::Tool(_), Form::Text(language)) => Some(language),
-        _ => None,
-    }
+    shown
+        .given()
+        .0
+        .last()?
+        .form()
+        .language()
+        .filter(|_| matches!(shown.failure.stage, Stage::Tool(_)))
+}
+
+/// Whether anybody is asked about it: it is no fault of ours, and is new.
+fn wants_opinions(shown: &Shown) -> bool {
+    !shown.failure.stage.is_ours() && shown.failure.change == Change::New
 }
 
 fn heard(seen: Seen) -> reports::Verdict {
@@ -72,9 +80,11 @@ fn heard(seen: Seen) -> reports::Verdict {
 }
 
 /// What the other compilers of its language make of the text that the faulty tool read.
-fn front_ends(shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
+pub(super) fn front_ends(shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
     let (index, mut all) = (shown.failure.index, Vec::new());
-    for (name, steps) in text_of(shown).into_iter().flat_map(installed) {
+    for (name, steps) in
+        text_of(shown).filter(|_| wants_opinions(shown)).into_iter().flat_map(installed)
+    {
         let versions = Vec::from_iter(steps.iter().map(|it| it.version()));
         if versions[0] != shown.route.identity(index).1 {
             let seen = Shown::observe(
@@ -98,10 +108,9 @@ pub(super) fn as_glsl(
     effort: &Effort,
 ) -> Result<Option<Artifact>> {
     let is_drivers = shown.failure.stage == Stage::Executor && shown.route.has_driver();
-    let glslang = installed(Language::Glsl).iter().find(|it| it.0 == "glslang");
-    let (Some((case, _)), Some((_, glslang)), true) =
-        (&earlier.in_ir, glslang, is_drivers && shown.failure.kind() != Kind::Hang)
-    else {
+    let case = earlier.in_ir.as_ref().filter(|_| is_drivers && shown.failure.kind() != Kind::Hang);
+    let Some((case, _)) = case else { return Ok(None) };
+    let Some((_, glslang)) = installed(Language::Glsl).iter().find(|it| it.0 == "glslang") else {
         return Ok(None);
     };
     let writer = SourceWriter { dialect: Dialect::Glsl, syntax: Syntax::default(), kept: None };
@@ -144,9 +153,8 @@ impl Witnesses {
 
     /// What each other target makes of the module that the faulty one got.
     pub(super) fn ask(&self, shown: &Shown, effort: &Effort) -> Result<Vec<Witness>> {
-        let wanted = !shown.failure.stage.is_ours() && shown.failure.change == Change::New;
-        let Some(input) = shown.spirv().filter(|_| wanted) else { return Ok(Vec::new()) };
-        let mut all = front_ends(shown, effort)?;
+        let mut all = Vec::new();
+        let Some(input) = shown.spirv().filter(|_| wants_opinions(shown)) else { return Ok(all) };
         let faulty = shown.route.identity(shown.failure.index).1;
         let mut versions = vec![&shown.route.info().version, &faulty];
         // Opening the installed drivers pays only for a wrong result.

@@ -4,10 +4,12 @@ pub(crate) mod blame;
 mod confirm;
 mod dossier;
 mod pace;
+mod respell;
 pub(crate) mod screen;
 pub(crate) mod shape;
 mod values;
 
+use warpcheck_process::Cancel;
 use warpcheck_reports::{Change, Repeats};
 
 use self::blame::Witnesses;
@@ -110,6 +112,14 @@ impl Lead {
     }
 }
 
+/// Whether `shown` fails as it did once other compilers are asked about its text. They are asked even when time
+/// has run out, or a reduction that is cut short could blame a compiler for the mistake of the stage before.
+fn is_blamed_rightly(shown: &Shown, effort: &Effort) -> Result<bool> {
+    let effort = Effort { cancel: Cancel::default(), ..effort.clone() };
+    let seen = unless_stopped(Shown::observe(&shown.route, shown.program().clone(), &effort))?;
+    Ok(seen.is_some_and(|seen| seen.is_ok_and(|it| shown.failure.is_repeated_by(&it.failure))))
+}
+
 fn reduced<'a>(
     whole: Shown,
     suspect: Suspect,
@@ -123,10 +133,7 @@ fn reduced<'a>(
     let mut keeper = Keeper::new(start, effort, wait.allowance(), on_better);
     keeper.presumes_blame = blame::text_of(&whole).is_some() && wait == Wait::Nothing;
     let mut earlier = reduce(&mut keeper)?;
-    if std::mem::take(&mut keeper.presumes_blame)
-        && !keeper.is_spent()
-        && !keeper.fails_alike(keeper.best().program().clone())?
-    {
+    if std::mem::take(&mut keeper.presumes_blame) && !is_blamed_rightly(keeper.best(), effort)? {
         keeper.replace(whole.clone())?;
         earlier = reduce(&mut keeper)?;
     }
@@ -159,6 +166,10 @@ fn reduced<'a>(
     let mut dossier = Dossier::new(earlier, shown, suspect, true);
     (dossier.finding.reduced, dossier.finding.reduce_calls) = (is_finished, calls);
     dossier.finding.blame += detail.unwrap_or_default();
+    if is_finished && wait == Wait::Nothing {
+        let counting = respell::counting(&dossier.shown, &dossier.finding.shape, effort);
+        dossier.finding.counting = unless_stopped(counting)?.unwrap_or_default();
+    }
     match is_unsteady {
         true => dossier.note(Repeats { failed: 1, runs: 1 + REPEATS }),
         false => dossier.name(),
@@ -193,10 +204,13 @@ impl Dossier {
             self.name();
         }
         self.finding.witnesses =
-            unless_stopped(witnesses.ask(&self.shown, effort))?.unwrap_or_default();
+            unless_stopped(blame::front_ends(&self.shown, effort))?.unwrap_or_default();
         if blame::is_unsettled(&self.shown, &self.finding.witnesses) {
             self.finding.blame += ", or the stage before: no other front end settles it";
         }
+        self.finding
+            .witnesses
+            .extend(unless_stopped(witnesses.ask(&self.shown, effort))?.into_iter().flatten());
         if self.finding.reduced {
             self.glsl =
                 unless_stopped(blame::as_glsl(&self.shown, &self.earlier, effort))?.flatten();

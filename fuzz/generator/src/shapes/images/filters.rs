@@ -20,7 +20,7 @@ fn constants(g: &mut Gen<'_, '_>, lanes: impl IntoIterator<Item = u32>) -> Value
     let pool = &mut g.module.pool;
     let parts = Vec::from_iter(lanes.into_iter().map(|it| pool.scalar(Scalar::I32, it.into())));
     let ty = Type::vector(Scalar::I32, parts.len() as u8);
-    let constant = if let [only] = parts[..] { only } else { pool.composite(ty, parts.into()) };
+    let constant = if let [only] = parts[..] { only } else { pool.composite(ty, parts) };
     g.b().constant(constant)
 }
 
