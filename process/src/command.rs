@@ -119,11 +119,12 @@ impl Transcript {
         Ok(())
     }
 
-    /// The text, without the name of the scratch folder, which differs from run to run.
+    /// The text, without colours or the name of the scratch folder, which differs from run to run.
     fn into_text(mut self, scratch: &Scratch) -> String {
         if self.total > self.kept.len() as u64 {
             self.kept.splice(KEPT..KEPT, *b"\n[...]\n");
         }
-        String::from_utf8_lossy(&self.kept).replace(&format!("{}/", scratch.path().display()), "")
+        let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&self.kept)).to_string();
+        text.replace(&format!("{}/", scratch.path().display()), "")
     }
 }

@@ -25,6 +25,7 @@ fn ran(script: &str) -> Ran {
 fn status_and_both_streams_come_back() {
     let failed = ran("echo out; echo err >&2; exit 3");
     assert_eq!((failed.exit, failed.printed.as_str()), (Exit::Code(3), "out\nerr\n"));
+    assert_eq!(ran(r"printf '\033[1;31merror\033[0m:\tx\n'").printed, "error:\tx\n");
     let killed = ran("kill -SEGV $$").exit;
     assert_eq!(
         (killed, killed.to_string()),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use spirv::{Capability, Decoration, Op};
+use spirv::{Capability, Decoration, Op, StorageClass};
 use tempfile::TempDir;
 use warpcheck_generator::{Profile, entropy};
 use warpcheck_harness::campaign::{self, Settings};
@@ -168,6 +168,31 @@ fn a_bug_is_one_group_in_a_loop_s_own_test_and_behind_any_kind_of_pointer() {
         unrelated.shape = ["OpIAdd".to_owned()].into();
         assert!(!unrelated.same_cause(&other));
     }
+}
+
+#[test]
+fn a_bug_that_needs_no_op_does_not_swallow_the_others() {
+    // It loses all stores of a module with push constants.
+    let with = |swaps: &'static [(Op, Op)]| {
+        function(move |module| {
+            let is_push = |inst: &[u32]| {
+                inst[0] & 0xffff == Op::Variable as u32
+                    && inst[3] == StorageClass::PushConstant as u32
+            };
+            let loses = module.instructions().any(is_push);
+            let kept =
+                module.instructions().filter(|inst| !loses || inst[0] & 0xffff != Op::Store as u32);
+            Ok(planted::miscompile(
+                &Vec::from_iter(module.words()[..5].iter().chain(kept.flatten()).copied()),
+                swaps,
+            ))
+        })
+    };
+    let [alone, beside] = [&[][..], &SWAPS[5..6]].map(|swaps| {
+        let (summary, _folder) = fuzz(&with(swaps), 40, |settings| settings.invocations = Some(64));
+        summary.findings.iter().filter(|it| it.ops.is_empty()).map(|it| it.count).sum::<u64>()
+    });
+    assert!(alone > 0 && beside <= alone, "{alone}, {beside}");
 }
 
 #[test]

@@ -143,7 +143,14 @@ fn launch_value(g: &mut Gen<'_, '_>) -> Option<()> {
         0 => g.parameter(),
         1 if !g.plan.config.avoids("spec") => {
             let scalar = if g.dice.chance(30) { Scalar::Bool } else { g.int_scalar() };
-            g.spec_constant(scalar)
+            let spec = g.spec_constant(scalar);
+            // As `gl_WorkGroupSize` is made.
+            if scalar != Scalar::Bool && g.dice.chance(40) && !g.plan.config.avoids("vector") {
+                let parts = [spec, g.constant(g.ty(spec)), spec];
+                g.b().construct(Type::vector(scalar, 3), &parts)
+            } else {
+                spec
+            }
         }
         2 if !g.plan.config.avoids("len") => {
             let (src, _) = g.input_columns(crate::program::Domain::Word, 0);

@@ -178,7 +178,15 @@ impl Ledger {
     /// Puts a suspect whose triage is complete into its group, or starts one. It was `expected` to have a
     /// group if it was reduced only in case it hides another bug.
     pub fn file(&mut self, entry: &Entry, mut dossier: Dossier, expected: bool) -> Result<()> {
-        if let Some(group) = group_of(&dossier.finding, &self.state.summary.findings) {
+        let group = group_of(&dossier.finding, &self.state.summary.findings);
+        for (index, cause) in self.state.causes.iter_mut().enumerate() {
+            if Some(index) != group
+                && cause.concerns(&dossier.finding.target, &dossier.shown.failure)
+            {
+                cause.doubt();
+            }
+        }
+        if let Some(group) = group {
             self.state.causes[group].learn(&dossier.finding, expected);
             self.join(entry, group)?;
         } else {

@@ -99,6 +99,10 @@ impl Source {
             Some(None) => air::restrict(&mut config.avoid),
             None => {}
         }
+        // Text has one entry point, whoever writes it.
+        if target.stages.tools().any(|tool| tool.reads().iter().any(|it| it.language().is_some())) {
+            config.avoid.insert("dispatches".into());
+        }
         Self { target, config, passes, has_chosen_passes: false, write_only: true }
     }
 

@@ -25,7 +25,7 @@ pub(crate) struct Cause {
     signature: String,
     /// The ops of each reduced case that belongs to the group.
     triggers: BTreeSet<BTreeSet<String>>,
-    /// Reductions that ended at a trigger which was known already.
+    /// Reductions that ended at a trigger which was known already; if that has no ops, those in a row.
     relapses: u32,
     /// The faulty stage; unknown for a group that an earlier release made.
     #[serde(default)]
@@ -88,6 +88,18 @@ impl Cause {
         if !self.triggers.insert(finding.ops.clone()) && !expected {
             self.relapses = RELAPSES.min(self.relapses + 1);
         }
+    }
+
+    /// Notes that the reduction of a failure like its own ended in another group.
+    pub fn doubt(&mut self) {
+        if self.triggers.iter().any(BTreeSet::is_empty) {
+            self.relapses = 0;
+        }
+    }
+
+    /// Whether one pass is to blame, be it a tool's or our own.
+    fn is_pass(&self) -> bool {
+        self.ours || self.blame.starts_with("--")
     }
 
     /// Whether the failure that makes the group's count `count` is reduced all the same, in case it
@@ -197,7 +209,13 @@ fn rule_out(
         if is_strict && !shape::tells(op) {
             continue;
         }
-        let Some(op) = op else { return Ok(Some(*index)) };
+        let Some(op) = op else {
+            // With nothing to take away, only the blamed pass or a run of reductions speaks for this cause.
+            if causes[*index].is_pass() || causes[*index].relapses == RELAPSES {
+                return Ok(Some(*index));
+            }
+            continue;
+        };
         let (route, failure) = (keeper.best().route.clone(), keeper.best().failure.clone());
         match ir::without_op(keeper, op).map(|program| keeper.ask(&route, program)).transpose()? {
             Some(Err(Verdict::Agreed(_))) => return Ok(Some(*index)),

@@ -5,7 +5,7 @@ use warpcheck_ir::spirv::SpirvVersion;
 use warpcheck_ir::{Op, Scalar, Type, Value, Values};
 
 use super::Id;
-use super::body::{Code, Ids, Val};
+use super::body::{Code, Home, Ids, Val};
 
 /// Aggregates are taken apart up to this many components.
 const MAX_LEAVES: usize = 65_536;
@@ -50,7 +50,21 @@ impl Code<'_, '_> {
     }
 
     pub(super) fn construct(&mut self, mut parts: &[Value], ty: Type) -> Val {
-        if self.w.style.undef_inserts && !parts.is_empty() {
+        let is_special = |&part: &Value| matches!(self.homes[part], Home::Specialised(it) if it.signed == self.w.signed);
+        let is_known = |part: &Value| {
+            is_special(part) || self.func.const_bits(&self.w.module.pool, *part).is_some()
+        };
+        if self.w.style.spec_ops
+            && ty.basic().is_some()
+            && parts.iter().any(is_special)
+            && parts.iter().all(is_known)
+        {
+            let (operands, ty) = (self.get_all(parts), self.w.ty(ty));
+            return Val {
+                id: self.w.declare(Spv::SpecConstantComposite, ty, &operands),
+                signed: self.w.signed,
+            };
+        } else if self.w.style.undef_inserts && !parts.is_empty() {
             return self.assemble_by_inserts(parts, ty);
         }
         let mut operands = Values::new();

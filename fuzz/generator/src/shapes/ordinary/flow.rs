@@ -198,3 +198,32 @@ pub(super) fn reduction(g: &mut Gen<'_, '_>) -> Option<()> {
     let range = (term.low.min(term.low * terms), term.high.max(term.high * terms));
     finish(g, formula, Real { bulk: term.bulk * terms, ..Real::new(value, range) })
 }
+
+/// A formula on the sum over a subgroup or on another lane's value, beside the lane's own.
+pub(super) fn exchange(g: &mut Gen<'_, '_>) -> Option<()> {
+    let ty = scalar_type(g)
+        .filter(|_| g.plan.has(Theme::Subgroup))
+        .map(|ty| subgroups::usable(g, ty))?;
+    let (sums, size) = (g.dice.chance(40), g.plan.config.device.subgroup_size);
+    let op = if sums { Op::Group(Combine::FAdd, Scan::Reduce) } else { Op::Prim(Prim::ShuffleXor) };
+    subgroups::admit(g, op, !sums)?;
+    let mut formula = Formula::of_inputs(g, ty);
+    let own = formula.grow(g, 1);
+    let own = real::fit(g, own, TERM);
+    let (value, count) = match sums {
+        true => (g.b().group(Combine::FAdd, Scan::Reduce, own.value), f64::from(size)),
+        false => {
+            let mask = g.dice.within(1..=size - 1);
+            (g.b().shuffle_xor(own.value, mask), 1.0)
+        }
+    };
+    formula.known.push(Real {
+        value,
+        low: own.low * count,
+        high: own.high * count,
+        bulk: own.bulk * count,
+    });
+    let result = formula.variant(g, 2);
+    real::output(g, result);
+    Some(())
+}

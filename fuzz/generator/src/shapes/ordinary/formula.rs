@@ -118,6 +118,15 @@ impl Formula {
             there = Self { ty, known: vec![there] }.grow(g, steps);
         } else {
             (there.low, there.high) = (there.low.trunc(), there.high.trunc());
+            // None of these takes a number further from zero, or past it.
+            let (prim, bits) = match prims[0] {
+                Prim::FToU => g.dice.pick([(Prim::UMin, 7), (Prim::UDiv, 3), (Prim::And, 6)]),
+                _ => g.dice.pick([(Prim::SMin, 7), (Prim::SMax, 0), (Prim::SDiv, 3)]),
+            };
+            if g.dice.chance(50) && g.plan.allows(prim) {
+                let value = g.with_bits(prim, there.value, bits);
+                there = Real { value, low: there.low.min(0.0), high: there.high.max(0.0), ..there };
+            }
         }
         let there = if scalar.is_float() { real::fit(g, there, (-1000.0, 1000.0)) } else { there };
         Some(Real { value: g.b().convert(prims[1], there.value, self.ty), ..there })
@@ -182,7 +191,7 @@ impl Formula {
             ]),
             23 | 24 => Prim::Select,
             25 => g.dice.pick(ROUNDINGS),
-            26 => return self.conversion(g),
+            26 | 27 => return self.conversion(g),
             _ => return self.function(g),
         };
         self.apply(g, prim)

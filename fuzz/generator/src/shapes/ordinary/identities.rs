@@ -204,7 +204,19 @@ impl Trees {
             Term::Number(number) => real::number(g, self.ty, number).value,
             Term::Op(prim, _) => real::op(g, prim, &args),
             Term::Choice(test, _) => {
-                let condition = g.b().prim(test, &args[..2]);
+                let mut condition = g.b().prim(test, &args[..2]);
+                // A second test of one of its operands, as in the check of a range.
+                if let Some(other) = g.float_comparison_op().filter(|_| g.dice.chance(30)) {
+                    let mut operands =
+                        [args[g.dice.below(2) as usize], args[g.dice.pick([0, 1, 2, 3])]];
+                    if operands[0] == operands[1] {
+                        let number = real::some_number(g);
+                        operands[1] = real::number(g, self.ty, number).value;
+                    }
+                    let (second, join) =
+                        (g.b().prim(other, &operands), g.dice.pick([P::LAnd, P::LAnd, P::LOr]));
+                    condition = g.b().prim(join, &[condition, second]);
+                }
                 g.b().prim(P::Select, &[condition, args[2], args[3]])
             }
         };

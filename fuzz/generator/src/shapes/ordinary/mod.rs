@@ -18,7 +18,7 @@ use super::Shape;
 use crate::plan::Theme;
 
 pub(super) const SHAPES: &[Shape] = &[
-    Shape::new("float-formula", Theme::OrdinaryFloat, 6, formula::shape),
+    Shape::new("float-formula", Theme::OrdinaryFloat, 8, formula::shape),
     Shape::new("float-identity", Theme::OrdinaryFloat, 32, identities::shape),
     Shape::new("float-transform", Theme::Linear, 10, transforms::shape),
     Shape::new("float-geometry", Theme::Linear, 2, geometry::shape),
@@ -26,5 +26,6 @@ pub(super) const SHAPES: &[Shape] = &[
     Shape::new("float-branch", Theme::OrdinaryFloat, 3, flow::branch),
     Shape::new("float-lookup", Theme::OrdinaryFloat, 2, flow::lookup),
     Shape::new("float-call", Theme::OrdinaryFloat, 2, flow::call),
+    Shape::new("float-exchange", Theme::OrdinaryFloat, 16, flow::exchange),
     Shape::new("float-reduction", Theme::OrdinaryFloat, 2, flow::reduction),
 ];

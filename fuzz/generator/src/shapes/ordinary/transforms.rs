@@ -5,6 +5,7 @@
 
 use warpcheck_ir::{Flag, Matrix, Prim as P, Scalar, Type, Value};
 
+use super::identities;
 use super::real::{self, Real};
 use crate::program::{Domain, Gen, Grid, MAX_REPEATS};
 use crate::shapes::records::{bound_matrix, keep_matrix};
@@ -155,6 +156,7 @@ impl Linear {
                 let prim = g.dice.pick([P::FAdd, P::FSub, P::FSub, P::FMul]);
                 self.apply(g, prim, &[own, own], depth)
             }
+            24 if g.dice.chance(30) => self.apply(g, P::Fma, &[own; 3], depth.min(1)),
             24 => self.apply(g, P::FNeg, &[own], depth),
             25 | 26 if lanes == 3 => self.apply(g, P::Cross, &[own, own], depth),
             25 | 26 => self.apply(g, P::Reflect, &[own, own], depth.min(1)),
@@ -190,6 +192,9 @@ impl Linear {
 }
 
 fn output(g: &mut Gen<'_, '_>, value: Value) {
+    if g.ty(value).lanes() <= 2 && g.dice.chance(35) {
+        return identities::consume(g, value, (-40.0, 40.0));
+    }
     real::output(g, Real::new(value, real::ANY));
 }
 
