@@ -210,7 +210,7 @@ impl Finding {
     pub const MOST_CASES: usize = 1000;
 
     /// Its shape without the ops that only lead to memory or to an image, unless it has no others.
-    fn core(&self) -> impl Iterator<Item = &String> {
+    pub fn core(&self) -> impl Iterator<Item = &String> {
         const WAYS: [&str; 5] = [
             "OpImage",
             "OpSampledImage",

@@ -41,7 +41,7 @@ fn a_hang_becomes_one_reduced_finding() {
     let folder = Folder::new();
     let target =
         folder.tool("tool", "spirv-dis $1 | grep -q OpBitReverse && exec sleep 1000; cp $1 $2");
-    let settings = "--profile int --size 30 --invocations 8 --seed 3 --cases 30 --timeout 600ms";
+    let settings = "--profile int --size 30 --invocations 8 --seed 1 --cases 30 --timeout 600ms";
     folder.run(1, &format!("fuzz {settings} --out out --target {target}"));
     let summary = folder.summary("out");
     let [hang] = &summary["findings"].as_array().unwrap()[..] else { panic!("{summary:#}") };

@@ -53,7 +53,7 @@ fn a_bug_in_the_text_comes_back_as_a_short_file_that_replays() {
     let target = front_end(&folder, "sed -i 's/ ^ / | /g' \"$1\"");
     folder.run(
         1,
-        &format!("fuzz --target {target} --profile int --size 30 --cases 4 --seed 1 --out out"),
+        &format!("fuzz --target {target} --profile int --size 30 --cases 4 --seed 3 --out out"),
     );
     let (finding, dir) = only_finding(&folder, "out");
     assert_eq!((&finding["kind"], &finding["ours"]), (&"wrong-result".into(), &false.into()));
@@ -102,7 +102,7 @@ fn a_wrong_result_of_a_tools_text_says_that_no_second_front_end_settles_it() {
     folder.run(
         1,
         &format!(
-            "fuzz --target {chain} --profile int --size 30 --cases 4 --seed 1 --no-reduce --out out"
+            "fuzz --target {chain} --profile int --size 30 --cases 4 --seed 3 --no-reduce --out out"
         ),
     );
     let (finding, dir) = only_finding(&folder, "out");

@@ -65,7 +65,8 @@ fn a_file_of_the_user_under_the_name_of_a_report_stays() {
 #[test]
 fn runs_that_start_together_each_get_a_folder() {
     let folder = Folder::new();
-    let runs: Vec<_> = (0..8).map(|_| folder.start("fuzz --target oracle --cases 1")).collect();
+    let runs: Vec<_> =
+        (0..8).map(|_| folder.start("fuzz --target oracle --cases 1 --seed 1")).collect();
     runs.into_iter().for_each(|mut run| assert!(run.wait().unwrap().success()));
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 8);
 }

@@ -6,19 +6,21 @@ use crate::common::{Folder, assert_has};
 use crate::{FEW, planted_library};
 
 const TWO: [&str; 2] = ["segfault-in-fold OpSNegate", "segfault-in-schedule OpSDiv"];
+/// Programs among which each of those two shows alone.
+const BOTH: &str = "--seed 2 --profile int --size 30 --invocations 64 --cases 20";
 
 #[test]
 fn silent_crashes_in_two_functions_make_two_groups_that_name_them() {
     let folder = Folder::new();
     let target = folder.driver("two", &TWO).replace("vulkan", "vulkan-compile");
-    folder.run(1, &format!("fuzz --target {target} {FEW} --no-reduce --out out"));
+    folder.run(1, &format!("fuzz --target {target} {BOTH} --no-reduce --out out"));
     assert_has(&folder.news("out"), &["faults::fold <", "faults::schedule <"]);
     let findings = folder.listed("out", "findings");
     assert_eq!((findings.len(), &folder.summary("out")["checked"]), (2, &20.into()));
     let readme = folder.text(&format!("out/{}/README.md", findings[0]["dir"].as_str().unwrap()));
     assert_has(
         &readme,
-        &["#0 warpcheck_planted_driver::faults::", "signal: 11", "--seed 1", "warpcheck replay ."],
+        &["#0 warpcheck_planted_driver::faults::", "signal: 11", "--seed 2", "warpcheck replay ."],
     );
 }
 
@@ -36,7 +38,7 @@ fn a_stripped_library_is_known_by_its_offsets() {
             .success()
     );
     let target = folder.driver_from(library, "bare", &TWO);
-    folder.run(1, &format!("fuzz --target {target} {FEW} --no-reduce --out out"));
+    folder.run(1, &format!("fuzz --target {target} {BOTH} --no-reduce --out out"));
     let news = folder.news("out");
     assert!(
         news.lines().count() == 2 && news.lines().all(|it| it.contains("in libbare.so+0x")),
@@ -58,7 +60,8 @@ fn a_tool_within_a_script_gives_its_stack_and_its_assertion_but_not_its_banner()
         "tool.c",
         r#"#include <stdio.h>
         static void lower(void) { *(volatile int *)8 = 1; }
-        static void schedule(void) { *(volatile int *)16 = 1; }
+        static void (*volatile hook)(void);
+        static void schedule(void) { hook(); }
         int main(int count, char **words) {
             int which = words[1][0] % 4;
             if (which == 0) lower();

@@ -40,7 +40,7 @@ fn ops(generated: &Generated) -> impl Iterator<Item = Op> {
 fn every_op_and_shape_is_generated() {
     let mut config = quick(DeviceProfile::full());
     let (mut seen, mut shapes) = (BTreeSet::new(), BTreeSet::new());
-    for (index, profile) in (0..2400).zip(Profile::iter().cycle()) {
+    for (index, profile) in (0..3300).zip(Profile::iter().cycle()) {
         config.profile = Some(profile);
         let generated = checked(&entropy(1, index), &config);
         seen.extend(ops(&generated).flat_map(|op| match op {

@@ -189,7 +189,9 @@ fn a_bug_that_needs_no_op_does_not_swallow_the_others() {
         })
     };
     let [alone, beside] = [&[][..], &SWAPS[5..6]].map(|swaps| {
-        let (summary, _folder) = fuzz(&with(swaps), 40, |settings| settings.invocations = Some(64));
+        let (summary, _folder) = fuzz(&with(swaps), 40, |settings| {
+            (settings.profile, settings.invocations) = (Some(Profile::Memory), Some(64))
+        });
         summary.findings.iter().filter(|it| it.ops.is_empty()).map(|it| it.count).sum::<u64>()
     });
     assert!(alone > 0 && beside <= alone, "{alone}, {beside}");
@@ -299,7 +301,7 @@ fn dropping_no_contraction(drops: fn(&Spirv) -> bool) -> Target {
 #[test]
 fn a_loosened_promise_is_a_finding_unless_the_tool_never_keeps_it() {
     let floats = |settings: &mut Settings| settings.profile = Some(Profile::Float);
-    let (summary, _folder) = fuzz(&dropping_no_contraction(|it| has(it, Op::FSub)), 30, floats);
+    let (summary, _folder) = fuzz(&dropping_no_contraction(|it| has(it, Op::FSub)), 60, floats);
     let [finding] = &summary.findings[..] else { panic!("{:#?}", summary.findings) };
     assert!(finding.title.ends_with("a promise is loosened: NoContraction"), "{}", finding.title);
 

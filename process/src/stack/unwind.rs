@@ -35,6 +35,22 @@ fn registers(thread: Pid) -> Option<(u64, UnwindRegsNative)> {
     ptrace::getregs(thread).ok().map(|it| (it.rip, UnwindRegsNative::new(it.rip, it.rsp, it.rbp)))
 }
 
+/// Undoes a call that has only just been made, and gives the address after it.
+#[cfg(target_arch = "x86_64")]
+fn uncall(
+    registers: &mut UnwindRegsNative,
+    mut read: impl FnMut(u64) -> Result<u64, ()>,
+) -> Option<u64> {
+    let caller = read(registers.sp()).ok()?;
+    *registers = UnwindRegsNative::new(caller, registers.sp().wrapping_add(8), registers.bp());
+    Some(caller)
+}
+
+#[cfg(target_arch = "aarch64")]
+fn uncall(registers: &mut UnwindRegsNative, _: impl FnMut(u64) -> Result<u64, ()>) -> Option<u64> {
+    Some(registers.lr())
+}
+
 #[cfg(target_arch = "aarch64")]
 fn registers(thread: Pid) -> Option<(u64, UnwindRegsNative)> {
     let it = ptrace::getregs(thread).ok()?;
@@ -84,7 +100,11 @@ pub(super) fn stack(thread: Pid) -> Option<Stack> {
     };
     let mut unwinder = UnwinderNative::<Vec<u8>, MayAllocateDuringUnwind>::new();
     let (mut cache, mut bases, mut places) = (CacheNative::new(), BTreeMap::new(), Vec::new());
-    let mut next = Some(FrameAddress::from_instruction_pointer(pc));
+    // A call through a bad pointer stops before any code has run.
+    let mut next = match map_of(pc).is_some_and(|map| map.perms.contains(MMPermissions::EXECUTE)) {
+        true => Some(FrameAddress::from_instruction_pointer(pc)),
+        false => uncall(&mut registers, &mut read).and_then(FrameAddress::from_return_address),
+    };
     for _ in 0..DEPTH {
         let Some(frame) = next else { break };
         let address = frame.address_for_lookup();
@@ -98,7 +118,7 @@ pub(super) fn stack(thread: Pid) -> Option<Stack> {
             }
             Some((path.clone(), address.wrapping_sub(bases[&map.address])))
         });
-        // A call through a bad pointer leads to no code, and so may a guess where there are no tables.
+        // Where there are no tables, a guess may lead to no code.
         places.extend(map.map(|_| place));
         let caller = unwinder.unwind_frame(frame, &mut registers, &mut cache, &mut read);
         next = caller.ok().flatten().and_then(FrameAddress::from_return_address);

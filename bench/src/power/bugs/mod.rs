@@ -8,6 +8,7 @@ mod floats;
 mod images;
 pub mod integers;
 mod matrices;
+mod unseen;
 
 use rspirv::dr::Instruction;
 use rspirv::spirv::Op;
@@ -18,7 +19,7 @@ use super::view::Node;
 pub type Bug = (&'static str, fn(Node<'_>) -> Option<Instruction>);
 
 /// The bugs of each area.
-pub const AREAS: [(&str, &[Bug]); 7] = [
+pub const AREAS: [(&str, &[Bug]); 8] = [
     ("Integers and control flow", integers::BUGS),
     ("Ordinary floats", floats::BUGS),
     ("Images", images::BUGS),
@@ -26,6 +27,7 @@ pub const AREAS: [(&str, &[Bug]); 7] = [
     ("Matrices", matrices::BUGS),
     ("Addresses", addresses::BUGS),
     ("Float atomics", atomics::BUGS),
+    ("Those six areas, written after the generator", unseen::BUGS),
 ];
 
 const CHAINS: &[Op] = &[Op::AccessChain, Op::InBoundsAccessChain];

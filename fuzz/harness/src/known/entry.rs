@@ -139,7 +139,7 @@ impl Bug {
         }
         let has_shape = self.shape.is_subset(&finding.shape)
             && self.ops.is_subset(&finding.ops)
-            && (!self.only || finding.shape == self.shape)
+            && (!self.only || finding.shape == self.shape || finding.core().eq(&self.shape))
             && (!self.bare || finding.shape.is_empty());
         // A case that is fully reduced passes without any one of its ops, and without the blamed pass.
         let needs_pass = self.blame.as_ref().is_some_and(|it| it.starts_with("--"));
