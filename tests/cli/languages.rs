@@ -112,6 +112,7 @@ fn a_wrong_result_of_a_tools_text_says_that_no_second_front_end_settles_it() {
         blame.contains("no other front end settles it") || blame.contains("stage 1"),
         "{blame}"
     );
+    assert!(finding["title"].as_str().unwrap().starts_with("spoil"), "{finding:#}");
     assert!(folder.text(&format!("{dir}/stage0.glsl")).contains(" ^ "));
     assert!(!folder.text(&format!("{dir}/stage1.glsl")).contains(" ^ "));
 }

@@ -172,14 +172,13 @@ fn a_bug_is_one_group_in_a_loop_s_own_test_and_behind_any_kind_of_pointer() {
 
 #[test]
 fn a_bug_that_needs_no_op_does_not_swallow_the_others() {
-    // It loses all stores of a module with push constants.
+    // It loses all stores of a module with a variable of the class `Uniform`.
     let with = |swaps: &'static [(Op, Op)]| {
         function(move |module| {
-            let is_push = |inst: &[u32]| {
-                inst[0] & 0xffff == Op::Variable as u32
-                    && inst[3] == StorageClass::PushConstant as u32
+            let is_uniform = |inst: &[u32]| {
+                inst[0] & 0xffff == Op::Variable as u32 && inst[3] == StorageClass::Uniform as u32
             };
-            let loses = module.instructions().any(is_push);
+            let loses = module.instructions().any(is_uniform);
             let kept =
                 module.instructions().filter(|inst| !loses || inst[0] & 0xffff != Op::Store as u32);
             Ok(planted::miscompile(
@@ -188,13 +187,21 @@ fn a_bug_that_needs_no_op_does_not_swallow_the_others() {
             ))
         })
     };
-    let [alone, beside] = [&[][..], &SWAPS[5..6]].map(|swaps| {
-        let (summary, _folder) = fuzz(&with(swaps), 40, |settings| {
-            (settings.profile, settings.invocations) = (Some(Profile::Memory), Some(64))
-        });
-        summary.findings.iter().filter(|it| it.ops.is_empty()).map(|it| it.count).sum::<u64>()
+    let run = |swaps, first| {
+        fuzz(&with(swaps), 60, |settings| {
+            (settings.profile, settings.invocations, settings.first) =
+                (Some(Profile::Memory), Some(64), first)
+        })
+        .0
+    };
+    // The campaign starts at a case of that bug, so that it has the first group.
+    let first = run(&[], 0).findings[0].first_case.unwrap();
+    let [alone, beside] = [&[][..], &SWAPS[..10]].map(|swaps| {
+        let findings = run(swaps, first).findings;
+        findings.iter().filter(|it| it.ops.is_empty()).map(|it| it.count).sum::<u64>()
     });
-    assert!(alone > 0 && beside <= alone, "{alone}, {beside}");
+    // After three reductions in a row that end in it, it may take a case unseen.
+    assert!(alone > 0 && beside <= alone + alone / 8, "{alone}, {beside}");
 }
 
 #[test]

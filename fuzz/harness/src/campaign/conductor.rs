@@ -143,7 +143,12 @@ impl<'a> Conductor<'a> {
             self.share.update(is_searching && !is_held, self.tasks.len());
             let is_late = |call: Instant| call < Instant::now() + LAST_STRETCH;
             let is_rushing = end.is_some() && last_call.is_some_and(|call| !is_late(call));
-            let abreast = if is_rushing { (settings.jobs / 2).saturating_sub(1) } else { 0 };
+            let abreast = match last_call {
+                _ if is_rushing => (settings.jobs / 2).saturating_sub(1),
+                // One reduction mostly waits for the target, and leaves triage's share of many cores unused.
+                None if end.is_some() => settings.jobs / 8,
+                _ => 0,
+            };
             let leave =
                 Leave { tasks: room, may_audit, may_stall: self.share.affords_stalls(), abreast };
             for (entry, task) in self.lanes.advance(&mut self.ledger, leave)? {

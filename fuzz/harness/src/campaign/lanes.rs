@@ -2,8 +2,8 @@
 //!
 //! Lanes go on side by side, those without a group first. Within a lane, suspects are filed in order of
 //! case, so that groups do not depend on timing; later ones are screened ahead on spare threads. A run
-//! that the clock ends cannot be repeated anyway. There a duplicate need not wait for its turn, and once the
-//! search is over, several suspects of a lane are reduced at once.
+//! that the clock ends cannot be repeated anyway. There a duplicate need not wait for its turn, and
+//! several suspects of a lane are reduced at once.
 
 use std::collections::BTreeMap;
 

@@ -33,7 +33,7 @@ use self::state::State;
 use crate::case::{Library, Source, probe};
 use crate::error::Result;
 use crate::folder::{Existing, OutDir};
-use crate::judge::{Context, Deadline};
+use crate::judge::Deadline;
 use crate::known::KnownBugs;
 use crate::reduce::Share;
 use crate::route::Target;
@@ -94,13 +94,12 @@ pub fn run(settings: &Settings, tell: &mut dyn FnMut(Event<'_>)) -> Result<Summa
             .iter()
             .for_each(|it| tell(Event::Found(it)));
     }
-    let (summary, mut known, mut cx) =
-        (&mut state.summary, settings.known.clone(), Context::default());
+    let (summary, mut known) = (&mut state.summary, settings.known.clone());
     let spent =
         Duration::try_from_secs_f64(summary.search_seconds.unwrap_or_default()).unwrap_or_default();
     let left = settings.time.map(|time| time.saturating_sub(spent));
-    summary.known = known.drop_stale(&settings.targets, &mut cx)?;
-    summary.cpu_seconds += cx.cpu;
+    summary.known =
+        share.pool.install(|| known.drop_stale(&settings.targets, &mut summary.cpu_seconds))?;
     let subjects = subjects(settings, &known, &share, left, summary, tell)?;
     tell(Event::Started(summary));
 

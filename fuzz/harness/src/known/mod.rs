@@ -5,8 +5,9 @@ mod exhibit;
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::{IntoParallelRefMutIterator, ParallelIterator};
 use serde::{Deserialize, Serialize};
-use warpcheck_reports::{FileError, Finding, KnownStatus, Summary, read_text};
+use warpcheck_reports::{CpuSeconds, FileError, Finding, Kind, KnownStatus, Summary, read_text};
 
 use self::entry::Bug;
 use self::exhibit::Exhibit;
@@ -134,41 +135,43 @@ impl KnownBugs {
             .flat_map(|bug| bug.avoid.clone())
     }
 
-    /// Replays each entry on the targets that it concerns, and drops those that pass on all of them.
+    /// Replays each entry on the targets that it concerns, on the threads of the current pool, and drops those that
+    /// pass on all of them.
     pub(crate) fn drop_stale(
         &mut self,
         targets: &[Target],
-        cx: &mut Context,
+        cpu: &mut CpuSeconds,
     ) -> Result<Vec<KnownStatus>> {
-        let mut statuses = Vec::new();
-        for mut bug in std::mem::take(&mut self.bugs) {
-            let concerned: Vec<&Target> =
-                targets.iter().filter(|target| bug.concerns(&target.stages)).collect();
-            let repro = bug.repro.as_ref().filter(|dir| dir.exists());
-            let mut stale = repro.is_some();
-            if let Some(dir) = repro {
-                let record = Record::read(dir)?;
-                for target in &concerned {
-                    // One pass of an intermittent bug says little, and an unusable record nothing.
-                    let verdict = match (!record.finding.intermittent)
-                        .then(|| replay_on(&record, dir, target, cx))
-                    {
-                        None | Some(Err(Error::Invalid(_))) => None,
-                        verdict => verdict.transpose()?,
-                    };
-                    stale &= matches!(verdict, Some(Verdict::Agreed(_)));
-                    if let (Some(Verdict::Failed(failure)), Some(exhibit)) =
-                        (verdict, &mut bug.exhibit)
-                    {
-                        exhibit.replayed(&failure);
-                    }
-                }
-            }
-            if !concerned.is_empty() {
-                statuses.push(KnownStatus { name: bug.name.clone(), stale });
-                self.bugs.extend((!stale).then_some(bug));
-            }
-        }
-        Ok(statuses)
+        self.bugs.retain(|bug| targets.iter().any(|target| bug.concerns(&target.stages)));
+        let replay = |bug: &mut Bug| {
+            let mut cx = Context::default();
+            let stale = is_stale(bug, targets, &mut cx)?;
+            Ok((KnownStatus { name: bug.name.clone(), stale }, cx.cpu))
+        };
+        let replayed = self.bugs.par_iter_mut().map(replay).collect::<Result<Vec<_>>>()?;
+        let mut stale = replayed.iter().map(|it| it.0.stale);
+        self.bugs.retain(|_| stale.next() == Some(false));
+        replayed.iter().for_each(|it| *cpu += it.1);
+        Ok(replayed.into_iter().map(|it| it.0).collect())
     }
+}
+
+/// Whether the reproducer of `bug` passes on all of the `targets` that it concerns.
+fn is_stale(bug: &mut Bug, targets: &[Target], cx: &mut Context) -> Result<bool> {
+    let Some(dir) = bug.repro.clone().filter(|dir| dir.exists()) else { return Ok(false) };
+    let (record, mut stale) = (Record::read(&dir)?, true);
+    for target in Vec::from_iter(targets.iter().filter(|target| bug.concerns(&target.stages))) {
+        // One pass of an intermittent bug says little, and an unusable record nothing. A hang would stop a GPU.
+        let is_tried =
+            !(record.finding.intermittent || record.finding.kind == Kind::Hang && target.is_gpu());
+        let verdict = match is_tried.then(|| replay_on(&record, &dir, target, cx)) {
+            None | Some(Err(Error::Invalid(_))) => None,
+            verdict => verdict.transpose()?,
+        };
+        stale &= matches!(verdict, Some(Verdict::Agreed(_)));
+        if let (Some(Verdict::Failed(failure)), Some(exhibit)) = (verdict, &mut bug.exhibit) {
+            exhibit.replayed(&failure);
+        }
+    }
+    Ok(stale)
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use warpcheck_gpu_runner::environment::{self, Variables};
 use warpcheck_gpu_runner::{
-    DeviceInfo, DeviceKind, Outcome, Phase, Reach, Run, Selector, Times, Worker, WorkerConfig,
+    DeviceInfo, DeviceKind, Outcome, Phase, Reach, Run, Selector, StartError, Times, Worker,
+    WorkerConfig,
 };
 use warpcheck_ir::launch::Contents;
 use warpcheck_ir::spirv::SpirvCase;
@@ -20,6 +21,9 @@ use crate::meter::{lock, timed};
 
 /// How often a thread that waits for a turn looks whether it should stop.
 const TICK: Duration = Duration::from_millis(100);
+/// How often a worker is started before the driver counts as broken, and how long is waited between.
+const STARTS: u32 = 8;
+const PAUSE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Driver {
     config: WorkerConfig,
@@ -54,6 +58,18 @@ impl Drop for Turn<'_> {
             false => self.driver.returned.notify_one(),
         }
     }
+}
+
+/// Does `start`, and again for a while if it fails. A device that has opened before cannot be opened while a GPU
+/// gives up another worker's shader.
+fn patiently<T>(pause: Duration, mut start: impl FnMut() -> Result<T, StartError>) -> Result<T> {
+    for _ in 1..STARTS {
+        match start() {
+            Err(StartError::Failed(_)) if !interrupt::requested() => std::thread::sleep(pause),
+            other => return other.map_err(unusable),
+        }
+    }
+    start().map_err(unusable)
 }
 
 fn unusable(error: impl ToString) -> Error {
@@ -122,13 +138,17 @@ impl Driver {
         Ok(turn)
     }
 
+    fn new_worker(&self) -> Result<Worker> {
+        patiently(PAUSE, || Worker::start(&self.config))
+    }
+
     /// An idle one that is running, if there is any.
     fn take_worker(&self) -> Result<Worker> {
         let mut pool = lock(&self.pool);
         let warm = pool.idle.iter().rposition(|worker| worker.process_id().is_some());
         let idle = warm.map(|index| pool.idle.remove(index)).or_else(|| pool.idle.pop());
         drop(pool);
-        idle.map_or_else(|| Worker::start(&self.config), Ok).map_err(unusable)
+        idle.map_or_else(|| self.new_worker(), Ok)
     }
 
     /// It takes no turn, and what comes of it is of no interest.
@@ -144,15 +164,18 @@ impl Driver {
     fn attempt(self: &Arc<Self>, case: &SpirvCase, route: &Route, cx: &mut Context) -> Result<Run> {
         let _turn = self.take_turn(route.is_alone && self.is_gpu(), &cx.cancel)?;
         let mut worker = match route.is_fresh {
-            true => Worker::start(&self.config).map_err(unusable)?,
+            true => self.new_worker()?,
             false => self.take_worker()?,
         };
         // Killing a worker frees a GPU no sooner than the GPU's own watchdog does, and its neighbours
         // wait as long. So a GPU is never given less than the whole limit.
         let least = if self.is_gpu() { route.limits.time } else { Duration::ZERO };
         let allowed = Times { running: route.times.running.max(least), ..route.times };
-        let mut work =
-            || timed(&mut cx.cpu.target, || worker.run_within(case, allowed, &cx.cancel));
+        let mut work = || {
+            timed(&mut cx.cpu.target, || {
+                patiently(PAUSE, || worker.run_within(case, allowed, &cx.cancel))
+            })
+        };
         let (driver, cancel) = (self.clone(), cx.cancel.clone());
         let run = match cx.may_stall && self.is_gpu() {
             true => nudge::during(move || driver.nudge(&cancel), work),
@@ -161,7 +184,7 @@ impl Driver {
         if !route.is_fresh {
             lock(&self.pool).idle.push(worker);
         }
-        let run = run.map_err(unusable)?;
+        let run = run?;
         cx.cpu.target += run.cpu.as_secs_f64();
         Ok(run)
     }
@@ -253,5 +276,18 @@ mod tests {
             (0..12).for_each(|index| drop(scope.spawn(move || turn(index % 4 == 3))));
         });
         assert_eq!(lock(&driver.pool).running, 0);
+    }
+
+    #[test]
+    fn a_device_that_does_not_open_for_a_while_does_not_end_the_run() {
+        let after = |failures: u32| {
+            let mut tries = 0..;
+            let start = || match tries.next() < Some(failures) {
+                true => Err(StartError::Failed("the device did not open".into())),
+                false => Ok(()),
+            };
+            patiently(Duration::ZERO, start).is_ok()
+        };
+        assert_eq!([after(STARTS - 1), after(STARTS)], [true, false]);
     }
 }

@@ -231,6 +231,11 @@ impl Target {
         self.stages.compilers.first()?.reads().into_iter().find_map(Form::language)
     }
 
+    /// Whether it runs cases on a GPU.
+    pub(crate) fn is_gpu(&self) -> bool {
+        matches!(&self.stages.executor, Executor::Driver(driver) if driver.is_gpu())
+    }
+
     /// If it runs cases on a GPU, keeps that to so many `workers`, and says so.
     pub(crate) fn limit_gpu_workers(&self, workers: usize) -> bool {
         let Executor::Driver(driver) = &self.stages.executor else { return false };

@@ -207,6 +207,8 @@ impl Dossier {
             unless_stopped(blame::front_ends(&self.shown, effort))?.unwrap_or_default();
         if blame::is_unsettled(&self.shown, &self.finding.witnesses) {
             self.finding.blame += ", or the stage before: no other front end settles it";
+            let writer = self.shown.route.identity(self.shown.failure.index.saturating_sub(1)).0;
+            self.finding.title = format!("{writer} or {}", self.finding.title);
         }
         self.finding
             .witnesses

@@ -1,0 +1,9 @@
+#version 450
+#extension GL_KHR_shader_subgroup_arithmetic : require
+layout(local_size_x = 1, local_size_y = 1, local_size_z = 1) in;
+layout(set = 0, binding = 0, std430) buffer B2 { uint m0; } data_1;
+
+void main() {
+  uint v3 = subgroupExclusiveXor(true) ? 1u : 0u;
+  data_1.m0 = v3;
+}
