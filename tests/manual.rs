@@ -118,3 +118,17 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
 }
+
+#[test]
+fn the_readme_counts_the_causes_that_the_findings_list() {
+    let [readme, findings] =
+        ["README.md", "docs/findings.md"].map(|it| fs::read_to_string(root().join(it)).unwrap());
+    let counted = findings.split("## Not counted").next().unwrap();
+    let rows = Vec::from_iter(counted.lines().filter(|line| line.starts_with("| `")));
+    let wrong = rows.iter().filter(|row| row.contains("| Wrong result |")).count();
+    let claim = format!(
+        "[{} distinct bugs](docs/findings.md) in current releases, {wrong} of them",
+        rows.len()
+    );
+    assert!(readme.contains(&claim), "{claim}");
+}

@@ -6,7 +6,7 @@ use warpcheck_compiler::source::{Dialect, Syntax};
 use warpcheck_reports::{self as reports, Change, Kind, Witness};
 
 use crate::error::Result;
-use crate::judge::{Stage, Verdict};
+use crate::judge::{Stage, Symptom, Verdict};
 use crate::reduce::{Effort, Milestones, Seen, Shown};
 use crate::route::front_ends::installed;
 use crate::route::{
@@ -44,14 +44,13 @@ pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
     })
 }
 
-/// Whether a tool is blamed for the wrong result of another's text, and none of the other `front_ends` gets that text
+/// Whether a tool is blamed for a wrong or invalid result of another's text, and none of the other `front_ends` gets that text
 /// right.
 pub(super) fn is_unsettled(shown: &Shown, front_ends: &[Witness]) -> bool {
     text_of(shown).is_some()
-        && matches!(
-            (shown.failure.stage, shown.failure.kind()),
-            (Stage::Tool(1..), Kind::WrongResult)
-        )
+        && matches!(shown.failure.stage, Stage::Tool(1..))
+        && (shown.failure.kind() == Kind::WrongResult
+            || matches!(shown.failure.symptom, Symptom::Invalid(_)))
         && front_ends.iter().all(|it| it.verdict != reports::Verdict::Agrees)
 }
 
