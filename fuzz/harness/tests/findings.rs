@@ -109,6 +109,18 @@ fn a_planted_bug_reduces_to_its_op_from_either_form() {
 }
 
 #[test]
+fn a_script_from_glslang_loses_its_variables() {
+    let target = function(|module| {
+        let swaps = if has(module, Op::LoopMerge) { &[(Op::IMul, Op::IAdd)][..] } else { &[] };
+        Ok(planted::miscompile(module.words(), swaps))
+    });
+    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../bench/kernels/lcg.amber");
+    let (finding, _folder) =
+        reduce(on(&target, warpcheck_script::read(&path).unwrap().case.into()), 1);
+    assert!(finding.reduced && !finding.program.contains("_ptr_Function"), "{}", finding.program);
+}
+
+#[test]
 fn graph_bodies_reduce_to_the_same_result_on_any_number_of_jobs() {
     let target = planted::target(&[(Op::BitwiseXor, Op::BitwiseOr)]);
     let [program, _] = failing(&target, Profile::Graph);

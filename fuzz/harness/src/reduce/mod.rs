@@ -22,6 +22,9 @@ pub(crate) use self::spirv::workgroup_size;
 use crate::error::Result;
 use crate::route::{Form, Lowering};
 
+/// A script with no more instructions than this stays as its compiler wrote it.
+const SMALL: u64 = 40;
+
 /// Earlier states of a reduction, which its result has shrunk past.
 #[derive(Clone)]
 pub(crate) struct Milestones {
@@ -67,6 +70,18 @@ pub(crate) fn reduce(keeper: &mut Keeper<'_>) -> Result<Milestones> {
         && settings::skip_to(keeper, ours.end)?
     {
         spirv::reduce(keeper)?;
+    }
+    // A front end keeps every value in a variable, which no edit of the SPIR-V gets rid of.
+    let written = keeper.best().clone();
+    if milestones.in_ir.is_none()
+        && written.instructions() > SMALL
+        && settings::lift_to_values(keeper)?
+    {
+        let lifted = reduce(keeper)?;
+        if keeper.best().instructions() < written.instructions() {
+            return Ok(lifted);
+        }
+        keeper.replace(written)?;
     }
     milestones.whole = keeper.best().clone();
     if keeper.best().failure.index > 0 && settings::skip_ahead(keeper, Form::Spirv)? {

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use warpcheck_compiler::passes::Pipeline;
+
 use super::Keeper;
 use crate::error::Result;
+use crate::meter::caught;
 use crate::route::Form;
 
 /// Takes ever simpler settings for the compilers at these `indices`, and says whether any changed.
@@ -47,6 +50,26 @@ pub(super) fn lift(keeper: &mut Keeper<'_>) -> Result<()> {
         keeper.adopt_on(route, case.into())?;
     }
     Ok(())
+}
+
+/// Goes on with a script in our IR, with its calls inlined and its variables as values, if it fails in that form too.
+pub(super) fn lift_to_values(keeper: &mut Keeper<'_>) -> Result<bool> {
+    let mut route = keeper.best().route.clone();
+    let case = keeper.best().program().as_spirv().filter(|_| route.first_of_target() == 0);
+    let Some((case, lowering)) = case.and_then(|case| crate::route::import_one(case).ok()) else {
+        return Ok(false);
+    };
+    route.compilers.splice(..0, lowering.steps());
+    for passes in ["inline,split,promote,dead-code", "split,promote,dead-code", "dead-code"] {
+        let mut case = case.clone();
+        let is_made = passes
+            .parse()
+            .is_ok_and(|it: Pipeline| caught(|| it.run(&mut case.module).is_ok()) == Ok(true));
+        if is_made && keeper.adopt_on(route.clone(), case.into())? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Goes on from the artifact at `index`. Says whether that is now the case.
