@@ -157,19 +157,21 @@ impl Clocks {
                 *shared = (0..batch.chunks * CHUNK).map(own).collect();
             }
         }
+        if self.is_split {
+            return *lanes;
+        }
         let mut whole = Mask::empty(batch.chunks);
         for (slot, group) in batch.workgroups.iter().enumerate() {
-            if self.is_split {
-                break;
-            } else if lanes.all_in(group) {
+            if lanes.all_in(group) {
                 whole.insert(slot);
             } else if lanes.any_in(group) {
                 self.is_split = true;
                 spread(&mut self.lanes, batch);
                 spread(&mut self.acquired, batch);
+                return *lanes;
             }
         }
-        if self.is_split { *lanes } else { whole }
+        whole
     }
 
     /// Whether a barrier has published to its workgroup what `who` did at `time`.

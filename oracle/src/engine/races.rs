@@ -226,13 +226,12 @@ impl Machine<'_> {
             && !self.shadow.may_alias
             && self.copies.is_idle();
         let mut rest = targets;
-        while let Some(&(lane, at)) = rest.first() {
-            let done =
-                if is_plain { self.touch_ordered(&mut planes, rest, (&event, stamp)) } else { 0 };
-            rest = &rest[done.max(1)..];
-            if done > 0 {
+        while let Some((&(lane, at), later)) = rest.split_first() {
+            if is_plain && let done @ 1.. = self.touch_ordered(&mut planes, rest, (&event, stamp)) {
+                rest = &rest[done..];
                 continue;
             }
+            rest = later;
             let (spot, who) = (Spot { backing, at, size }, self.batch.who(lane));
             self.require_no_copy_at(lane, spot, touch.writes())?;
             // The granules of one scalar mostly have one history.
@@ -261,7 +260,13 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// How far an `earlier` access is from being ordered before `event`, as [`Self::hardest`] counts it; `None` if
+    /// How hard it is to order the accesses of two invocations: 1 in a subgroup, 2 in a workgroup, and else 3.
+    #[inline(always)]
+    fn apart(&self, a: Who, b: Who) -> u8 {
+        if a.group() == b.group() { 2 - u8::from(self.batch.same_subgroup(a, b)) } else { 3 }
+    }
+
+    /// 0 if an `earlier` access is ordered before `event`, and else how far [`apart`](Self::apart) they are; `None` if
     /// that takes a closer look.
     #[inline(always)]
     fn distance(
@@ -276,30 +281,28 @@ impl Machine<'_> {
         if key == answers.ordered || earlier == 0 || Who(earlier as u32) == who {
             return Some(0);
         } else if key == answers.unordered {
-            return Some(2 - u8::from(self.batch.same_subgroup(Who(earlier as u32), who)));
+            return Some(self.apart(Who(earlier as u32), who));
         }
-        self.first_distance(earlier, event, who, answers)
+        self.first_distance((earlier, key), event, who, answers)
     }
 
     #[inline(never)]
     fn first_distance(
         &self,
-        earlier: Stamp,
+        (earlier, key): (Stamp, u64),
         event: &Event,
         who: Who,
         answers: &mut Answers,
     ) -> Option<u8> {
         let (earlier_event, other) = self.shadow.unpack(earlier);
         if other.group() != who.group() {
-            return Some(3);
-        }
-        let key = (earlier ^ u64::from(who.0)) / MAX_LANES as u64;
-        if self.barrier_orders_all(earlier_event, event, who)? {
+            return Some(self.apart(other, who));
+        } else if self.barrier_orders_all(earlier_event, event, who)? {
             answers.ordered = key;
             return Some(0);
         }
         answers.unordered = key;
-        Some(2 - u8::from(self.batch.same_subgroup(other, who)))
+        Some(self.apart(other, who))
     }
 
     /// Records plain accesses of one granule each by one workgroup, for as long as its barriers explain all
@@ -377,9 +380,13 @@ impl Machine<'_> {
     fn hardest(&self, pair: [Stamp; 2], event: &Event, who: Who) -> Stamp {
         let distance = |stamp: Stamp| match Who(stamp as u32) {
             other if stamp == 0 || other == who => 0,
-            other if other.group() != who.group() => 3,
-            _ if self.barrier_orders(self.shadow.unpack(stamp), event, who) => 0,
-            other => 2 - u8::from(self.batch.same_subgroup(other, who)),
+            other
+                if other.group() == who.group()
+                    && self.barrier_orders(self.shadow.unpack(stamp), event, who) =>
+            {
+                0
+            }
+            other => self.apart(other, who),
         };
         match (distance(pair[0]), distance(pair[1])) {
             (0, 0) => 0,

@@ -88,7 +88,11 @@ impl Evaluator<'_> {
         args: &[Datum; 4],
         written: Num,
     ) -> Datum {
+        // A negation moves into the op before it, which then has its freedom.
+        let absorbs =
+            op == FloatOp::FNeg && rules.contract && self.kind(args[0].mark) == Kind::Firm;
         let kind = match op {
+            FloatOp::FNeg if absorbs => Kind::Free,
             FloatOp::FNeg | FloatOp::FAbs if rules.contract => self.kind(args[0].mark),
             FloatOp::FNeg | FloatOp::FAbs => self.kind(args[0].mark).min(Kind::Firm),
             _ if op.contracts() => self.kind_of_result(rules),
@@ -102,6 +106,7 @@ impl Evaluator<'_> {
             arg.mark == Mark::EXACT && self.formula(calc, arg).terms.is_plain(poly.grain)
         };
         let num = match op {
+            _ if absorbs => calc.close(poly.valued(written.value)).hull(written),
             _ if kind == Kind::Firm || !op.contracts() => written,
             _ if op.is_one_step() && args[..2].iter().all(is_plain) => written,
             // Their error is inherited, so it lies on both sides of the true value.

@@ -44,6 +44,13 @@ fn an_undef_divisor_is_undefined_unless_it_is_guarded() {
 }
 
 #[test]
+fn a_block_gets_no_buffer_of_the_other_kind() {
+    let case = edited("undef-and-zero.amber", &[("AS storage", "AS uniform")]);
+    let stop = run_spirv(&case, &options(Mode::Strict)).finished().unwrap_err();
+    assert!(stop.to_string().contains("not the kind of buffer"), "{stop}");
+}
+
+#[test]
 fn debug_information_may_follow_a_terminator() {
     let import = "OpExtension \"SPV_KHR_non_semantic_info\"\n%notes = OpExtInstImport \"NonSemantic.Notes\"\n%glsl =";
     let note = "OpReturn\n%note = OpExtInst %void %notes 1";

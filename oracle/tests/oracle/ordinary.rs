@@ -239,6 +239,20 @@ fn a_sum_may_absorb_the_spelling_of_a_decorated_step() {
 }
 
 #[test]
+fn a_negation_may_absorb_a_decorated_product() {
+    let allowed = |negation: &str| {
+        let execution = Kernel::ONE.strict(&format!(
+            "@contract let t = fsub(3.0, bitcast<f32>(add(src[0], 0x3f800000)))
+             let p = fmul(t, 0.1)
+             {negation} let r = fneg(p)
+             dst[0] = bitcast<i32>(r)"
+        ));
+        [-0.2, 0.1 - 0.3, -0.200_001].map(|value: f32| allows(&execution, 0, value.to_bits()))
+    };
+    assert_eq!([allowed("@contract"), allowed("")], [[true, true, false], [true, false, false]]);
+}
+
+#[test]
 fn a_sum_may_absorb_a_product_through_a_minimum_that_is_folded_away() {
     let factor = 0.237_850_49_f32;
     let (apart, fused) = (-factor * factor - 1.5, (-factor).mul_add(factor, -1.5));

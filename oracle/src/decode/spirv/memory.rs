@@ -1,6 +1,7 @@
 //! Variables, pointers, accesses, atomics and barriers.
 
 use spirv::{BuiltIn, Decoration, MemoryAccess, Op, StorageClass};
+use warpcheck_ir::launch::Descriptor;
 use warpcheck_ir::launch::Slot;
 use warpcheck_ir::{AtomicOp, Builtin, Prim, Scalar, Type};
 
@@ -189,17 +190,22 @@ impl<'a> Decoder<'a, '_> {
         let read_only = parsed.has(id, Decoration::NonWritable)
             || self.types.part_count(ty)
                 == Some(parsed.decorated(block, Decoration::NonWritable).count() as u32);
+        let is_storage =
+            class == StorageClass::StorageBuffer || parsed.has(block, Decoration::BufferBlock);
+        let (name, slot) = (parsed.name(id), self.slot(id)?);
+        let bound = self.b.pipeline.bindings.get(&slot).map(|it| it.descriptor);
+        if bound == Some(if is_storage { Descriptor::Uniform } else { Descriptor::Storage }) {
+            return invalid(format!("`{name}` is not the kind of buffer that is bound at {slot}"));
+        }
         let usage = Usage {
-            writable: !read_only
-                && (class == StorageClass::StorageBuffer
-                    || parsed.has(block, Decoration::BufferBlock)),
+            writable: !read_only && is_storage,
             coherent: is_coherent(parsed, id) || self.shape(block)?.holds_coherent,
             aliased: any(Decoration::Aliased),
             image: false,
         };
         let count =
             if shape.element.is_some() { self.types.part_count(shape.natural) } else { Some(1) };
-        let (region, count) = self.b.buffers(&parsed.name(id), self.slot(id)?, count, usage)?;
+        let (region, count) = self.b.buffers(&name, slot, count, usage)?;
         let target = shape.element.map(|_| Target::Descriptors(count, ty));
         let pointer = self.point_at(inst, region, target)?;
         self.qualify(id, Value { coherent: Some(false), ..pointer });
