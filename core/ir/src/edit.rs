@@ -213,6 +213,15 @@ impl Func {
 }
 
 impl Module {
+    /// Lets all of its float arithmetic be rearranged.
+    pub fn allow_contraction(&mut self) {
+        for data in self.funcs.values_mut().flat_map(|func| func.insts.values_mut()) {
+            if matches!(data.op, Op::Prim(prim) if prim.is_contractible()) {
+                data.flags = data.flags.with(crate::Flag::Contract);
+            }
+        }
+    }
+
     /// Drops the functions, globals and specialisation constants that no entry point or export
     /// reaches, and says whether there were any. Their handles change.
     pub fn prune(&mut self) -> Result<bool, Recursion> {
@@ -256,15 +265,4 @@ fn retain<K: cranelift_entity::EntityRef, V>(
         renamed[key] = map.push(value);
     }
     renamed
-}
-
-impl Module {
-    /// Lets all of its float arithmetic be rearranged.
-    pub fn allow_contraction(&mut self) {
-        for data in self.funcs.values_mut().flat_map(|func| func.insts.values_mut()) {
-            if matches!(data.op, Op::Prim(prim) if prim.is_contractible()) {
-                data.flags = data.flags.with(crate::Flag::Contract);
-            }
-        }
-    }
 }

@@ -140,6 +140,8 @@ pub struct Style {
     pub dead_code: bool,
     /// Blocks are listed by their distance from the entry, and phis list their edges backwards.
     pub breadth_first: bool,
+    /// Integer ops that are known to stay within 15 bits have `RelaxedPrecision`.
+    pub relaxed: bool,
     /// Names and source lines are written.
     pub debug: bool,
     /// A graph with merge marks is written block for block, without the structurizer. The caller
@@ -179,6 +181,7 @@ impl Default for Style {
             split_blocks: false,
             dead_code: false,
             breadth_first: false,
+            relaxed: false,
             debug: true,
             keep_graphs: false,
             seed: 0,
@@ -270,6 +273,7 @@ impl Style {
             split_blocks: one_in(10),
             dead_code: one_in(8),
             breadth_first: one_in(6),
+            relaxed: one_in(5),
             keep_graphs: false,
             seed,
         }
@@ -308,6 +312,7 @@ impl Style {
             split_blocks,
             dead_code,
             breadth_first,
+            relaxed,
             debug,
             keep_graphs,
             version
@@ -350,6 +355,7 @@ impl fmt::Display for Style {
             (self.split_blocks, "split-blocks"),
             (self.dead_code, "dead-code"),
             (self.breadth_first, "breadth-first"),
+            (self.relaxed, "relaxed"),
             (self.debug, "debug"),
             (self.keep_graphs, "keep-graphs"),
         ];

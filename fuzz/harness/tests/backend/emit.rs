@@ -61,6 +61,22 @@ fn a_barrier_after_a_release_acquires_under_the_vulkan_memory_model() {
 }
 
 #[test]
+fn only_an_op_that_stays_within_15_bits_is_relaxed() {
+    let mut style = Style::default();
+    style.relaxed = true;
+    let relaxed = |mask: u32| {
+        let case =
+            kernel("", &format!("let y = add(and(x, {mask}), 1)"), "1, 2, 3, 4", "2, 3, 4, 5");
+        let spirv =
+            pass(reference(&case, &DeviceProfile::full()).check_emitted(&case.module, &style));
+        find(&spirv, Spv::Decorate)
+            .filter(|it| it[1] == spirv::Decoration::RelaxedPrecision as u32)
+            .count()
+    };
+    assert_eq!(relaxed(0x3fff), relaxed(0x7fff) + 1);
+}
+
+#[test]
 fn clutter_shows_and_leaves_valid_code_with_the_same_results() {
     type Choice = fn(&mut Style);
     let choices: [(Spv, Choice); 4] = [

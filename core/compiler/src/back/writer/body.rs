@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use rspirv::spirv::{Decoration, FunctionControl, LinkageType, Op as Spv, StorageClass};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use warpcheck_ir::{
-    Attrs, Body, Const, ConstData, EntityRef, Flag, Flags, Func, FuncId, Location, SecondaryMap,
-    Type, Value, Var,
+    Attrs, Body, Const, ConstData, EntityRef, Flag, Flags, Func, FuncId, Inst, Location,
+    SecondaryMap, Type, Value, Var,
 };
 
 use super::memory::Loaded;
 use super::shapes::Shapes;
 use super::types::is_int;
-use super::{Id, MAX_NESTING, Section, Writer, Written, literal};
+use super::{Id, MAX_NESTING, Section, Writer, Written, literal, relaxed};
 use crate::back::{EmitError, Hints, ValueForm};
 
 const MAX_PARAMS: usize = 255;
@@ -57,6 +58,8 @@ pub(super) struct Code<'w, 'a> {
     pub(super) w: &'w mut Writer<'a>,
     pub(super) func: &'a Func,
     pub(super) shapes: Shapes,
+    /// The instructions that get `RelaxedPrecision`.
+    pub(super) relaxed: FxHashSet<Inst>,
     pub(super) out: Section,
     /// The open block; `None` after a terminator.
     pub(super) block: Option<Id>,
@@ -84,6 +87,11 @@ pub(super) fn write(w: &mut Writer<'_>, id: FuncId) -> Section {
     let func = &w.module.funcs[id];
     let mut code = Code {
         shapes: Shapes::new(&w.module.pool, func),
+        relaxed: if w.style.relaxed {
+            relaxed::harmless(w.module, func)
+        } else {
+            FxHashSet::default()
+        },
         w,
         func,
         out: Section { words: Vec::with_capacity(8 * func.insts.len()), overflowed: false },

@@ -50,20 +50,8 @@ impl Code<'_, '_> {
     }
 
     pub(super) fn construct(&mut self, mut parts: &[Value], ty: Type) -> Val {
-        let is_special = |&part: &Value| matches!(self.homes[part], Home::Specialised(it) if it.signed == self.w.signed);
-        let is_known = |part: &Value| {
-            is_special(part) || self.func.const_bits(&self.w.module.pool, *part).is_some()
-        };
-        if self.w.style.spec_ops
-            && ty.basic().is_some()
-            && parts.iter().any(is_special)
-            && parts.iter().all(is_known)
-        {
-            let (operands, ty) = (self.get_all(parts), self.w.ty(ty));
-            return Val {
-                id: self.w.declare(Spv::SpecConstantComposite, ty, &operands),
-                signed: self.w.signed,
-            };
+        if let Some(constant) = self.specialised(parts, ty) {
+            return constant;
         } else if self.w.style.undef_inserts && !parts.is_empty() {
             return self.assemble_by_inserts(parts, ty);
         }
@@ -82,6 +70,22 @@ impl Code<'_, '_> {
             parts = &parts[vector.map_or(1, lanes).into()..];
         }
         self.compose(Spv::CompositeConstruct, &operands, ty, &[])
+    }
+
+    /// A vector of constants, some of them special, if the style declares those.
+    fn specialised(&mut self, parts: &[Value], ty: Type) -> Option<Val> {
+        let is_special = |&part: &Value| matches!(self.homes[part], Home::Specialised(it) if it.signed == self.w.signed);
+        let is_known = |part: &Value| {
+            is_special(part) || self.func.const_bits(&self.w.module.pool, *part).is_some()
+        };
+        let is_constant = parts.iter().any(is_special) && parts.iter().all(is_known);
+        (self.w.style.spec_ops && ty.basic().is_some() && is_constant).then(|| {
+            let (operands, ty) = (self.get_all(parts), self.w.ty(ty));
+            Val {
+                id: self.w.declare(Spv::SpecConstantComposite, ty, &operands),
+                signed: self.w.signed,
+            }
+        })
     }
 
     pub(super) fn extract(&mut self, mut whole: Value, index: u32, ty: Type) -> Val {

@@ -17,6 +17,7 @@ mod loops;
 mod matrices;
 mod memory;
 mod ops;
+mod relaxed;
 mod shapes;
 mod types;
 

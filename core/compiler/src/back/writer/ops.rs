@@ -104,7 +104,13 @@ impl Code<'_, '_> {
             Op::Prim(_) if self.shapes.sunk[inst] => None,
             Op::Prim(prim) => match self.spec_op(prim, data, ty) {
                 Some(val) => return self.homes[data.results[0]] = Home::Specialised(val),
-                None => Some(self.prim(prim, &data.args, ty, data.flags)),
+                None => {
+                    let val = self.prim(prim, &data.args, ty, data.flags);
+                    if self.relaxed.contains(&inst) {
+                        self.w.decorate(val.id, Decoration::RelaxedPrecision, &[]);
+                    }
+                    Some(val)
+                }
             },
             Op::Spec(spec) => {
                 return self.homes[data.results[0]] =
