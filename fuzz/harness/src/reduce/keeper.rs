@@ -1,7 +1,7 @@
 //! Keeps the best case of a reduction, and decides whether a candidate may replace it.
 //!
-//! It may if it is valid, is defined under the oracle, and fails in the same way. The target is asked
-//! last, and never twice about one candidate.
+//! It may if it is valid, is defined under the oracle, still promises a value, and fails in the same way. The
+//! target is asked last, and never twice about one candidate.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
@@ -196,7 +196,7 @@ impl<'j> Keeper<'j> {
         for (index, key, result) in results {
             match result? {
                 _ if self.allowance == 0 => break,
-                (Ok(shown), _) if self.best.failure.is_repeated_by(&shown.failure) => {
+                (Ok(shown), _) if self.best.gives_way_to(&shown) => {
                     self.allowance -= 1;
                     self.bar.iter_mut().for_each(|bar| bar.cuts += 1);
                     return self.replace(*shown).map(|()| Some(index));

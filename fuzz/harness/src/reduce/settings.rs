@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use warpcheck_compiler::passes::Pipeline;
+use warpcheck_ir::Case;
 
-use super::Keeper;
+use super::{Keeper, Shown};
 use crate::error::Result;
 use crate::meter::caught;
-use crate::route::Form;
+use crate::route::{Form, Route, import_one};
 
 /// Takes ever simpler settings for the compilers at these `indices`, and says whether any changed.
 pub(super) fn simplify(keeper: &mut Keeper<'_>, indices: Range<usize>) -> Result<bool> {
@@ -38,15 +39,19 @@ pub(super) fn skip_ahead(keeper: &mut Keeper<'_>, form: Form) -> Result<bool> {
     index.map_or(Ok(false), |index| skip_to(keeper, index))
 }
 
+/// The SPIR-V case of `shown` in our IR, with the route that compiles it again.
+fn imported(shown: &Shown) -> Option<(Route, Case)> {
+    let mut route = shown.route.clone();
+    let case = shown.program().as_spirv().filter(|_| route.first_of_target() == 0)?;
+    let (case, lowering) = import_one(case).ok()?;
+    route.compilers.splice(..0, lowering.steps());
+    Some((route, case))
+}
+
 /// Goes on with a user's shader in our IR, where more can be done to it, if it fails in that form too.
 pub(super) fn lift(keeper: &mut Keeper<'_>) -> Result<()> {
-    let (best, mut route) = (keeper.best(), keeper.best().route.clone());
-    let case = best
-        .program()
-        .as_spirv()
-        .filter(|_| route.shader.is_some() && route.first_of_target() == 0);
-    if let Some((case, lowering)) = case.and_then(|case| crate::route::import_one(case).ok()) {
-        route.compilers.splice(..0, lowering.steps());
+    let shader = Some(keeper.best()).filter(|best| best.route.shader.is_some());
+    if let Some((route, case)) = shader.and_then(imported) {
         keeper.adopt_on(route, case.into())?;
     }
     Ok(())
@@ -54,12 +59,7 @@ pub(super) fn lift(keeper: &mut Keeper<'_>) -> Result<()> {
 
 /// Goes on with a script in our IR, with its calls inlined and its variables as values, if it fails in that form too.
 pub(super) fn lift_to_values(keeper: &mut Keeper<'_>) -> Result<bool> {
-    let mut route = keeper.best().route.clone();
-    let case = keeper.best().program().as_spirv().filter(|_| route.first_of_target() == 0);
-    let Some((case, lowering)) = case.and_then(|case| crate::route::import_one(case).ok()) else {
-        return Ok(false);
-    };
-    route.compilers.splice(..0, lowering.steps());
+    let Some((route, case)) = imported(keeper.best()) else { return Ok(false) };
     for passes in ["inline,split,promote,dead-code", "split,promote,dead-code", "dead-code"] {
         let mut case = case.clone();
         let is_made = passes
@@ -88,7 +88,7 @@ pub(super) fn cut_tail(keeper: &mut Keeper<'_>) -> Result<()> {
     let writes_text =
         best.route.compilers.get(count).is_some_and(|next| next.reads() != [Form::Spirv]);
     if !best.failure.stage.is_ours() && count <= best.route.compilers.len() && !writes_text {
-        keeper.replace(super::Shown { route: best.route.head(count), ..best.clone() })?;
+        keeper.replace(Shown { route: best.route.head(count), ..best.clone() })?;
     }
     Ok(())
 }

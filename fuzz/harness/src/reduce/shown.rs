@@ -24,6 +24,21 @@ pub(crate) struct Shown {
 pub(crate) type Seen = std::result::Result<Box<Shown>, Verdict>;
 
 impl Shown {
+    /// Whether `other` fails as this does, and would do as well for a report. One that stores only values of which
+    /// nothing is promised would not, since no second implementation can agree with it.
+    pub fn gives_way_to(&self, other: &Self) -> bool {
+        let is_void = |it: &Self| {
+            let compared = it.reference.compared();
+            compared.values == 0 && compared.written > 0
+        };
+        self.failure.is_repeated_by(&other.failure) && (is_void(self) || !is_void(other))
+    }
+
+    /// Whether it takes a run to see the failure.
+    pub fn is_wrong_result(&self) -> bool {
+        self.failure.kind() == warpcheck_reports::Kind::WrongResult
+    }
+
     /// What the `trial` of a case without expectations shows.
     pub fn of(route: &Route, trial: Trial) -> Seen {
         match (trial.verdict, trial.reference) {

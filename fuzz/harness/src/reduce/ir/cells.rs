@@ -10,7 +10,7 @@ use std::ops::Range;
 use warpcheck_ir::launch::{Buffer, BufferId, Descriptor, Element, Slot};
 use warpcheck_ir::{
     Access, BufferDecl, Builtin, Case, Func, FuncId, Global, GlobalKind, Inst, Member, Module, Op,
-    Pool, Prim, Root, Scalar, Type, TypeData, Value, Var,
+    Pool, Prim, Root, Scalar, Space, Type, TypeData, Value, Var,
 };
 
 use super::edit::Editor;
@@ -246,9 +246,37 @@ fn movable(case: &Case, global: Global) -> Option<Vec<(Use, Type, Vec<u8>)>> {
     placed.collect()
 }
 
-/// Moves every buffer that is only used at fixed places into a new buffer of cells.
-pub(super) fn gather(case: &mut Case) -> Option<()> {
-    let globals = case.module.globals.keys();
+/// The buffers that [`gather`] moves. A failure may need the layout of another.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Moved {
+    All,
+    /// Storage buffers that are arrays of scalars, and the cells.
+    Storage,
+    /// The cells alone, so that those which are no longer used go.
+    Cells,
+}
+
+/// Where [`gather`] puts what is stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Outputs {
+    Apart,
+    /// In an earlier cell of the same type, if there is one.
+    OverInputs,
+}
+
+/// Moves those of some buffers that are only used at fixed places into a new buffer of cells.
+pub(super) fn gather(case: &mut Case, which: Moved, outputs: Outputs) -> Option<()> {
+    let (module, cells) = (&case.module, Cells::find(case).map(|it| it.global));
+    let is_plain = |global: Global| {
+        let element = module.pool.types.part(module.globals[global].ty, None);
+        module.globals[global].space() == Space::Storage
+            && element.is_some_and(|it| it.as_scalar().is_some())
+    };
+    let globals = module.globals.keys().filter(|&global| match which {
+        Moved::All => true,
+        Moved::Storage => cells == Some(global) || is_plain(global),
+        Moved::Cells => cells == Some(global),
+    });
     let moved: Vec<_> =
         globals.filter_map(|global| Some((global, movable(case, global)?))).collect();
     moved.first()?;
@@ -271,9 +299,15 @@ pub(super) fn gather(case: &mut Case) -> Option<()> {
     let mut indices = BTreeMap::new();
     for (global, uses) in &moved {
         for (access, ty, bytes) in uses {
+            let is_store = matches!(case.module.funcs[access.func][access.inst].op, Op::Store(_));
+            let mut earlier = (0..).zip(&cells.members).filter(|(_, cell)| cell.ty == *ty);
+            let shared = earlier
+                .next()
+                .filter(|_| is_store && outputs == Outputs::OverInputs)
+                .map(|it| it.0);
             let index = *indices
                 .entry((global, &access.steps))
-                .or_insert_with(|| cells.push(case, *ty, bytes).0);
+                .or_insert_with(|| shared.unwrap_or_else(|| cells.push(case, *ty, bytes).0));
             let index = case.module.pool.scalar(Scalar::I32, index);
             let func = &mut case.module.funcs[access.func];
             let index = func.constant(&case.module.pool, index);

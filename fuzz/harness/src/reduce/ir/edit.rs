@@ -30,7 +30,7 @@ pub(super) enum Fill {
 pub(super) enum Edit {
     Code(FuncId, Change),
     /// Moves what buffers hold at fixed places into one small buffer.
-    Gather,
+    Gather(cells::Moved, cells::Outputs),
     Retype(retype::Mapping),
     DropModes,
     /// Numbers invocations by their workgroup rather than by their subgroup, so that the case can be
@@ -92,7 +92,7 @@ pub(super) fn apply(case: &mut Case, edits: &[Edit]) -> Option<()> {
     for edit in edits {
         match edit {
             Edit::Code(..) | Edit::Launch(_) => {}
-            Edit::Gather => cells::gather(case)?,
+            Edit::Gather(moved, outputs) => cells::gather(case, *moved, *outputs)?,
             Edit::Unlane => {
                 let insts = case.module.funcs.values_mut().flat_map(|func| func.insts.values_mut());
                 for inst in insts.filter(|inst| inst.op == Op::Builtin(Builtin::LaneId)) {

@@ -109,7 +109,13 @@ pub(super) fn control(draft: &Draft, shown: &Shown) -> Vec<Edit> {
             Op::Branch | Op::BranchTable(_) => taken.map(|at| Change::Follow(inst, at)).collect(),
             op if op.has_regions() => {
                 let arms = if let Op::Switch(_) = op { blocks.len() - 1 } else { 0 };
-                let flattened = taken.map(|at| Change::Flatten(inst, at));
+                // A compiler can fail on code that never runs.
+                let idle = (0..blocks.len()).filter(|&at| {
+                    !shown.is_wrong_result()
+                        && !ran(shown, id, blocks[at])
+                        && func[blocks[at]].insts.len() > 1
+                });
+                let flattened = taken.chain(idle).map(|at| Change::Flatten(inst, at));
                 flattened.chain((0..arms).map(|arm| Change::DropArm(inst, arm))).collect()
             }
             _ => Vec::new(),

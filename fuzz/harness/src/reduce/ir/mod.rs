@@ -17,8 +17,7 @@ use warpcheck_ir::{
     Type, Value,
 };
 
-use warpcheck_reports::Kind;
-
+use self::cells::{Moved, Outputs};
 use self::edit::Edit;
 use super::launch;
 use super::search::{Form, Search, Size};
@@ -160,10 +159,20 @@ pub(crate) fn without_op(keeper: &mut Keeper<'_>, op: &str) -> Option<Artifact> 
     search.best.edited(&edits, false).filter(|_| !edits.is_empty())?.to_program()
 }
 
+/// Moves as many buffers into cells as the failure allows.
+fn gather(search: &mut Search<'_, '_, Draft>, outputs: Outputs) -> Result<()> {
+    for moved in [Moved::All, Moved::Storage, Moved::Cells] {
+        if search.offer(search.candidate(&[Edit::Gather(moved, outputs)]))? {
+            break;
+        }
+    }
+    Ok(())
+}
+
 /// Shrinks the keeper's program, if it is IR.
 pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
     let Some(mut search) = start(keeper) else { return Ok(()) };
-    if search.shown().failure.kind() != Kind::WrongResult {
+    if !search.shown().is_wrong_result() {
         let everything = lists::removals_of(&search.best, search.shown(), |_| true);
         search.offer(search.candidate(&everything))?;
     }
@@ -189,11 +198,14 @@ pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
         search.each(lists::bypasses)?;
         search.bisect(lists::to_constants)?;
         if may_replace_outputs {
-            search.offer(search.candidate(&[Edit::Gather]))?;
+            gather(search, Outputs::Apart)?;
         }
         search.offer(search.candidate(&[Edit::Unlane]))?;
         search.each(lists::types)
     })?;
+    if may_replace_outputs {
+        gather(&mut search, Outputs::OverInputs)?;
+    }
     search.each(of_launch(launch::fewer_groups))?;
     search.each(of_launch(launch::truncations))?;
     search.bisect(lists::marks)?;

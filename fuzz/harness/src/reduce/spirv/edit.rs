@@ -5,9 +5,10 @@ use rspirv::spirv::{BuiltIn, ExecutionMode, Op, Word};
 use rustc_hash::FxHashMap;
 
 use super::index::{
-    Defs, Site, body, branch_to, builtins, constant, fresh_id, id_at, literal, merge_of,
+    Defs, Site, body, branch_to, builtins, constant, fresh_id, id_at, literal, merge_of, slot,
     substitute, successors,
 };
+use super::nesting;
 use super::tidy::{repair_flow, retain_code};
 
 /// A part of a module, outside its functions, from which single instructions can be dropped.
@@ -48,6 +49,8 @@ pub(super) enum Change {
     Unloop(Site),
     /// Appends to the block that ends here the block that only it branches to.
     Join(Site),
+    /// Makes the branches to the block that holds only this one go where it goes.
+    Skip(Site),
     /// Replaces a call by the one block of its callee.
     Inline(Site),
     /// Stores the last index of this access chain to element 0, which the chain then reaches.
@@ -55,6 +58,10 @@ pub(super) enum Change {
     Drop(Section, Instruction),
     /// Drops the last member of a struct, or shortens an array to this length.
     Shorten(Word, u64),
+    /// Drops this member of a struct.
+    DropMember(Word, u64),
+    /// Puts the first part of an array or a struct in its place.
+    Unwrap(Word),
     StripDebug {
         keeps_names: bool,
     },
@@ -70,10 +77,6 @@ fn nop() -> Instruction {
     Instruction::new(Op::Nop, None, None, Vec::new())
 }
 
-fn slot(module: &mut Module, site: Site) -> &mut Instruction {
-    &mut module.functions[site.func].blocks[site.block].instructions[site.at]
-}
-
 /// Applies `changes`, which were all listed for `module` as it is now.
 pub(super) fn apply(module: &mut Module, changes: &[&Change]) {
     let mut map = FxHashMap::default();
@@ -83,6 +86,7 @@ pub(super) fn apply(module: &mut Module, changes: &[&Change]) {
         match **change {
             Change::Inline(site) => _ = inline(module, site, &mut map),
             Change::Join(site) => _ = join(module, site, &mut map),
+            Change::Skip(site) => _ = skip(module, site),
             Change::ShowIndex(site) => _ = show_index(module, site),
             Change::StripDebug { keeps_names } => strip_debug(module, keeps_names),
             _ => {}
@@ -132,9 +136,15 @@ fn in_place(module: &mut Module, change: &Change, map: &mut FxHashMap<Word, Word
         Change::Unloop(site) => unloop(module, site)?,
         Change::Drop(section, ref inst) => section.of(module).retain(|other| other != inst),
         Change::Shorten(ty, length) => shorten(module, ty, length)?,
+        Change::DropMember(ty, member) => nesting::drop_member(module, ty, member)?,
+        Change::Unwrap(ty) => nesting::unwrap(module, ty)?,
         Change::WorkgroupSize(size) => resize(module, size),
         Change::Pin { local, group } => pin(module, local, group, map)?,
-        Change::Join(_) | Change::Inline(_) | Change::ShowIndex(_) | Change::StripDebug { .. } => {}
+        Change::Join(_)
+        | Change::Skip(_)
+        | Change::Inline(_)
+        | Change::ShowIndex(_)
+        | Change::StripDebug { .. } => {}
     }
     Some(())
 }
@@ -166,11 +176,28 @@ fn join(module: &mut Module, site: Site, map: &mut FxHashMap<Word, Word>) -> Opt
     map.insert(target, blocks[site.block].label_id()?);
     let code = &mut blocks[site.block].instructions;
     code.pop();
+    let merge = code.pop_if(|inst| inst.class.opcode == Op::LoopMerge);
     for inst in moved {
         match (inst.class.opcode, inst.result_id, id_at(&inst, 0)) {
             (Op::Phi, Some(id), Some(only)) => _ = map.insert(id, only),
             _ => code.push(inst),
         }
+    }
+    let end = code.len().checked_sub(1)?;
+    code.splice(end..end, merge);
+    Some(())
+}
+
+fn skip(module: &mut Module, site: Site) -> Option<()> {
+    let target = id_at(slot(module, site), 0)?;
+    let blocks = &mut module.functions[site.func].blocks;
+    let skipped = blocks[site.block].label_id()?;
+    let source = blocks.iter().find(|it| successors(it).contains(&skipped))?.label_id()?;
+    blocks[site.block].label = None;
+    for inst in blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+        let stand_in = if inst.class.opcode == Op::Phi { source } else { target };
+        let ids = inst.operands.iter_mut().filter_map(Operand::id_ref_any_mut);
+        ids.filter(|id| **id == skipped).for_each(|id| *id = stand_in);
     }
     Some(())
 }

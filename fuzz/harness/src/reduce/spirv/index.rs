@@ -24,6 +24,11 @@ pub(super) fn body(module: &Module) -> impl Iterator<Item = (Site, &Instruction)
     })
 }
 
+/// The instruction at `site`.
+pub(super) fn slot(module: &mut Module, site: Site) -> &mut Instruction {
+    &mut module.functions[site.func].blocks[site.block].instructions[site.at]
+}
+
 /// The id that operand `at` is.
 pub(super) fn id_at(inst: &Instruction, at: usize) -> Option<Word> {
     inst.operands.get(at)?.id_ref_any()

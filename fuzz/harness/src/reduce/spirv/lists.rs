@@ -12,9 +12,9 @@ use crate::reduce::Shown;
 use crate::reduce::launch::halvings;
 
 /// A module, with what the oracle saw of it.
-struct View<'a> {
-    module: &'a Module,
-    defs: Defs<'a>,
+pub(super) struct View<'a> {
+    pub module: &'a Module,
+    pub defs: Defs<'a>,
     shader: ShaderId,
     shown: &'a Shown,
 }
@@ -42,7 +42,7 @@ impl View<'_> {
         targets
     }
 
-    fn is_pointer(&self, inst: &Instruction) -> bool {
+    pub(super) fn is_pointer(&self, inst: &Instruction) -> bool {
         inst.result_type.and_then(|ty| self.defs.opcode(ty)) == Some(Op::TypePointer)
     }
 
@@ -51,7 +51,7 @@ impl View<'_> {
     }
 }
 
-fn for_modules(
+pub(super) fn for_modules(
     draft: &Draft,
     shown: &Shown,
     mut list: impl FnMut(&View<'_>) -> Vec<Change>,
@@ -64,7 +64,7 @@ fn for_modules(
     edits
 }
 
-fn for_insts<I: IntoIterator<Item = Change>>(
+pub(super) fn for_insts<I: IntoIterator<Item = Change>>(
     draft: &Draft,
     shown: &Shown,
     mut list: impl FnMut(&View<'_>, Site, &Instruction) -> I,
@@ -147,8 +147,12 @@ pub(super) fn control(draft: &Draft, shown: &Shown) -> Vec<Edit> {
                 if inst.class.opcode == Op::Switch { inst.operands.len() / 2 - 1 } else { 0 };
             let exit = merge_of(&view.module.functions[site.func].blocks[site.block])
                 .and_then(|it| id_at(it, 0));
-            let taken = view.taken(site).into_iter().filter(|&label| Some(label) != exit);
-            let follows = exit.into_iter().chain(taken).map(|label| Change::Follow(site, label));
+            let mut targets = successors(&view.module.functions[site.func].blocks[site.block]);
+            targets.retain(|&label| {
+                Some(label) != exit && (view.ran(label) || !shown.is_wrong_result())
+            });
+            targets.dedup();
+            let follows = exit.into_iter().chain(targets).map(|label| Change::Follow(site, label));
             follows.chain((0..cases).map(|case| Change::DropCase(site, case))).collect()
         }
         _ => Vec::new(),
@@ -210,7 +214,7 @@ pub(super) fn bypasses(draft: &Draft, shown: &Shown) -> Vec<Edit> {
     })
 }
 
-/// Makes large constant operands 1, makes indices 0, and lets constants of one type stand for each other.
+/// Makes large constant operands 1, and indices 0.
 pub(super) fn constants(draft: &Draft, shown: &Shown) -> Vec<Edit> {
     for_insts(draft, shown, |view, site, inst| {
         let is_chain = matches!(inst.class.opcode, Op::AccessChain | Op::InBoundsAccessChain);

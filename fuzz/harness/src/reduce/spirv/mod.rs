@@ -4,6 +4,8 @@
 mod edit;
 mod index;
 mod lists;
+mod nesting;
+mod polish;
 mod tidy;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,7 +17,6 @@ use warpcheck_ir::PrimaryMap;
 use warpcheck_ir::launch::{Launch, ShaderId, Slot, Step};
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 
-use warpcheck_reports::Kind;
 use warpcheck_script::reflect;
 
 use self::edit::Change;
@@ -25,6 +26,9 @@ use super::search::{Form, Search, Size};
 use super::{Keeper, Shown};
 use crate::error::Result;
 use crate::route::Artifact;
+
+/// A module with more instructions than this gains too little from [`polish`] for the runs that it takes.
+const POLISHED: u64 = 120;
 
 /// A SPIR-V case under reduction.
 #[derive(Clone)]
@@ -166,9 +170,8 @@ fn pin(search: &mut Search<'_, '_, Draft>) -> Result<()> {
 /// Turns an access that the target sends out of bounds into a wrong value, which reduces further and
 /// which any driver shows.
 fn show_wrong_index(search: &mut Search<'_, '_, Draft>) -> Result<()> {
-    let failure = &search.shown().failure;
-    if failure.kind() == Kind::WrongResult
-        && failure.symptom.mismatch().is_none()
+    if search.shown().is_wrong_result()
+        && search.shown().failure.symptom.mismatch().is_none()
         && search.best.size()[0] == 1
     {
         for show in lists::indices(&search.best, search.shown()) {
@@ -209,6 +212,14 @@ pub(super) fn reduce(keeper: &mut Keeper<'_>) -> Result<()> {
     })?;
     search.bisect(lists::constants)?;
     search.each(lists::types)?;
+    if search.shown().instructions() <= POLISHED {
+        search.until_stable(|search| {
+            search.each(polish::blocks)?;
+            search.each(polish::reuses)?;
+            search.each(polish::nesting)?;
+            search.each(polish::shared_constants)
+        })?;
+    }
     search.bisect(lists::declarations)?;
     search.each(of_launch(launch::truncations))?;
     search.bisect(of_launch(launch::zeroings))?;
