@@ -6,12 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use rspirv::dr::{Instruction, Operand};
-use rspirv::spirv::{GlslStd450Op, Op};
+use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 use warpcheck_compiler::back;
 use warpcheck_generator::entropy;
 use warpcheck_harness::property::pipeline::Checker;
-use warpcheck_harness::{RunLimits, Target};
+use warpcheck_harness::{Opcode, RunLimits, Target};
 use warpcheck_ir::spirv::Spirv;
 use warpcheck_ir::verify;
 
@@ -29,11 +29,7 @@ enum Kind {
 type Traits = BTreeSet<(Kind, String)>;
 
 fn name(inst: &Instruction) -> String {
-    let extended = match inst.operands.get(1) {
-        Some(&Operand::LiteralExtInstInteger(number)) => GlslStd450Op::from_u32(number),
-        _ => None,
-    };
-    extended.map_or_else(|| inst.class.opname.into(), |op| format!("{op:?}"))
+    Opcode::of(inst).to_string().trim_start_matches("Op").into()
 }
 
 /// Whether `op` only hands a value on, so that no rewrite rule is about it.

@@ -170,6 +170,9 @@ pub struct Finding {
     /// The opcodes with which its loops count and which it needs, since it passes if they are written another way.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub counting: BTreeSet<String>,
+    /// The opcodes with which it fails too, each in the place of a related one of its shape.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub kin: BTreeSet<String>,
     /// The first values that differ.
     pub differences: Vec<Difference>,
     /// The reproducer in its most readable form.
@@ -223,6 +226,15 @@ impl Finding {
         self.shape.iter().filter(move |op| is_all || !is_way(op))
     }
 
+    /// Whether it needs all of these opcodes. Where they are several, it may also fail with one of them in the place
+    /// of its own.
+    pub fn needs<'a>(&self, opcodes: impl IntoIterator<Item = &'a String>) -> bool {
+        let opcodes = Vec::from_iter(opcodes);
+        let holds =
+            |op: &&String| self.shape.contains(*op) || opcodes.len() > 1 && self.kin.contains(*op);
+        opcodes.len() <= self.shape.len() && opcodes.iter().all(holds)
+    }
+
     /// Whether both have one cause, as far as blame, message and shape tell.
     ///
     /// Messages decide where there are any. Wrong values have one cause if the same stage is to
@@ -243,8 +255,8 @@ impl Finding {
             let is_pass = small.ours || small.blame.starts_with("--");
             let tells =
                 |op: &&String| is_pass || !["OpLoopMerge", "OpFunctionCall"].contains(&op.as_str());
-            let is_in_large = |op: &String| large.shape.contains(op) || large.counting.contains(op);
-            small.core().any(|op| tells(&op)) && small.core().all(is_in_large)
+            let computed = small.core().filter(|op| !large.counting.contains(*op));
+            small.core().any(|op| tells(&op)) && large.needs(computed)
         };
         self.blame == other.blame
             && (self.shape == other.shape || within(self, other) || within(other, self))

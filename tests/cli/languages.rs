@@ -78,6 +78,9 @@ fn a_refusal_is_a_finding_if_another_compiler_takes_the_text_and_nothing_is_said
     folder.run(3, &format!("run xor.wir --target {}", refusing("xor is not supported")));
     let printed = folder.run(1, &format!("run xor.wir --target {}", refusing("syntax error")));
     assert_has(&printed, &["refuses valid code", "syntax error"]);
+    // HLSL may lack what it was asked to write.
+    let translating = refusing("syntax error").replace("{out}", "{out.hlsl}~=>~glslang:hlsl");
+    folder.run(3, &format!("run xor.wir --target {translating}"));
 }
 
 #[test]
@@ -109,10 +112,32 @@ fn a_wrong_result_of_a_tools_text_says_that_no_second_front_end_settles_it() {
     // Where slangc is installed, it does settle it.
     let blame = finding["blame"].as_str().unwrap();
     assert!(
-        blame.contains("no other front end settles it") || blame.contains("stage 1"),
+        blame.contains("other front ends do not settle it") || blame.contains("stage 1"),
         "{blame}"
     );
     assert!(finding["title"].as_str().unwrap().starts_with("spoil"), "{finding:#}");
     assert!(folder.text(&format!("{dir}/stage0.glsl")).contains(" ^ "));
     assert!(!folder.text(&format!("{dir}/stage1.glsl")).contains(" ^ "));
+}
+
+#[test]
+fn a_bug_that_was_found_through_another_language_is_not_stale_and_steers_nothing() {
+    let folder = Folder::new();
+    let script = format!(
+        "case $1 in *.spv) exec cp $1 $2;; esac; sed -i 's/ ^ / | /g' $1\n{GLSLANG} $1 -o $2"
+    );
+    folder.write("tool", script);
+    let [text, binary] =
+        ["{in.glsl}", "{in}"].map(|input| format!("--target cmd:sh~tool~{input}~{{out}}"));
+    let programs = "--profile int --size 30 --cases 4 --seed 3";
+    folder.run(1, &format!("fuzz {text} {programs} --out first"));
+    let entry =
+        folder.text("first/known.toml").replace("avoid = ", "# ") + "avoid = ['bit_reverse']\n";
+    folder.write("first/known.toml", entry);
+    let run = |target, out| {
+        folder.run(0, &format!("fuzz {target} {programs} --known first/known.toml --out {out}"))
+    };
+    assert_has(&run(&text, "same"), &["bit_reverse"]);
+    let other = run(&binary, "other");
+    assert!(!other.contains("stale") && !other.contains("bit_reverse"), "{other}");
 }

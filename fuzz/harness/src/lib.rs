@@ -33,3 +33,4 @@ pub use self::meter::stable_hash;
 pub use self::replay::replay_on;
 pub use self::route::{Artifact, DriverSetup, Lowering, Route, RunLimits, Target, TargetSpec};
 pub use self::single::{Reduced, Reduction};
+pub use self::triage::shape::Opcode;

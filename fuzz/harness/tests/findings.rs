@@ -12,9 +12,10 @@ use tempfile::TempDir;
 use warpcheck_generator::{Profile, entropy};
 use warpcheck_harness::campaign::{self, Settings};
 use warpcheck_harness::property::pipeline::{Checked, Checker};
+use warpcheck_harness::route::Form;
 use warpcheck_harness::{
-    Artifact, Context, Existing, KnownBugs, OutDir, Record, Reduction, Route, RunLimits, Target,
-    Verdict, judge, replay_on,
+    Artifact, Context, Existing, KnownBugs, Lowering, OutDir, Record, Reduction, Route, RunLimits,
+    Target, Verdict, judge, replay_on,
 };
 use warpcheck_ir::spirv::Spirv;
 use warpcheck_reports::{Finding, Kind, Summary};
@@ -232,6 +233,65 @@ fn a_frequent_bug_costs_few_runs_after_the_first() {
         "{calls} runs for {} failures",
         finding.count
     );
+}
+
+/// What `target` gets wrong in a kernel with this `body`, which has `x` and `y` to read and `out` to write.
+fn finding_in(target: &Target, body: &str) -> Finding {
+    let text = format!(
+        "wir 1\nglobal src: [i32] read 0:0\nglobal out: [i32] output 0:1\nkernel main size(1, 1, 1) {{\n\
+         let x = src[0]\nlet y = src[1]\n{body}\n}}\nbuffer src = u32 [77, 5]\nbuffer out = u32 [0]\n\
+         pipeline p = main {{\nstorage 0:0 = src\nstorage 0:1 = out\n}}\ndispatch p 1, 1, 1\n"
+    );
+    let case = warpcheck_ir::text::parse(&text).unwrap();
+    reduce((target.route(Form::Ir, Some(&Lowering::default())), case.into()), 1).0
+}
+
+#[test]
+fn a_bug_of_several_ops_is_one_whichever_division_it_holds_and_two_wrong_divisions_are_two() {
+    let swaps = [(Op::UDiv, Op::IMul), (Op::SDiv, Op::IMul)];
+    let beside_reversal = function(move |module| {
+        Ok(planted::miscompile(
+            module.words(),
+            if has(module, Op::BitReverse) { &swaps } else { &[] },
+        ))
+    });
+    for (target, is_one) in [(beside_reversal, true), (planted::target(&swaps), false)] {
+        let [a, b] = ["udiv", "sdiv"]
+            .map(|op| finding_in(&target, &format!("out[0] = bit_reverse({op}(x, y))")));
+        assert_eq!((a.same_cause(&b), a.kin.contains("OpSDiv")), (is_one, is_one), "{a:#?}");
+    }
+}
+
+#[test]
+fn a_reduced_case_keeps_one_word_of_memory_and_no_branch_around_a_crash() {
+    let wrong =
+        finding_in(&planted::target(&[(Op::BitReverse, Op::Not)]), "out[0] = bit_reverse(x)");
+    assert!(wrong.instructions <= 24, "{}", wrong.program);
+    let crashes = function(|module| {
+        assert!(!has(module, Op::BitReverse), "planted");
+        Ok(module.words().to_vec())
+    });
+    let crash = finding_in(&crashes, "out[0] = y\nif eq(x, 0) {\nout[0] = bit_reverse(y)\n}");
+    assert!(
+        !crash.program.contains("if ") && !crash.program.contains("Branch"),
+        "{}",
+        crash.program
+    );
+}
+
+#[test]
+fn a_reduced_crash_still_promises_a_value() {
+    let crashes = function(|module| {
+        let is_stored =
+            has(module, Op::BitReverse) && has(module, Op::AccessChain) && has(module, Op::Store);
+        let is_local = |inst: &[u32]| {
+            inst[0] & 0xffff == Op::Variable as u32 && inst[3] == StorageClass::Function as u32
+        };
+        assert!(!(is_stored && module.instructions().any(is_local)), "planted");
+        Ok(module.words().to_vec())
+    });
+    let crash = finding_in(&crashes, "var kept: i32\nkept = x\nout[0] = bit_reverse(kept)");
+    assert_eq!(crash.program.matches("OpStore").count(), 2, "{}", crash.program);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use warpcheck_compiler::source::{self, Dialect, Habit, Syntax};
 use warpcheck_generator::{Profile, entropy};
 use warpcheck_harness::property::pipeline::{Checked, Checker};
 use warpcheck_harness::{RunLimits, Target};
-use warpcheck_ir::{text, verify};
+use warpcheck_ir::{GlobalKind, text, verify};
 
 fn naga(edit: fn(&str) -> String) -> Target {
     let compile = move |text: &str| naga_in_process::compile(&edit(text));
@@ -147,4 +147,19 @@ fn wgsl_has_a_barrier_only_where_its_own_analysis_finds_uniform_flow() {
         assert!(write(&leaving(varying)).unwrap_err().to_string().contains("uniform"), "{varying}");
     }
     assert!(write("if eq(local_index(), 0) {\nloose[0] = 1\n}").is_ok());
+}
+
+#[test]
+fn a_chain_through_hlsl_gets_nothing_that_its_registers_cannot_bind() {
+    let draws_push_constants = |name: &str| {
+        let target = Target::open(&name.parse().unwrap(), &RunLimits::default()).unwrap();
+        let mut checker = Checker::new(target);
+        checker.source.config.profile = Some(Profile::Memory);
+        let mut drawn = (0..20).filter_map(|index| checker.case(&entropy(1, index)).ok());
+        drawn.any(|it| {
+            it.case().module.globals.values().any(|global| global.kind == GlobalKind::Push)
+        })
+    };
+    let names = ["glslang:hlsl", "cmd:cp {in.hlsl} {out.hlsl} => glslang:hlsl"];
+    assert_eq!(names.map(draws_push_constants), [true, false]);
 }

@@ -157,7 +157,12 @@ fn subjects(
         let cancel = Cancel::default().part(each.and_then(|time| Instant::now().checked_add(time)));
         let lessons = match settings.from {
             Some(_) => probe::Lessons::default(),
-            None => share.pool.install(|| probe::learn(&mut source, &deadline, &cancel))?,
+            None => {
+                // Probes meet the first stage alone, whose times say nothing of the others.
+                let (own, is_chain) = (Deadline::default(), target.stages.is_chain());
+                let deadline = if is_chain { &own } else { &deadline };
+                share.pool.install(|| probe::learn(&mut source, deadline, &cancel))?
+            }
         };
         if lessons.was_cut_short {
             tell(Event::ProbesCutShort(&target.info().name));

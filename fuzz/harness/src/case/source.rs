@@ -99,10 +99,7 @@ impl Source {
             Some(None) => air::restrict(&mut config.avoid),
             None => {}
         }
-        // Text has one entry point, whoever writes it.
-        if target.stages.tools().any(|tool| tool.reads().iter().any(|it| it.language().is_some())) {
-            config.avoid.insert("dispatches".into());
-        }
+        config.avoid.extend(target.stages.lost_between_tools().map(String::from));
         Self { target, config, passes, has_chosen_passes: false, write_only: true }
     }
 

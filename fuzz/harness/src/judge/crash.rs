@@ -145,8 +145,13 @@ impl Crash {
         let mut lines = own_words(said);
         lines.retain(|line| printed_frame(line).is_none());
         let cause = match lines.iter().position(|line| is_cause(line)) {
-            // Rust and ACO go on in the next line.
-            Some(at) if lines[at].ends_with(':') => lines[at..lines.len().min(at + 2)].join(" "),
+            // Rust and ACO go on in the next line, and tint after a heading, with the types of the case in quotes.
+            Some(at) if lines[at].ends_with(':') => match lines[at + 1..] {
+                [heading, rest, ..] if heading.ends_with(':') => {
+                    format!("{} {}", lines[at], String::from_iter(rest.split('\'').step_by(2)))
+                }
+                _ => lines[at..lines.len().min(at + 2)].join(" "),
+            },
             Some(at) => lines[at].into(),
             None if chose || calls.is_empty() => lines.last().copied().unwrap_or_default().into(),
             None => String::new(),
@@ -242,6 +247,18 @@ mod tests {
         let banner = "*****\n* The compiler has met an unexpected error. *\n* *\n*****";
         assert_eq!(signature(banner, ""), "");
         assert_eq!(signature(&format!("no type 7\n{banner}\nAborted"), ""), "no type N");
+    }
+
+    #[test]
+    fn a_heading_is_no_cause() {
+        let of = |error: &str| {
+            let said = format!(
+                "a.cc:78 internal compiler error:\n=====\n== Validation failed:\n=====\n{error}\n"
+            );
+            Crash::new(&said, &Stack::default(), true).signature()
+        };
+        assert_eq!(of(":16:2 error: 'u32' is wrong"), of(":9:3 error: 'vec2<f32>' is wrong"));
+        assert_ne!(of(":16:2 error: 'u32' is wrong"), of(":16:2 error: no block"));
     }
 
     #[test]

@@ -14,6 +14,8 @@ use crate::route::{Executor, Route};
 /// Until some case has ended, the deadline starts here and doubles whenever one passes it.
 const FIRST: Duration = Duration::from_secs(1);
 const LEAST: Duration = Duration::from_millis(250);
+/// After so many cases in a row have passed a learnt deadline, it is too short, and each further one doubles it.
+const PATIENCE: u32 = 3;
 /// The deadline is a multiple of the slowest of this many runs.
 const REMEMBERED: usize = 256;
 
@@ -24,6 +26,7 @@ pub(crate) struct Deadline(Mutex<History>);
 #[derive(Default)]
 struct History {
     recent: VecDeque<Times>,
+    /// Since the last case that ended.
     missed: u32,
 }
 
@@ -40,7 +43,9 @@ impl Deadline {
         let margin = 3 + 32 / (history.recent.len() as u32 + 1);
         let of = |phase: fn(&Times) -> Duration| {
             let learnt = history.recent.iter().map(phase).max().map(|slowest| margin * slowest);
-            learnt.unwrap_or(FIRST * (1 << history.missed)).max(LEAST).min(route.limits.time)
+            let stretched =
+                learnt.map(|it| it.max(LEAST) * (1 << history.missed.saturating_sub(PATIENCE)));
+            stretched.unwrap_or(FIRST * (1 << history.missed)).min(route.limits.time)
         };
         route.within(Times { compiling: of(|it| it.compiling), running: of(|it| it.running) })
     }
@@ -55,8 +60,29 @@ impl Deadline {
             Verdict::Agreed(_) | Verdict::NoVerdict(_) if took != Times::default() => {
                 history.recent.truncate(REMEMBERED - 1);
                 history.recent.push_front(took);
+                history.missed = 0;
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Deadline, Duration, LEAST, Times, Verdict};
+    use crate::judge::{Failure, Stage, Symptom};
+    use crate::route::{RunLimits, Target};
+
+    #[test]
+    fn a_deadline_that_case_after_case_passes_grows_and_one_hang_leaves_it() {
+        let route = Target::open(&"oracle".parse().unwrap(), &RunLimits::default()).unwrap().stages;
+        let (deadline, quick) = (Deadline::default(), Times::each(Duration::from_millis(1)));
+        let miss = |count| {
+            let late = Verdict::Failed(Failure::new(Stage::Tool(1), 1, Symptom::OutOfTime));
+            deadline.learn(&Verdict::Agreed(Default::default()), quick);
+            (0..count).for_each(|_| deadline.learn(&late, quick));
+            deadline.apply(&route).times.compiling
+        };
+        assert_eq!([6, 1].map(miss), [8 * LEAST, LEAST]);
     }
 }

@@ -11,7 +11,7 @@ pub(crate) fn first_line(message: &str) -> &str {
 fn is_quotation(line: &str, next: &str) -> bool {
     let is_pointer = |it: &str| !it.trim().is_empty() && it.chars().all(|it| "^~-' ".contains(it));
     let framed = line.trim_start_matches(|it: char| it == ' ' || it.is_ascii_digit());
-    framed.starts_with(['|', '│', '┌'])
+    framed.starts_with(['|', '│', '┌', '·'])
         || framed.starts_with("-->")
         || is_pointer(line)
         || next.contains('^') && is_pointer(next)
@@ -42,11 +42,21 @@ fn is_type(piece: &str) -> bool {
     rests.any(|rest| !rest.starts_with(|it: char| it.is_ascii_digit()))
 }
 
+/// `text` without what stands in braces, as the fields of a type or a value do.
+fn without_dumps(text: &str) -> String {
+    let mut depth = 0_u32;
+    let is_outside = |&letter: &char| {
+        depth = (depth + u32::from(letter == '{')).saturating_sub(u32::from(letter == '}'));
+        depth == 0
+    };
+    text.chars().filter(is_outside).collect()
+}
+
 /// The same without what varies from program to program.
 pub(crate) fn of_refusal(printed: &str) -> String {
     let is_name =
         |word: &str| word.len() > 1 && word.starts_with(['\'', '"']) && word.ends_with(['\'', '"']);
-    let text = refusal(printed);
+    let text = without_dumps(&refusal(printed));
     // Our text numbers its names, as in `v12` and `src_3`.
     let unnumbered = |piece: &str| match is_type(piece) {
         true => piece.to_owned(),
@@ -64,6 +74,14 @@ pub(crate) fn of_refusal(printed: &str) -> String {
 /// Whether `word` is a line in a source file.
 pub(crate) fn is_place(word: &str) -> bool {
     [".rs:", ".c:", ".cc:", ".cpp:", ".h:", ".hpp:"].iter().any(|it| word.contains(it))
+}
+
+/// A validator's `message` with all atomics alike, since a compiler that gets one wrong gets them all wrong.
+pub(crate) fn of_invalid(message: &str) -> String {
+    match message.split_once(": ").filter(|it| it.0.starts_with("Atomic")) {
+        Some((_, rule)) => normalise(&format!("Atomic: {rule}")),
+        None => normalise(message),
+    }
 }
 
 /// Replaces each number, and each name of a SPIR-V id, by `N`. Places in source files stay.
@@ -109,6 +127,22 @@ mod tests {
         for text in [framed(7, "first_9"), framed(130, "first_12"), plain(3, "first_1")] {
             assert_eq!(of_refusal(&text), "error: bad call of first_(");
         }
+    }
+
+    #[test]
+    fn neither_do_lines_left_out_of_a_quotation_or_the_fields_of_a_type() {
+        let said = |gap, size| {
+            format!(
+                "error: invalid\n5 │ void main() {{\n{gap}9 │ x % 1;\n  = of type Vector {{ size: {size} }} here"
+            )
+        };
+        assert_eq!(of_refusal(&said("  ·\n", "Quad")), of_refusal(&said("", "Bi")));
+    }
+
+    #[test]
+    fn one_rule_broken_by_any_atomic_is_one_message() {
+        let [xor, or] = ["Xor", "Or"].map(|op| of_invalid(&format!("Atomic{op}: expected Value")));
+        assert!(xor == or && xor != of_invalid("AtomicOr: expected Pointer"));
     }
 
     #[test]

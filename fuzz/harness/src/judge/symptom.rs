@@ -255,6 +255,7 @@ impl Symptom {
     pub(crate) fn signature(&self) -> String {
         match (self, self.crash().signature()) {
             (Self::Refused(said) | Self::Unreadable(said), _) => signature::of_refusal(said),
+            (Self::Invalid(_), _) => signature::of_invalid(&self.gist()),
             (_, crash) if crash.is_empty() => signature::normalise(&self.gist()),
             (_, crash) => crash,
         }

@@ -169,10 +169,12 @@ impl<'a> Walk<'a> {
             return Halt(0, Reason::Invalid.because(symptom).into());
         };
         match stop {
-            Stop::NoVerdict(Discard { reason: Reason::Invalid, detail })
-                if self.route.stage(writer).is_ours() =>
-            {
-                Halt(writer, Symptom::Invalid(detail).into())
+            Stop::NoVerdict(Discard { reason: Reason::Invalid, detail }) => {
+                match self.route.stage(writer).is_ours() {
+                    true => Halt(writer, Symptom::Invalid(detail).into()),
+                    // It is valid, but the tool has changed what must be bound.
+                    false => Halt(writer, Reason::Unsupported.because(detail).into()),
+                }
             }
             stop => Halt(writer, stop),
         }
@@ -211,8 +213,11 @@ impl<'a> Walk<'a> {
         let (given, is_first) =
             (&self.trial.artifacts[index], index == self.route.first_of_target());
         let is_text = matches!(given.form(), Form::Text(_));
-        let is_lacking =
-            is_text && (is_excused(&said, given.form()) || is_first && self.uses_lacking());
+        // A tool that translates into another language may refuse what that one lacks.
+        let writes = self.route.compilers[index].writes();
+        let translates = is_first && ![Form::Spirv, given.form()].contains(&writes);
+        let is_lacking = is_text
+            && (translates || is_excused(&said, given.form()) || is_first && self.uses_lacking());
         let peers = Peers { text: given, route: self.route, author: self.author(index) };
         Ok(match (is_text, is_first) {
             _ if is_lacking => Halt(index, Reason::Refused.because(said).into()),

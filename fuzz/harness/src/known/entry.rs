@@ -137,9 +137,10 @@ impl Bug {
         } else if exhibit.is_some_and(|it| it.is_the_case(shown) && it.admits(symptom)) {
             return true;
         }
-        let has_shape = self.shape.is_subset(&finding.shape)
+        let has_shape = finding.needs(&self.shape)
             && self.ops.is_subset(&finding.ops)
-            && (!self.only || finding.shape == self.shape || finding.core().eq(&self.shape))
+            && (!self.only
+                || [finding.shape.len(), finding.core().count()].contains(&self.shape.len()))
             && (!self.bare || finding.shape.is_empty());
         // A case that is fully reduced passes without any one of its ops, and without the blamed pass.
         let needs_pass = self.blame.as_ref().is_some_and(|it| it.starts_with("--"));

@@ -73,7 +73,7 @@ impl Exhibit {
         shown.spirv().and_then(|case| case.shaders.values().next()) == Some(&self.module)
     }
 
-    /// Whether the reduced case `shown` needs the ops of `shape` in the form that this one does. Where those
+    /// Whether the reduced `case` needs the ops of `shape` in the form that this one does. Where those
     /// are only control flow and no pass `is_blamed`, it must also compute nothing that this one does not,
     /// or fail for the same ops with which its loops count.
     pub fn is_needed_by(&self, case: &Dossier, shape: &BTreeSet<String>, is_blamed: bool) -> bool {
@@ -85,9 +85,14 @@ impl Exhibit {
         let mut needed = self.marks.iter().filter(|mark| shape.contains(&mark.opcode));
         let tells =
             is_blamed || counts_alike || shape::tells(shape) || needed.clone().any(Mark::is_hint);
+        let is_held = |mark: &Mark| {
+            theirs.contains(mark)
+                || case.finding.kin.contains(&mark.opcode)
+                    && theirs.iter().any(|it| it.has_form_of(mark))
+        };
         let is_aside = |mark: &Mark| mark.only_moves() && shape.contains("OpLoopMerge");
         self.finding.reduced
-            && needed.all(|mark| theirs.contains(mark))
+            && needed.all(is_held)
             && (tells || !self.has_changed && theirs.difference(&self.marks).all(is_aside))
     }
 }

@@ -5,7 +5,7 @@ mod exhibit;
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::{IntoParallelRefMutIterator, ParallelIterator};
+use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 use serde::{Deserialize, Serialize};
 use warpcheck_reports::{CpuSeconds, FileError, Finding, Kind, KnownStatus, Summary, read_text};
 
@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::folder::Record;
 use crate::judge::{Context, Failure, Verdict};
 use crate::replay::replay_on;
-use crate::route::{Route, Target};
+use crate::route::{Route, Target, TargetSpec};
 use crate::triage::Dossier;
 
 const FORMAT: u32 = 1;
@@ -143,24 +143,52 @@ impl KnownBugs {
         cpu: &mut CpuSeconds,
     ) -> Result<Vec<KnownStatus>> {
         self.bugs.retain(|bug| targets.iter().any(|target| bug.concerns(&target.stages)));
-        let replay = |bug: &mut Bug| {
+        let replay = |mut bug: Bug| {
             let mut cx = Context::default();
-            let stale = is_stale(bug, targets, &mut cx)?;
-            Ok((KnownStatus { name: bug.name.clone(), stale }, cx.cpu))
+            Ok((standing(&mut bug, targets, &mut cx)?, bug, cx.cpu))
         };
-        let replayed = self.bugs.par_iter_mut().map(replay).collect::<Result<Vec<_>>>()?;
-        let mut stale = replayed.iter().map(|it| it.0.stale);
-        self.bugs.retain(|_| stale.next() == Some(false));
-        replayed.iter().for_each(|it| *cpu += it.1);
-        Ok(replayed.into_iter().map(|it| it.0).collect())
+        let replayed = std::mem::take(&mut self.bugs).into_par_iter().map(replay);
+        let mut statuses = Vec::new();
+        for (standing, mut bug, spent) in replayed.collect::<Result<Vec<_>>>()? {
+            *cpu += spent;
+            if standing != Standing::Elsewhere {
+                statuses.push(KnownStatus {
+                    name: bug.name.clone(),
+                    stale: standing == Standing::Stale,
+                });
+            }
+            if standing == Standing::Untried {
+                bug.avoid.clear();
+            }
+            self.bugs.extend((standing >= Standing::Untried).then_some(bug));
+        }
+        Ok(statuses)
     }
 }
 
-/// Whether the reproducer of `bug` passes on all of the `targets` that it concerns.
-fn is_stale(bug: &mut Bug, targets: &[Target], cx: &mut Context) -> Result<bool> {
-    let Some(dir) = bug.repro.clone().filter(|dir| dir.exists()) else { return Ok(false) };
-    let (record, mut stale) = (Record::read(&dir)?, true);
-    for target in Vec::from_iter(targets.iter().filter(|target| bug.concerns(&target.stages))) {
+/// What a reproducer says of its bug on a target. Of several targets, the last in this order counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    /// It passes, but the bug was found with the tool reading or writing another language.
+    Elsewhere,
+    /// It passes.
+    Stale,
+    /// It is in a language that the tool does not read here. The bug may show, but is no reason to steer.
+    Untried,
+    /// It fails, or nothing speaks against that.
+    Holds,
+}
+
+fn standing(bug: &mut Bug, targets: &[Target], cx: &mut Context) -> Result<Standing> {
+    let Some(dir) = bug.repro.clone().filter(|dir| dir.exists()) else {
+        return Ok(Standing::Holds);
+    };
+    let (record, mut standing) = (Record::read(&dir)?, Standing::Elsewhere);
+    let recorded = record.target.parse::<TargetSpec>();
+    for target in targets {
+        if !bug.concerns(&target.stages) {
+            continue;
+        }
         // One pass of an intermittent bug says little, and an unusable record nothing. A hang would stop a GPU.
         let is_tried =
             !(record.finding.intermittent || record.finding.kind == Kind::Hang && target.is_gpu());
@@ -168,10 +196,16 @@ fn is_stale(bug: &mut Bug, targets: &[Target], cx: &mut Context) -> Result<bool>
             None | Some(Err(Error::Invalid(_))) => None,
             verdict => verdict.transpose()?,
         };
-        stale &= matches!(verdict, Some(Verdict::Agreed(_)));
+        let is_same_way = recorded.iter().all(|it| it.starts_as(&target.stages));
+        standing = standing.max(match (&verdict, is_same_way) {
+            (Some(Verdict::Agreed(_)), true) => Standing::Stale,
+            (Some(Verdict::Agreed(_)), false) => Standing::Elsewhere,
+            (Some(Verdict::NoVerdict(_)) | None, false) => Standing::Untried,
+            (Some(Verdict::Failed(_)), _) | (_, true) => Standing::Holds,
+        });
         if let (Some(Verdict::Failed(failure)), Some(exhibit)) = (verdict, &mut bug.exhibit) {
             exhibit.replayed(&failure);
         }
     }
-    Ok(stale)
+    Ok(standing)
 }

@@ -32,6 +32,11 @@ pub(crate) trait Compiler: Send + Sync {
     /// The forms that it needs, the one that it compiles last.
     fn reads(&self) -> Vec<Form>;
 
+    /// The form that a tool makes.
+    fn writes(&self) -> Form {
+        self.template().map_or(Form::Spirv, |it| it.writes())
+    }
+
     /// What a user calls it.
     fn name(&self) -> String {
         self.stage().to_string()

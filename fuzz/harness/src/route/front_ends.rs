@@ -113,7 +113,8 @@ static ALL: [FrontEnd; 9] = [
     FrontEnd {
         name: "slang:glsl",
         programs: &["slangc"],
-        arguments: "-allow-glsl {in.glsl} -target spirv -O0 -entry main -stage compute -o {out.spv}",
+        // What Slang calls a row is a column of GLSL.
+        arguments: "-allow-glsl -matrix-layout-row-major {in.glsl} -target spirv -O0 -entry main -stage compute -o {out.spv}",
         home: SLANG_HOME,
         lacks: &[],
         quirk: None,

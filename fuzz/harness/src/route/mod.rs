@@ -135,6 +135,19 @@ impl Route {
             .collect()
     }
 
+    /// What does not survive the texts that its tools hand one another, as names to avoid.
+    pub(crate) fn lost_between_tools(&self) -> impl Iterator<Item = &'static str> {
+        let later = self.tools().skip(1);
+        let texts = later.filter_map(|tool| Some((tool.name(), tool.reads().last()?.language()?)));
+        texts.flat_map(|(name, language)| {
+            // HLSL's registers do not say where Vulkan binds push constants, samplers or the formats of images.
+            let unbound = ["push", "image"].into_iter().filter(move |_| language == Language::Hlsl);
+            let lacking =
+                FrontEnd::run_by(&name, language).into_iter().flat_map(|it| it.lacks(false));
+            ["dispatches"].into_iter().chain(unbound).chain(lacking)
+        })
+    }
+
     /// The same up to the stage at `index`, and then the front end that `steps` are, and the oracle.
     pub(crate) fn through(&self, index: usize, steps: &[Step]) -> Self {
         let compilers = self.compilers[..index].iter().chain(steps).cloned().collect();

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use warpcheck_gpu_runner::{Reach, Selector};
 
+use super::Route;
 use super::artifact::Form;
 use super::front_ends::FrontEnd;
 use super::spirv_opt;
@@ -124,6 +125,13 @@ impl TargetSpec {
                     .map_or(Ok(&flags[..]), |it| Err(&it[..])),
             )
         })
+    }
+
+    /// Whether `route` starts with a compiler from and to the same forms as it does, or one of them has none.
+    pub(crate) fn starts_as(&self, route: &Route) -> bool {
+        let own = self.tools.first().map(|it| (it.reads(), it.writes()));
+        let theirs = route.tools().next().map(|it| (it.reads(), it.writes()));
+        own.zip(theirs).is_none_or(|(own, theirs)| own == theirs)
     }
 
     /// How many compilers it names.

@@ -44,14 +44,14 @@ pub(super) fn detail(shown: &Shown, effort: &Effort) -> Result<&'static str> {
     })
 }
 
-/// Whether a tool is blamed for a wrong or invalid result of another's text, and none of the other `front_ends` gets that text
-/// right.
+/// Whether a tool is blamed for what it makes of another's text, on the word of fewer than two other `front_ends`. One
+/// alone may be the lenient one.
 pub(super) fn is_unsettled(shown: &Shown, front_ends: &[Witness]) -> bool {
     text_of(shown).is_some()
         && matches!(shown.failure.stage, Stage::Tool(1..))
         && (shown.failure.kind() == Kind::WrongResult
-            || matches!(shown.failure.symptom, Symptom::Invalid(_)))
-        && front_ends.iter().all(|it| it.verdict != reports::Verdict::Agrees)
+            || matches!(shown.failure.symptom, Symptom::Invalid(_) | Symptom::Refused(_)))
+        && front_ends.iter().filter(|it| it.verdict == reports::Verdict::Agrees).count() < 2
 }
 
 /// The language of the text that the faulty tool read.

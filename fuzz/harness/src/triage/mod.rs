@@ -3,6 +3,7 @@
 pub(crate) mod blame;
 mod confirm;
 mod dossier;
+mod kin;
 mod pace;
 mod respell;
 pub(crate) mod screen;
@@ -169,6 +170,8 @@ fn reduced<'a>(
     if is_finished && wait == Wait::Nothing {
         let counting = respell::counting(&dossier.shown, &dossier.finding.shape, effort);
         dossier.finding.counting = unless_stopped(counting)?.unwrap_or_default();
+        let kin = kin::kin(&dossier.shown, &dossier.finding, effort);
+        dossier.finding.kin = unless_stopped(kin)?.unwrap_or_default();
     }
     match is_unsteady {
         true => dossier.note(Repeats { failed: 1, runs: 1 + REPEATS }),
@@ -206,7 +209,7 @@ impl Dossier {
         self.finding.witnesses =
             unless_stopped(blame::front_ends(&self.shown, effort))?.unwrap_or_default();
         if blame::is_unsettled(&self.shown, &self.finding.witnesses) {
-            self.finding.blame += ", or the stage before: no other front end settles it";
+            self.finding.blame += ", or the stage before: other front ends do not settle it";
             let writer = self.shown.route.identity(self.shown.failure.index.saturating_sub(1)).0;
             self.finding.title = format!("{writer} or {}", self.finding.title);
         }

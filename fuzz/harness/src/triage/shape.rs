@@ -1,8 +1,10 @@
 //! What a reduced case is made of, without what every case is made of.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use rspirv::dr::{Instruction, Operand};
+use rspirv::grammar::INSTRUCTION_TABLE;
 use rspirv::spirv::{GlslStd450Op, Op};
 use warpcheck_ir::spirv::{Spirv, SpirvCase};
 use warpcheck_ir::{Module, Op as IrOp, Prim};
@@ -23,13 +25,33 @@ fn heaviest(ops: Vec<(Weight, String)>) -> BTreeSet<String> {
     ops.into_iter().filter(|op| Some(op.0) == most).map(|op| op.1).collect()
 }
 
-/// The opcode, or the name of an extended instruction.
-fn name(inst: &Instruction) -> String {
-    let extended = match inst.operands.get(1) {
-        Some(&Operand::LiteralExtInstInteger(number)) => GlslStd450Op::from_u32(number),
-        _ => None,
-    };
-    extended.map_or_else(|| format!("Op{}", inst.class.opname), |op| format!("{op:?}"))
+/// What an instruction does. It is shown as a finding's shape names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opcode {
+    /// An opcode of SPIR-V itself.
+    Core(Op),
+    /// One of `GLSL.std.450`.
+    Extended(GlslStd450Op),
+}
+
+impl Opcode {
+    /// That of `inst`.
+    pub fn of(inst: &Instruction) -> Self {
+        let extended = match inst.operands.get(1) {
+            Some(&Operand::LiteralExtInstInteger(number)) => GlslStd450Op::from_u32(number),
+            _ => None,
+        };
+        extended.map_or(Self::Core(inst.class.opcode), Self::Extended)
+    }
+}
+
+impl fmt::Display for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Core(op) => write!(f, "Op{}", INSTRUCTION_TABLE.get(*op).opname),
+            Self::Extended(op) => write!(f, "{op:?}"),
+        }
+    }
 }
 
 fn weight(op: Op) -> Weight {
@@ -57,7 +79,7 @@ pub(crate) fn of_spirv(case: &SpirvCase) -> BTreeSet<String> {
         let (op, word) = (inst.class.opcode, inst.class.opname);
         let counts =
             matches!(op, Op::IAdd | Op::ISub) || word.contains("Than") || word.ends_with("Equal");
-        (if loops && counts { Weight::Glue } else { weight(op) }, name(inst))
+        (if loops && counts { Weight::Glue } else { weight(op) }, Opcode::of(inst).to_string())
     };
     heaviest(code.iter().map(weigh).collect())
 }
@@ -88,6 +110,10 @@ impl Mark {
         MOVES.split(' ').any(|it| it == self.opcode)
     }
 
+    pub fn has_form_of(&self, other: &Self) -> bool {
+        self.form == other.form
+    }
+
     pub fn is_hint(&self) -> bool {
         matches!(self.form, Form::Hint(_))
     }
@@ -114,7 +140,7 @@ pub(crate) fn marks(module: &Spirv) -> BTreeSet<Mark> {
             Some(Operand::LoopControl(hint)) if !hint.is_empty() => Form::Hint(hint.bits()),
             _ => *widths.get(&inst.result_type).unwrap_or(&Form::Any),
         };
-        [Form::Any, own].map(|form| Mark { opcode: name(inst), form })
+        [Form::Any, own].map(|form| Mark { opcode: Opcode::of(inst).to_string(), form })
     };
     code.filter(|inst| weight(inst.class.opcode) != Weight::None).flat_map(forms).collect()
 }
