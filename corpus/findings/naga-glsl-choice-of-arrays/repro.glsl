@@ -1,0 +1,8 @@
+#version 450
+layout(local_size_x = 1, local_size_y = 1, local_size_z = 1) in;
+layout(set = 0, binding = 0, std430) buffer B2 { uint m0; } data_1;
+
+void main() {
+  uint v3[1] = uint[1](1u);
+  data_1.m0 = (true ? v3 : v3)[0];
+}

@@ -1,0 +1,12 @@
+#version 450
+layout(local_size_x = 1, local_size_y = 1, local_size_z = 1) in;
+layout(set = 0, binding = 0, std430) buffer B2 { uint m0; } data_1;
+
+uint helper2_3() {
+  return 1 >> 1u;
+}
+
+void main() {
+  uint v4 = helper2_3();
+  data_1.m0 = v4;
+}

@@ -1,0 +1,8 @@
+#version 450
+layout(local_size_x = 1, local_size_y = 1, local_size_z = 1) in;
+layout(set = 0, binding = 0, std430) buffer B2 { uint m0; } data_1;
+layout(set = 0, binding = 16, r8i) uniform coherent readonly iimage2D image_3;
+
+void main() {
+  data_1.m0 = uint(imageLoad(image_3, ivec2(0)).w);
+}
