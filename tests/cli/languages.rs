@@ -84,6 +84,23 @@ fn a_refusal_is_a_finding_if_another_compiler_takes_the_text_and_nothing_is_said
 }
 
 #[test]
+fn a_compiler_may_branch_on_poison_only_where_the_program_stores_some() {
+    let folder = Folder::new();
+    let target = front_end(
+        &folder,
+        "sed -i 's/^void main() {/& uint unset; if (unset == 0u) return;/' \"$1\"",
+    );
+    for (second, status) in [("2", 1), ("select(eq(unset, 0), 1, 2)", 3)] {
+        let program = format!(
+            "wir 1\nglobal x: [i32] output 0:0\nkernel main size(1, 1, 1) {{\nvar unset: i32\nx[0] = 1\nx[1] = {second}\n}}\n\
+             buffer x = u32 [0, 0]\npipeline p = main {{\nstorage 0:0 = x\n}}\ndispatch p 1, 1, 1\n"
+        );
+        folder.write("case.wir", program);
+        folder.run(status, &format!("run case.wir --target {target}"));
+    }
+}
+
+#[test]
 fn text_promises_no_exact_floats() {
     let folder = Folder::new();
     let program = "wir 1\nglobal x: [f32] read_write 0:0\nkernel main size(1, 1, 1) {\n\

@@ -93,3 +93,21 @@ fn every_finding_is_listed_and_has_a_second_opinion() {
         );
     }
 }
+
+#[test]
+fn every_known_entry_describes_the_finding_that_it_names() {
+    let findings = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../corpus/findings");
+    let list: toml::Table =
+        fs::read_to_string(findings.join("known.toml")).unwrap().parse().unwrap();
+    for entry in list["bug"].as_array().unwrap() {
+        let text = |key| entry.get(key).and_then(|it| it.as_str());
+        let Some(folder) = text("repro") else { continue };
+        let finding = Record::read(&findings.join(folder)).unwrap().finding;
+        let said = [&finding.message, &finding.signature, &finding.title];
+        assert!(text("kind").is_none_or(|kind| kind == finding.kind.to_string()), "{entry}");
+        assert!(
+            text("message").is_none_or(|part| said.iter().any(|it| it.contains(part))),
+            "{entry}"
+        );
+    }
+}
