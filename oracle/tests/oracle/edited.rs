@@ -51,6 +51,29 @@ fn a_block_gets_no_buffer_of_the_other_kind() {
 }
 
 #[test]
+fn no_specialisation_may_leave_an_array_or_a_workgroup_empty() {
+    let runs = |length: u32, size: u32| {
+        let declared = "%length = OpSpecConstant %uint 1\n%array = OpTypeArray %uint %length\n\
+            %width = OpSpecConstant %uint 1\n%one = OpConstant %uint 1\n%three = OpTypeVector %uint 3\n\
+            %size = OpSpecConstantComposite %three %width %one %one\n%uint_0 =";
+        let decorated = "OpDecorate %length SpecId 0\nOpDecorate %width SpecId 1\n\
+            OpDecorate %size BuiltIn WorkgroupSize\nOpDecorate %data Binding 0";
+        let attached = format!(
+            "ENTRY_POINT main SPECIALIZE 0 AS uint32 {length} SPECIALIZE 1 AS uint32 {size}"
+        );
+        let edits = [
+            ("%uint_0 =", declared),
+            ("OpDecorate %data Binding 0", decorated),
+            ("ENTRY_POINT main", &attached),
+        ];
+        run_spirv(&edited("undef-and-zero.amber", &edits), &options(Mode::Strict))
+            .finished()
+            .is_ok()
+    };
+    assert_eq!([runs(2, 1), runs(0, 1), runs(2, 0)], [true, false, false]);
+}
+
+#[test]
 fn debug_information_may_follow_a_terminator() {
     let import = "OpExtension \"SPV_KHR_non_semantic_info\"\n%notes = OpExtInstImport \"NonSemantic.Notes\"\n%glsl =";
     let note = "OpReturn\n%note = OpExtInst %void %notes 1";

@@ -225,6 +225,10 @@ impl<'a> Decoder<'a, '_> {
                 let element = self.shape(inst.word(2)?)?;
                 let length =
                     if op == Op::TypeArray { Some(self.number(inst.word(3)?)?) } else { None };
+                // The validator sees only the defaults of specialisation constants.
+                if length.is_some_and(|it| it as i32 <= 0) {
+                    return invalid("as it is specialised, the array has no elements");
+                }
                 let stride = self.parsed.decoration(id, Decoration::ArrayStride);
                 let stride = stride.unwrap_or_else(|| self.types.natural_stride(element.explicit));
                 Shape {
